@@ -1,0 +1,1 @@
+"""Turn frames into files. Is handed pixels, and owns no OpenGL."""

@@ -1,0 +1,1 @@
+"""Fields: the expression graph, its tape, and the interpreter for values and bounds."""

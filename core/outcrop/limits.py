@@ -1,0 +1,52 @@
+"""The limits on input, in one place, and the checks that name the argument which broke one."""
+
+import math
+import numbers
+import reprlib
+
+from outcrop.errors import InputError
+
+MAX_COORDINATE_M = 1e8
+MAX_LOD = 12
+VOXEL_SIZES_M = (1 / 64, 64.0)
+MAX_OCTAVES = 24
+MAX_OPERATIONS = 200_000
+
+Vector = tuple[float, float, float]
+
+
+def number(name: str, value: object, lo: float = -math.inf, hi: float = math.inf) -> float:
+    """Return `value` as a finite float from `lo` to `hi`."""
+    if not isinstance(value, numbers.Real):
+        raise TypeError(f"{name} must be a number, not {reprlib.repr(value)}")
+    if not -1e300 < float(max(min(value, 1e300), -1e300)) < 1e300:  # type: ignore[call-overload]
+        raise InputError(f"{name} must be a finite number, not {reprlib.repr(value)}")
+    if not lo <= float(value) <= hi:
+        allowed = f"at least {lo:g}" if hi == math.inf else f"from {lo:g} to {hi:g}"
+        raise InputError(f"{name} must be {allowed}, not {float(value):g}")
+    return float(value)
+
+
+def integer(name: str, value: object, lo: int, hi: int) -> int:
+    """Return `value` as an int from `lo` to `hi`."""
+    if not isinstance(value, numbers.Integral):
+        raise TypeError(f"{name} must be a whole number, not {reprlib.repr(value)}")
+    if not lo <= int(value) <= hi:
+        raise InputError(f"{name} must be from {lo} to {hi}, not {reprlib.repr(value)}")
+    return int(value)
+
+
+def items(name: str, value: object, *counts: int) -> tuple[object, ...]:
+    """Return the items of a sequence that has one of these lengths."""
+    wanted = f"{name} must be {' or '.join(map(str, counts))} numbers, not {reprlib.repr(value)}"
+    if isinstance(value, str) or not hasattr(value, "__len__") or not hasattr(value, "__iter__"):
+        raise TypeError(wanted)
+    if len(value) not in counts:
+        raise InputError(wanted)
+    return tuple(value)
+
+
+def position(name: str, value: object) -> Vector:
+    """Return three coordinates that lie within the world."""
+    x, y, z = (number(name, v, -MAX_COORDINATE_M, MAX_COORDINATE_M) for v in items(name, value, 3))
+    return x, y, z

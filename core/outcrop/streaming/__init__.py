@@ -1,0 +1,1 @@
+"""Decide which tiles to build, in what order, and which of them to show."""

@@ -1,0 +1,1 @@
+"""The renderer, the window and the command line."""
