@@ -11,6 +11,9 @@ MAX_LOD = 12
 VOXEL_SIZES_M = (1 / 64, 64.0)
 MAX_OCTAVES = 24
 MAX_OPERATIONS = 200_000
+FOV_DEGREES = (1.0, 150.0)
+MAX_IMAGE_SIDE = 8192
+SUPERSAMPLE = (1, 8)
 
 Vector = tuple[float, float, float]
 

@@ -1,0 +1,102 @@
+"""What to draw and how well, declared once for the command line, the HUD and the API.
+
+Plain data: importing this loads neither OpenGL nor numba.
+"""
+
+import enum
+import reprlib
+from dataclasses import dataclass
+from typing import NamedTuple, TypeVar
+
+from outcrop import limits
+from outcrop.errors import InputError
+from outcrop.look import sun_angles
+
+Size = tuple[int, int]
+Choice = TypeVar("Choice", bound=enum.StrEnum)
+
+DEFAULT_SIZE = (1280, 800)
+
+
+class ViewMode(enum.StrEnum):
+    """The shaders know each mode as `MODE_<NAME>`."""
+
+    SHADED = "shaded"
+    LOD = "lod"
+    WIREFRAME = "wireframe"
+    SKIRTS = "skirts"
+
+
+# The colour of each LOD in `ViewMode.LOD`, for legends and maps to match.
+LOD_COLOURS = (
+    *("#e5484d", "#f58a2e", "#efd03c", "#6fbf4a", "#2bb5a0", "#3a9be8", "#5b63e0"),
+    *("#a85bdb", "#e667b0", "#a9785a", "#9aa5b1", "#c6d98a", "#f0efe9"),
+)
+
+
+class Preset(NamedTuple):
+    """What a quality buys."""
+
+    clip_radius: int  # These two are defaults for the streamer.
+    max_clip_level: int
+    samples: int  # For each pixel.
+    sun_cascades: int
+    sun_map_texels: int
+    sky_directions: int  # From how many sides the sky's light is tested.
+    sky_map_texels: int
+    octaves: int  # Of surface detail.
+    reflections: bool  # Whether water mirrors the ground as well as the sky.
+
+
+class Quality(enum.StrEnum):
+    LOW = "low"
+    MEDIUM = "medium"
+    HIGH = "high"
+
+    @property
+    def preset(self) -> Preset:
+        return _PRESETS[self]
+
+
+_PRESETS = {
+    Quality.LOW: Preset(3, 8, 1, 3, 1024, 3, 256, 2, False),
+    Quality.MEDIUM: Preset(3, 10, 4, 4, 2048, 5, 512, 3, True),
+    Quality.HIGH: Preset(5, 10, 4, 5, 2048, 7, 512, 4, True),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class RenderSettings:
+    fov: float = 60.0  # Vertical, in degrees.
+    quality: Quality = Quality.HIGH
+    sun: tuple[float, float] | None = None  # Azimuth and elevation; None is the world's own.
+    mode: ViewMode = ViewMode.SHADED
+    masks: bool = True  # False draws every skirt.
+    lamp: bool = True  # The head lamp, which only shows in the dark.
+    supersample: int = 1  # Each pixel is the mean of this many squared.
+
+    def __post_init__(self) -> None:
+        checked = {
+            "fov": limits.number("fov", self.fov, *limits.FOV_DEGREES),
+            "quality": _choice("quality", self.quality, Quality),
+            "sun": None if self.sun is None else sun_angles(self.sun),
+            "mode": _choice("mode", self.mode, ViewMode),
+            "supersample": limits.integer("supersample", self.supersample, *limits.SUPERSAMPLE),
+        }
+        for name, value in checked.items():
+            object.__setattr__(self, name, value)
+
+
+def checked_size(size: object) -> Size:
+    """Return a user's width and height in pixels."""
+    width, height = limits.items("size", size, 2)
+    return (
+        limits.integer("size width", width, 1, limits.MAX_IMAGE_SIDE),
+        limits.integer("size height", height, 1, limits.MAX_IMAGE_SIDE),
+    )
+
+
+def _choice(name: str, value: str, choices: type[Choice]) -> Choice:
+    if value not in list(choices):
+        raise InputError(f"{name} must be one of {', '.join(choices)}, not {reprlib.repr(value)}")
+    return choices(value)
