@@ -1,0 +1,63 @@
+"""What a user may choose about streaming. Plain, checked values; importing this needs no numba."""
+
+import os
+import reprlib
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from outcrop import limits
+from outcrop.errors import InputError
+
+
+class Admission(StrEnum):
+    DYNAMIC = "dynamic"  # A worker takes its next job as soon as it is free.
+    LEGACY = "legacy"  # The negative control: once a frame, fixed reserve, results hold slots.
+
+
+class Order(StrEnum):
+    NEAR_FIRST = "near-first"
+    COARSE_FIRST = "coarse-first"  # The horizon comes right after the support ring.
+
+
+def default_workers() -> int:
+    """One fewer than the cores that this process may use, which leaves one to the frame."""
+    affinity = getattr(os, "sched_getaffinity", None)
+    cores = len(affinity(0)) if affinity else os.cpu_count() or 1
+    return max(1, min(cores - 1, limits.MAX_WORKERS))
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class StreamSettings:
+    """Change one with `dataclasses.replace`. `admission` and `order` also take their strings."""
+
+    workers: int = field(default_factory=default_workers)
+    clip_radius: int = 3
+    max_clip_level: int = 8
+    lookahead: bool = True
+    admission: Admission = Admission.DYNAMIC
+    order: Order = Order.NEAR_FIRST
+    job_delay_ms: float = 0.0  # Every sampled tile takes at least this long.
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.lookahead, bool):
+            raise TypeError(f"lookahead must be True or False, not {reprlib.repr(self.lookahead)}")
+        checked = {
+            "workers": limits.integer("workers", self.workers, 1, limits.MAX_WORKERS),
+            "clip_radius": limits.integer("clip_radius", self.clip_radius, *limits.CLIP_RADII),
+            "max_clip_level": limits.integer(
+                "max_clip_level", self.max_clip_level, 0, limits.MAX_LOD
+            ),
+            "admission": _choice("admission", self.admission, Admission),
+            "order": _choice("order", self.order, Order),
+            "job_delay_ms": limits.number(
+                "job_delay_ms", self.job_delay_ms, 0, limits.MAX_JOB_DELAY_MS
+            ),
+        }
+        for name, value in checked.items():
+            object.__setattr__(self, name, value)
+
+
+def _choice(name: str, value: str, choices: type[StrEnum]) -> StrEnum:
+    if not isinstance(value, str) or value not in list(choices):
+        raise InputError(f"{name} must be {' or '.join(choices)}, not {reprlib.repr(value)}")
+    return choices(value)
