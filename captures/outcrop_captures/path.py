@@ -1,0 +1,135 @@
+"""A smooth camera path through keyframes, and its TOML file.
+
+[[keyframe]]
+time = 0
+camera = [0, 0, 120, 45, -10]    # x, y, z, yaw, pitch
+
+[[keyframe]]
+time = 4.5
+position = [80, 60, 140]
+look_at = [400, 900, 300]
+"""
+
+import itertools
+import tomllib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from outcrop import files, limits
+from outcrop.camera import Camera
+from outcrop.errors import InputError
+
+_FORMS = ({"time", "camera"}, {"time", "position", "look_at"})
+
+
+class Keyframe(NamedTuple):
+    time: float
+    camera: Camera
+
+
+class CameraPath:
+    """A cubic through each keyframe, whose speed is continuous. Yaw turns the short way round."""
+
+    def __init__(self, keyframes: Sequence[Keyframe]) -> None:
+        if len(keyframes) < 2:
+            raise InputError(f"a path needs at least two keyframes, not {len(keyframes)}")
+        for number, (before, after) in enumerate(itertools.pairwise(keyframes), 2):
+            if after.time < before.time + limits.MIN_KEYFRAME_GAP_S:
+                raise InputError(
+                    f"keyframe {number}: time must be at least {limits.MIN_KEYFRAME_GAP_S:g} s "
+                    f"after the one before ({before.time:g}), not {after.time:g}"
+                )
+        self.keyframes = tuple(keyframes)
+        self._times = np.array([key.time for key in keyframes], np.float64) - keyframes[0].time
+        self._values = np.array([key.camera for key in keyframes], np.float64)
+        self._values[:, 3] = np.unwrap(self._values[:, 3] % 360, period=360)
+        position_yaw_pitch = np.split(self._values, [3, 4], axis=1)
+        self._rates = np.hstack([_rates(self._times, part) for part in position_yaw_pitch])
+
+    @property
+    def seconds(self) -> float:
+        return float(self._times[-1])
+
+    def at(self, seconds: float) -> Camera:
+        """The camera this long after the first keyframe. It rests at either end."""
+        x, y, z, yaw, pitch = self.sample(np.array([seconds]))[0].tolist()
+        return Camera(x, y, z, yaw % 360, min(max(pitch, -90), 90))
+
+    def sample(self, seconds: NDArray[np.float64]) -> NDArray[np.float64]:
+        """(N, 5) cameras, with yaw unwrapped."""
+        seconds = np.clip(seconds, 0, self.seconds)
+        i = np.searchsorted(self._times[1:-1], seconds, side="right")
+        span = np.diff(self._times)[i, None]
+        t = (seconds - self._times[i])[:, None] / span
+        change = self._values[i + 1] - self._values[i]
+        bend = span * t * (1 - t) * ((1 - t) * self._rates[i] - t * self._rates[i + 1])
+        return np.asarray(self._values[i] + change * t * t * (3 - 2 * t) + bend)
+
+    def frames(self, fps: float) -> list[Camera]:
+        return [self.at(frame / fps) for frame in range(max(1, round(self.seconds * fps)))]
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        try:
+            if path.stat().st_size > limits.MAX_PATH_FILE_BYTES:
+                raise InputError(f"a path file has at most {limits.MAX_PATH_FILE_BYTES:,} bytes")
+            return cls(_keyframes(tomllib.loads(path.read_text(encoding="utf-8-sig"))))
+        except OSError as error:
+            raise InputError(f"cannot read {path}: {error.strerror}") from error
+        except UnicodeDecodeError as error:
+            raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from error
+        except (tomllib.TOMLDecodeError, InputError) as error:
+            raise InputError(f"{path}: {error}") from error
+
+    def save(self, path: Path) -> None:
+        tables = [
+            f"[[keyframe]]\ntime = {time:.3f}\ncamera = [{str(camera).replace(',', ', ')}]\n"
+            for time, camera in self.keyframes
+        ]
+        heading = "# For `outcrop record --path`. A camera is [x, y, z, yaw, pitch].\n"
+        with files.whole(path) as draft:
+            draft.write_text("\n".join([heading, *tables]), encoding="utf-8")
+
+
+def _rates(times: NDArray[np.float64], values: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Catmull-Rom tangents, cut to Fritsch and Carlson's limit so that a pause stays still."""
+    rates = np.gradient(values, times, axis=0)
+    speeds = np.linalg.norm(np.diff(values, axis=0), axis=1) / np.diff(times)
+    limit = 3 * np.minimum(speeds[:-1], speeds[1:])
+    length = np.maximum(np.linalg.norm(rates[1:-1], axis=1), 1e-12)
+    rates[1:-1] *= np.minimum(1, limit / length)[:, None]
+    return np.asarray(rates)
+
+
+def _keyframes(document: dict[str, Any]) -> list[Keyframe]:
+    tables = document.pop("keyframe", [])
+    if document:
+        raise InputError(f"unknown key {next(iter(document))!r}; a path has only [[keyframe]]s")
+    if not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
+        raise InputError("each keyframe must be a table headed [[keyframe]], with two brackets")
+    keyframes = []
+    for number, table in enumerate(tables, 1):
+        try:
+            keyframes.append(_keyframe(table))
+        except (InputError, TypeError) as error:
+            raise InputError(f"keyframe {number}: {error}") from error
+    return keyframes
+
+
+def _keyframe(table: dict[str, Any]) -> Keyframe:
+    if set(table) not in _FORMS:
+        raise InputError(
+            "its keys must be time and camera, or time, position and look_at; "
+            f"it has {', '.join(table) or 'none'}"
+        )
+    time = limits.number("time", table["time"], 0, limits.MAX_RECORDING_S)
+    if "camera" in table:
+        return Keyframe(time, Camera.checked(table["camera"]))
+    eye, target = (limits.position(key, table[key]) for key in ("position", "look_at"))
+    if eye == target:
+        raise InputError("look_at must differ from position")
+    return Keyframe(time, Camera.looking_at(eye, target))

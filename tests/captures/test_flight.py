@@ -1,0 +1,44 @@
+"""The worlds here are true distances, so the clearance of a flight can be read off exactly."""
+
+import numpy as np
+import pytest
+
+from outcrop.camera import Camera
+from outcrop.errors import OutcropError
+from outcrop_captures.flight import CLEARANCE_M, plan_flight
+
+
+def boulder_ahead(p):
+    return np.minimum(p[:, 2], np.linalg.norm(p - (0, 150, 0), axis=1) - 70)
+
+
+def ring_tunnel(p):
+    return 3 - np.hypot(np.hypot(p[:, 0] - 25, p[:, 1]) - 25, p[:, 2] - 2)
+
+
+def sea_bed(p):
+    return p[:, 2] + 500
+
+
+def fly(density, water=None, start=(0, 0, 1.7, 0, 20), seconds=12.2):
+    path = plan_flight(density, water, Camera(*start), seconds)
+    assert path.seconds == seconds
+    assert path.at(0) == pytest.approx(start)
+    return path.sample(np.linspace(0, seconds, 2000))
+
+
+@pytest.mark.parametrize(("density", "least_m"), [(boulder_ahead, 200), (ring_tunnel, 30)])
+def test_flight_gets_somewhere_smoothly_and_keeps_clear_of_rock(density, least_m):
+    cameras = fly(density)
+    assert density(cameras[:, :3]).min() > CLEARANCE_M
+    assert np.linalg.norm(np.diff(cameras[:, :3], axis=0), axis=1).sum() > least_m
+    assert np.abs(np.diff(cameras[:, 3:], axis=0)).max() * 2000 / 12.2 < 50  # Degrees a second.
+
+
+def test_flight_stays_above_the_water():
+    assert fly(sea_bed, water=0, start=(0, 0, 90, 0, 0))[:, 2].min() > 5
+
+
+def test_a_start_inside_rock_is_refused():
+    with pytest.raises(OutcropError, match="no room to fly"):
+        fly(boulder_ahead, start=(0, 150, 20, 0, 0))
