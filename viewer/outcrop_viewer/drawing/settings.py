@@ -42,6 +42,8 @@ class Preset(NamedTuple):
     samples: int  # For each pixel.
     sun_cascades: int
     sun_map_texels: int
+    soft_shadows: bool
+    shadow_triangles: int  # How many a live frame draws into shadow maps, on average.
     sky_directions: int  # From how many sides the sky's light is tested.
     sky_map_texels: int
     octaves: int  # Of surface detail.
@@ -59,9 +61,9 @@ class Quality(enum.StrEnum):
 
 
 _PRESETS = {
-    Quality.LOW: Preset(3, 8, 1, 3, 1024, 3, 256, 2, False),
-    Quality.MEDIUM: Preset(3, 10, 4, 4, 2048, 5, 512, 3, True),
-    Quality.HIGH: Preset(5, 10, 4, 5, 2048, 7, 512, 4, True),
+    Quality.LOW: Preset(3, 8, 1, 3, 1024, False, 200_000, 3, 256, 2, False),
+    Quality.MEDIUM: Preset(3, 10, 4, 4, 2048, True, 1_500_000, 5, 512, 3, True),
+    Quality.HIGH: Preset(5, 10, 4, 5, 2048, True, 3_000_000, 7, 512, 4, True),
 }
 
 

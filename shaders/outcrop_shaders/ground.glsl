@@ -1,0 +1,60 @@
+// The light that leaves the ground.
+
+#include "air.glsl"
+#include "materials.glsl"
+#include "surface.glsl"
+#if INSPECTING
+#include "modes.glsl"
+#endif
+
+uniform bool lamp;
+uniform float look_lamp;
+uniform vec3 look_water;
+uniform float look_clarity;
+
+// The share of each colour that is left after a way through water.
+vec3 water_clearness(float distance_m) {
+    vec3 hue = look_water / max(max(look_water.r, look_water.g), max(look_water.b, 1e-4));
+    return exp(-distance_m / look_clarity * mix(vec3(3.2), vec3(0.55), pow(hue, vec3(0.3))));
+}
+
+// A soft cone from the eye, which dims as daylight takes over.
+vec3 lamplight(vec3 position, vec3 normal) {
+    float distance_m = length(position), range_m = 90.0 * voxel_size;
+    vec3 ray = position / max(distance_m, 1e-6);
+    float cone = mix(0.22, 1.0, smoothstep(0.68, 0.98, dot(ray, rays[2])));
+    float strength = look_lamp * float(lamp) * (1.0 - smoothstep(0.02, 0.25, eye_openness));
+    float facing = saturate(0.9 * dot(normal, normalize(UP * 0.25 - ray)) + 0.1);
+    return vec3(1.5, 1.3, 1.0) * strength * cone * facing / (1.0 + square(distance_m / range_m));
+}
+
+// `open` returns how much of the sky the ground sees.
+vec3 ground_colour(vec3 position, vec3 ray, Surface surface, out float open) {
+    vec3 normal = surface.normal;
+    float distance_m = distance(position, lens_m);
+    float pixel_m = distance_m * pixel_rad * inversesqrt(max(abs(dot(ray, normal)), 0.1));
+    // Cells grow with distance. Going by that, not by the LOD, leaves no ring in the shadows.
+    float slack_m = 0.25 * voxel_size + 0.004 * length(position);
+    bool is_cap = surface.part == PART_CAP || (capped && surface.part == PART_SKIRT && normal.z < 0.0);
+
+    open = openness(position, normal, slack_m);
+    Material material = material_at(position, normal, is_cap, open, pixel_m);
+#if INSPECTING
+    material = inspected(material, surface);
+#endif
+    // Bumps must not catch the sun on a face that is turned away from it.
+    float facing = saturate(dot(material.normal, to_sun)) * saturate(dot(normal, to_sun) * 8.0 + 0.4);
+    vec3 light = sunlight * facing * sunshine(position, normal, slack_m);
+    vec3 bounce = (sunlight * saturate(to_sun.z + 0.1) + skylight) * mix(look_rock, look_grass, 0.4);
+    vec3 ambient = mix(bounce * 0.7, skylight, 0.5 + 0.5 * material.normal.z);
+    ambient += sun_glow * 0.1 * saturate(dot(material.normal, to_sun) * 0.5 + 0.5);
+    light += ambient * open * (1.6 - 0.6 * open);
+#if WATER
+    light *= water_clearness(max(water_m - position.z, 0.0));
+#endif
+    light += look_glow * (3.0 + 1.5 * material.normal.z) + lamplight(position, material.normal);
+#if INSPECTING
+    light = mix(light, vec3(0.7 - 0.5 * dot(ray, normal)), 0.6);
+#endif
+    return material.albedo * light;
+}

@@ -1,0 +1,28 @@
+// Place a tile's vertex, in metres from the eye.
+
+layout(location = 0) in vec3 cells;  // From the tile's low corner.
+layout(location = 1) in ivec2 packed_normal;
+layout(location = 2) in int slot;
+
+// A texel for each slot. x holds the LOD and the two ends of the fade, a byte each; yzw the index.
+uniform isampler2D tile_table;
+uniform ivec3 eye_tile;  // At LOD0.
+uniform vec3 eye_in_tile_m;
+uniform float voxel_size;
+
+ivec4 tile_entry() {
+    return texelFetch(tile_table, ivec2(slot & 1023, slot >> 10), 0);
+}
+
+vec3 tile_position(ivec4 tile) {
+    int scale = 1 << (tile.x & 255);
+    // Both terms are exact, so every tile that shares a vertex rounds the same sum to the same bits.
+    precise vec3 voxels = cells * float(scale) + vec3((tile.yzw * scale - eye_tile) * 32);
+    return voxels * voxel_size - eye_in_tile_m;
+}
+
+vec3 tile_normal() {
+    vec2 xy = vec2(packed_normal) / 32767.0;
+    float z = 1.0 - abs(xy.x) - abs(xy.y);
+    return normalize(vec3(xy - sign(xy) * max(-z, 0.0), z));
+}

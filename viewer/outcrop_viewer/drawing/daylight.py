@@ -1,0 +1,43 @@
+"""Turn a look and the sun's place into the colours and constants that the shaders use. No GL."""
+
+import functools
+import math
+from dataclasses import fields
+
+import numpy as np
+
+from outcrop.look import Look, linear
+from outcrop_viewer.drawing.gl import Uniforms
+from outcrop_viewer.drawing.lens import direction
+
+_SUN_STRENGTH = 3.4  # The radiance of white ground that faces a sun undimmed by air.
+_AIR_DEPTH = np.array([0.035, 0.085, 0.17])  # Optical depth straight up, for red, green and blue.
+
+
+@functools.lru_cache(maxsize=4)
+def look_uniforms(look: Look, sun: tuple[float, float]) -> Uniforms:
+    """Each field of the look as `look_<name>`, colours made linear, and the light of the hour."""
+    values = {field.name: getattr(look, field.name) for field in fields(look)}
+    uniforms = {f"look_{k}": linear(v) if isinstance(v, str) else v for k, v in values.items()}
+    elevation = sun[1]
+    sunlight = np.array(linear(look.sunlight)) * _through_air(elevation)
+    # The sky is lit by higher air, where the sun sets later and is less red.
+    day = float(np.interp(elevation, [-14, -5, 0, 6, 18], [0.015, 0.1, 0.33, 0.62, 1]))
+    dusk = float(np.interp(elevation, [-10, -1, 5, 20], [0, 1, 0.75, 0]))
+    zenith, haze = np.array(linear(look.sky)) * day, np.array(linear(look.haze)) * day
+    horizon = haze * (1 + dusk * np.array([0.12, -0.16, -0.2]))
+    return uniforms | {
+        "to_sun": direction(*sun)[2],
+        "sunlight": sunlight * _SUN_STRENGTH * float(np.interp(elevation, [-1.5, 1], [0, 1])),
+        "sun_glow": np.array(linear(look.sunlight)) * _through_air(max(elevation, 0) + 1.5) * day,
+        "zenith": zenith,
+        "horizon": horizon,
+        "skylight": zenith * 0.55 + horizon * 0.33,
+    }
+
+
+def _through_air(elevation: float) -> np.ndarray:
+    """The share of sunlight that reaches the ground. The air is a shell, so the path is finite."""
+    rise, shell = math.sin(math.radians(max(elevation, 0))), 0.003
+    air_mass = (math.sqrt(rise**2 + 2 * shell + shell**2) - rise) / shell
+    return np.asarray(np.exp(-_AIR_DEPTH * air_mass))

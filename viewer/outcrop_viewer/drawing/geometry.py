@@ -1,0 +1,87 @@
+"""The geometry pass: draw the tiles into a buffer of depths and normals, to be lit afterwards.
+
+Lighting a buffer costs the same however small the triangles are, and leaves this shader so cheap
+that drawing order hardly matters. Anything else that is drawn into the buffer is lit like the rest.
+"""
+
+import moderngl
+import numpy as np
+
+from outcrop_viewer.drawing.batch import Part, Selection
+from outcrop_viewer.drawing.gl import CLIP_DISTANCE, Device, Owner, set_uniforms
+from outcrop_viewer.drawing.lens import Array, Lens, clip_planes
+from outcrop_viewer.drawing.settings import Size, ViewMode
+from outcrop_viewer.drawing.stage import Frame
+from outcrop_viewer.drawing.store import GpuTiles
+
+# 24 bits of depth cannot span from 5 cm to the horizon, and macOS has no reversed Z. So two slabs
+# each take half of the depth buffer. They overlap a little, lest a pixel fall between them.
+#            near and far, in voxels; depth range
+_SLABS = (((0.2, 260.0), (0.0, 0.5)), ((256.0, 1e7), (0.5, 1.0)))
+
+
+class GeometryBuffer(Owner):
+    """`depth` is metres along the view axis, 0 for sky. `surface` is laid out in surface.glsl."""
+
+    def __init__(self, device: Device, size: Size, samples: int = 1) -> None:
+        super().__init__()
+        context, multisample = device.context, samples if samples > 1 else 0
+        self.samples = samples
+        self.depth = self.own(context.texture(size, 1, dtype="f4", samples=multisample))
+        self.surface = self.own(context.texture(size, 4, dtype="nu2", samples=multisample))
+        z_buffer = self.own(context.depth_renderbuffer(size, samples=multisample))
+        device.check_memory(f"a {size[0]}x{size[1]} image", "Lower the size or the quality.")
+        self.framebuffer = self.own(context.framebuffer([self.depth, self.surface], z_buffer))
+
+
+class GeometryPass:
+    def __init__(self, device: Device, tiles: GpuTiles) -> None:
+        self._device, self._tiles = device, tiles
+        self._program = device.program("geometry.vert", "geometry.frag")
+
+    def draw(self, target: GeometryBuffer, frame: Frame, lens: Lens) -> Selection:
+        """Fill `target`, and return the tiles that were in view."""
+        context = self._device.context
+        target.framebuffer.use()
+        target.framebuffer.clear()
+        context.enable_only(moderngl.DEPTH_TEST | moderngl.CULL_FACE)
+        set_uniforms(self._program, frame.tile_uniforms)
+        if frame.settings.mode is not ViewMode.WIREFRAME:
+            return self._draw_slabs(frame, lens)
+        context.polygon_offset = (1, 1)
+        self._draw_slabs(frame, lens)
+        context.polygon_offset, context.wireframe = (0, 0), True
+        drawn = self._draw_slabs(frame, lens, edges=True)
+        context.wireframe = False
+        return drawn
+
+    def draw_mirrored(self, target: GeometryBuffer, frame: Frame, lens: Lens) -> None:
+        """The same for a lens under a mirror, leaving out all that is below the mirror."""
+        context = self._device.context
+        context.front_face = "cw"
+        context.enable_direct(CLIP_DISTANCE)
+        self.draw(target, frame, lens)
+        context.disable_direct(CLIP_DISTANCE)
+        context.front_face = "ccw"
+
+    def _draw_slabs(self, frame: Frame, lens: Lens, edges: bool = False) -> Selection:
+        drawn = np.zeros(len(frame.batch.serials), bool)
+        mirror_m = lens.position_m[2] / 2
+        set_uniforms(self._program, {"edges": edges, "mirror_m": mirror_m})
+        for slab_voxels, depth_range in _SLABS:
+            to_clip = lens.to_clip(*np.multiply(slab_voxels, frame.stage.voxel_size))
+            planes = clip_planes(to_clip)
+            if mirror_m:
+                planes = np.vstack([planes, [0, 0, 1, -mirror_m]])
+            selection = frame.batch.within(frame.eye_m, planes)
+            self._device.depth_range(*depth_range)
+            self._draw_parts(frame, to_clip, selection)
+            drawn |= selection
+        self._device.depth_range(0, 1)
+        return drawn
+
+    def _draw_parts(self, frame: Frame, to_clip: Array, selection: Selection) -> None:
+        set_uniforms(self._program, {"to_clip": to_clip.T})
+        for part in Part:
+            set_uniforms(self._program, {"part": part})
+            self._tiles.draw(self._program, frame.batch.ranges(part, selection))

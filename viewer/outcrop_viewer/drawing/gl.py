@@ -1,0 +1,154 @@
+"""The few OpenGL calls that moderngl lacks, and the programs of one context.
+
+These calls release the GIL, which moderngl's do not. Every draw goes through them, so that a
+software rasteriser does not hold up the workers while it draws.
+"""
+
+import ctypes
+from collections.abc import Callable, Mapping
+from typing import Any, Generic, Protocol, TypeVar
+
+import moderngl
+import numpy as np
+from numpy.typing import NDArray
+
+import outcrop_shaders
+from outcrop_viewer.drawing.context import GLError
+
+CLIP_DISTANCE = 0x3000
+DEPTH_CLAMP = 0x864F
+_UNSIGNED_INT = 0x1405
+
+Uniforms = Mapping[str, Any]
+
+
+class Releasable(Protocol):
+    def release(self) -> None: ...
+
+
+Resource = TypeVar("Resource", bound=Releasable)
+
+
+class Owner:
+    """Releases what it was given to own, the latest first."""
+
+    def __init__(self) -> None:
+        self._owned: list[Releasable] = []
+
+    def own(self, resource: Resource) -> Resource:
+        self._owned.append(resource)
+        return resource
+
+    def release(self) -> None:
+        while self._owned:
+            self._owned.pop().release()
+
+
+class Latest(Generic[Resource]):
+    """Keeps one resource, and makes it anew when it is asked for with other arguments."""
+
+    def __init__(self, make: Callable[..., Resource]) -> None:
+        self._make = make
+        self._made: tuple[object, Resource] | None = None
+
+    def get(self, *arguments: object) -> Resource:
+        if self._made is None or self._made[0] != arguments:
+            self.release()
+            self._made = arguments, self._make(*arguments)
+        return self._made[1]
+
+    @property
+    def latest(self) -> Resource:
+        assert self._made, "nothing has been made"
+        return self._made[1]
+
+    def release(self) -> None:
+        if self._made:
+            self._made[1].release()
+        self._made = None
+
+
+class Device(Owner):
+    """A context, with the programs compiled for it."""
+
+    def __init__(self, context: moderngl.Context) -> None:
+        super().__init__()
+        self.context = context
+        self.draw_calls = 0
+        self._programs: dict[object, moderngl.Program] = {}
+        uint, pointer, double = ctypes.c_uint, ctypes.c_void_p, ctypes.c_double
+        self.depth_range = self._function("glDepthRange", double, double)
+        self.finish = self._function("glFinish")
+        self._use_program = self._function("glUseProgram", uint)
+        self._bind_vertex_array = self._function("glBindVertexArray", uint)
+        self._draw_arrays = self._function("glDrawArrays", uint, uint, uint)
+        self._multi_draw = self._function(
+            "glMultiDrawElementsBaseVertex", uint, pointer, uint, pointer, uint, pointer
+        )
+        self._no_vertices: moderngl.VertexArray | None = None
+
+    def program(self, vertex: str, fragment: str, **defines: int) -> moderngl.Program:
+        """Compile two shader files, once for each set of defines."""
+        key = (vertex, fragment, *defines.items())
+        if key not in self._programs:
+            vertex, fragment = (outcrop_shaders.source(f, defines) for f in (vertex, fragment))
+            self._programs[key] = self.own(self.context.program(vertex, fragment))
+        return self._programs[key]
+
+    def draw_ranges(
+        self, program: moderngl.Program, vertices: moderngl.VertexArray, ranges: NDArray[np.int64]
+    ) -> None:
+        """Draw in one call the rows of `ranges`: index count, first index, base vertex."""
+        if len(ranges):
+            counts, bases = ranges[:, 0].astype(np.int32), ranges[:, 2].astype(np.int32)
+            offsets = (ranges[:, 1] * 4).astype(np.uintp)
+            self._begin_draw(program, vertices)
+            self._multi_draw(
+                moderngl.TRIANGLES,
+                counts.ctypes.data,
+                _UNSIGNED_INT,
+                offsets.ctypes.data,
+                len(ranges),
+                bases.ctypes.data,
+            )
+
+    def draw_screen(self, program: moderngl.Program) -> None:
+        """Run a fragment shader on every pixel of the viewport."""
+        if self._no_vertices is None:
+            self._no_vertices = self.own(self.context.vertex_array(program, []))
+        self._begin_draw(program, self._no_vertices)
+        self._draw_arrays(moderngl.TRIANGLES, 0, 3)
+
+    def check_memory(self, what: str, mend: str) -> None:
+        """Call after allocating something large."""
+        if self.context.error == "GL_OUT_OF_MEMORY":
+            raise GLError(f"The GPU has no room for {what}. {mend}")
+
+    def _begin_draw(self, program: moderngl.Program, vertices: moderngl.VertexArray) -> None:
+        self._use_program(program.glo)
+        self._bind_vertex_array(vertices.glo)
+        self.draw_calls += 1
+
+    def _function(self, name: str, *arguments: Any) -> Any:
+        # The loader that moderngl itself used, so it suits a window's context and an EGL one alike.
+        loader = self.context.mglo._context
+        return ctypes.CFUNCTYPE(None, *arguments)(loader.load_opengl_function(name))
+
+
+def set_uniforms(program: moderngl.Program, values: Uniforms) -> None:
+    """Set those that the program uses. Textures take units in the order given."""
+    unit = 0
+    for name, value in values.items():
+        uniform: Any = program.get(name, None)
+        if uniform is None:
+            continue
+        if isinstance(value, np.ndarray):
+            # A compiler may cut an array short at the last element that it reads.
+            data = value.astype(np.float32).tobytes()
+            uniform.write(data[: uniform.array_length * uniform.element_size])
+        elif isinstance(value, moderngl.Texture | moderngl.Texture3D):
+            value.use(unit)
+            uniform.value = unit
+            unit += 1
+        else:
+            uniform.value = value

@@ -1,0 +1,71 @@
+"""Cameras as the GPU sees them: in metres from the eye, so that float32 suffices anywhere."""
+
+import math
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from outcrop.camera import Camera
+from outcrop.meshing.tile import CELLS
+from outcrop_viewer.drawing.settings import Size
+
+Array = NDArray[np.float64]
+
+
+class Lens(NamedTuple):
+    """The ray through the screen at (x, y), each from -1 to 1, runs along `(x, y, 1) @ rays`."""
+
+    rays: Array  # Rows: half the view's width, half its height, and the view axis.
+    position_m: Array  # From the eye. Only a mirror image lies anywhere else.
+    pixel_rad: float
+
+    @classmethod
+    def of(cls, camera: Camera, size: Size, fov: float) -> Self:
+        half_height = math.tan(math.radians(fov) / 2)
+        scales = [[half_height * size[0] / size[1]], [half_height], [1]]
+        axes = np.array([camera.right, camera.up, camera.forward])
+        return cls(axes * scales, np.zeros(3), 2 * half_height / size[1])
+
+    def supersampled(self, size: Size, factor: int) -> list[Self]:
+        """Lenses whose pixel centres form an even grid within each pixel of this one."""
+        steps = (np.arange(factor) * 2 + 1) / factor - 1
+        shears = (
+            [[1, 0, 0], [0, 1, 0], [x / size[0], y / size[1], 1]] for x in steps for y in steps
+        )
+        pixel_rad = self.pixel_rad / factor
+        return [self._replace(rays=shear @ self.rays, pixel_rad=pixel_rad) for shear in shears]
+
+    def mirrored(self, height_m: float) -> Self:
+        """The view in a level mirror this far above the eye. It is left-handed."""
+        return self._replace(rays=self.rays * [1, 1, -1], position_m=np.array([0, 0, 2 * height_m]))
+
+    def to_clip(self, near_m: float, far_m: float) -> Array:
+        """The matrix from the eye's space to clip space. Its w is depth along the view axis."""
+        matrix = np.zeros((4, 4))
+        matrix[[0, 1, 3], :3] = np.linalg.inv(self.rays).T
+        matrix[:, 3] = -matrix[:, :3] @ self.position_m
+        matrix[2] = matrix[3] * (far_m + near_m) / (far_m - near_m)
+        matrix[2, 3] -= 2 * far_m * near_m / (far_m - near_m)
+        return matrix
+
+
+def clip_planes(to_clip: Array) -> Array:
+    """The six planes that bound a matrix's view, facing inward. The near plane is the last."""
+    return np.concatenate([to_clip[3] - to_clip[:3], to_clip[3] + to_clip[:3]])
+
+
+def eye_uniforms(eye_m: Array, voxel_size: float) -> dict[str, object]:
+    """Split the eye into a whole LOD0 tile and a small remainder, for tile.glsl."""
+    tile, within_m = np.divmod(eye_m, CELLS * voxel_size)
+    return {
+        "eye_tile": tuple(map(int, tile)),
+        "eye_in_tile_m": within_m,
+        "voxel_size": voxel_size,
+    }
+
+
+def direction(azimuth: float, elevation: float) -> Array:
+    """Rows: right, up and forward, for one who looks this way."""
+    camera = Camera(0, 0, 0, azimuth, elevation)
+    return np.array([camera.right, camera.up, camera.forward])

@@ -1,0 +1,195 @@
+"""Draw tiles into a frame: shadows, geometry, lighting.
+
+Render thread only. The renderer owns every GL object that it makes, and knows nothing of worlds or
+of streaming: it is handed the tiles to draw.
+"""
+
+import time
+from dataclasses import replace
+from functools import partial
+from typing import TypeVar
+
+import moderngl
+import numpy as np
+from numpy.typing import NDArray
+
+from outcrop.camera import Camera
+from outcrop_viewer.drawing.batch import Batch, Selection
+from outcrop_viewer.drawing.fades import Cast
+from outcrop_viewer.drawing.geometry import GeometryBuffer, GeometryPass
+from outcrop_viewer.drawing.gl import Device, Latest, Owner, Uniforms, set_uniforms
+from outcrop_viewer.drawing.lens import Lens, eye_uniforms
+from outcrop_viewer.drawing.lighting import LightingPass
+from outcrop_viewer.drawing.settings import Preset, RenderSettings, Size, ViewMode
+from outcrop_viewer.drawing.shadows import Shadows
+from outcrop_viewer.drawing.stage import Frame, Stage
+from outcrop_viewer.drawing.stats import FrameStats
+from outcrop_viewer.drawing.store import GpuTiles
+
+T = TypeVar("T", bound=np.generic)
+
+
+class _Targets(Owner):
+    """The buffers whose size follows the frame's."""
+
+    def __init__(self, device: Device, size: Size, preset: Preset, supersampled: bool) -> None:
+        super().__init__()
+        context = device.context
+        self.geometry = self.own(GeometryBuffer(device, size, preset.samples))
+        colour = self.own(context.texture(size, 4, dtype="f2" if supersampled else "f1"))
+        self.colour = self.own(context.framebuffer([colour]))
+        # Ripples blur a reflection, so half the size is enough.
+        half = ((size[0] + 1) // 2, (size[1] + 1) // 2) if preset.reflections else (1, 1)
+        self.mirror_geometry = self.own(GeometryBuffer(device, half))
+        self.mirror_image = self.own(context.texture(half, 4, dtype="f2"))
+        self.mirror_image.repeat_x = self.mirror_image.repeat_y = False
+        self.mirror = self.own(context.framebuffer([self.mirror_image]))
+
+
+class Renderer:
+    def __init__(self, context: moderngl.Context) -> None:
+        self.context = context
+        self._device = device = Device(context)
+        self.tiles = device.own(GpuTiles(device))
+        self._geometry = GeometryPass(device, self.tiles)
+        self._lighting = device.own(LightingPass(device))
+        self._targets = device.own(Latest(partial(_Targets, device)))
+        self._shadows = device.own(Latest(partial(Shadows, device, self.tiles)))
+        self._shown: tuple[Cast, Stage] | None = None
+        self._batch: tuple[bool, Batch, moderngl.Texture] | None = None
+
+    def show(self, cast: Cast, stage: Stage) -> None:
+        """Choose what the next frames draw. The slots must stay in `tiles` until the next call."""
+        if self._shown is None or cast is not self._shown[0] or stage != self._shown[1]:
+            self._shown, self._batch = (cast, stage), None
+
+    def draw(
+        self,
+        camera: Camera,
+        size: Size,
+        settings: RenderSettings,
+        time_s: float = 0.0,
+        *,
+        live: bool = False,
+    ) -> FrameStats:
+        """Draw into `framebuffer`, and leave it bound. A `live` frame's shadows may lag."""
+        started, self._device.draw_calls = time.perf_counter(), 0
+        frame, preset = self._frame(camera, settings), settings.quality.preset
+        targets = self._targets.get(size, preset, settings.supersample > 1)
+        shadows = self._shadows.get(preset)
+        shadows.update(frame, budgeted=live)
+        shadowed = time.perf_counter()
+        light = {**self._lighting.uniforms(frame, time_s), **shadows.uniforms(frame.eye_m)}
+        lens = Lens.of(camera, size, settings.fov)
+        light |= self._draw_mirror(targets, frame, lens, light)
+        drawn, geometry_s = self._draw_views(targets, frame, lens, light)
+        return self._count(frame.batch, drawn)._replace(
+            shadows_ms=(shadowed - started) * 1e3,
+            geometry_ms=geometry_s * 1e3,
+            lighting_ms=(time.perf_counter() - shadowed - geometry_s) * 1e3,
+        )
+
+    @property
+    def framebuffer(self) -> moderngl.Framebuffer:
+        """The latest frame, in sRGB."""
+        return self._targets.latest.colour
+
+    def present(self, screen: moderngl.Framebuffer) -> None:
+        """Copy the latest frame to a framebuffer of its size, and leave that one bound."""
+        screen.use()
+        screen.viewport = (0, 0, *self.framebuffer.size)
+        self.context.enable_only(moderngl.NOTHING)
+        program = self._device.program("present.vert", "present.frag")
+        set_uniforms(program, {"frame": self.framebuffer.color_attachments[0]})
+        self._device.draw_screen(program)
+
+    def read_colour(self) -> NDArray[np.uint8]:
+        """The latest frame as (height, width, 3), top row first."""
+        return self._read(self.framebuffer, 0, 3, "f1", np.uint8)
+
+    def read_geometry(
+        self, camera: Camera, size: Size, settings: RenderSettings
+    ) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+        """The terrain's depth and world normals at pixel centres, top row first. Water is left out.
+
+        Depth is metres along the view axis. Where there is sky it is `inf`, and the normal is 0.
+        """
+        settings = replace(settings, mode=ViewMode.SHADED)
+        buffer = GeometryBuffer(self._device, size)
+        lens = Lens.of(camera, size, settings.fov)
+        self._geometry.draw(buffer, self._frame(camera, settings), lens)
+        depth = self._read(buffer.framebuffer, 0, 1, "f4", np.float32)
+        normals = self._read(buffer.framebuffer, 1, 3, "f4", np.float32) * 2 - 1
+        self._targets.get(size, settings.quality.preset, settings.supersample > 1).colour.use()
+        buffer.release()
+        return np.where(depth > 0, depth, np.inf)[..., 0], np.where(depth > 0, normals, 0)
+
+    def release(self) -> None:
+        self._device.release()
+
+    def _frame(self, camera: Camera, settings: RenderSettings) -> Frame:
+        assert self._shown, "nothing to draw before `show`"
+        cast, stage = self._shown
+        if self._batch is None or self._batch[0] != settings.masks:
+            batch = Batch(self.tiles.records, cast, stage.voxel_size, settings.masks)
+            self._batch = settings.masks, batch, self.tiles.write_table(cast.slots, cast.lags)
+        _, batch, table = self._batch
+        eye_m = np.array(camera.eye, float)
+        uniforms = {"tile_table": table, **eye_uniforms(eye_m, stage.voxel_size)}
+        return Frame(stage, settings, eye_m, batch, uniforms)
+
+    def _draw_mirror(
+        self, targets: _Targets, frame: Frame, lens: Lens, light: Uniforms
+    ) -> Uniforms:
+        """Draw the ground as the water mirrors it."""
+        water, eye_height_m = frame.stage.water, frame.eye_m[2]
+        if water is None or water >= eye_height_m or not frame.settings.quality.preset.reflections:
+            targets.mirror.clear()
+        else:
+            lens = lens.mirrored(water - eye_height_m)._replace(pixel_rad=lens.pixel_rad * 2)
+            self._geometry.draw_mirrored(targets.mirror_geometry, frame, lens)
+            targets.mirror.use()
+            self.context.enable_only(moderngl.NOTHING)
+            self._lighting.draw("mirror.frag", targets.mirror_geometry, frame, lens, light)
+        return {"mirror_image": targets.mirror_image}
+
+    def _draw_views(
+        self, targets: _Targets, frame: Frame, lens: Lens, light: Uniforms
+    ) -> tuple[Selection, float]:
+        """Average the views that make a frame. Returns the tiles in view and geometry's time."""
+        geometry_s, size = 0.0, targets.colour.size
+        for count, view in enumerate(lens.supersampled(size, frame.settings.supersample), 1):
+            started = time.perf_counter()
+            drawn = self._geometry.draw(targets.geometry, frame, view)
+            geometry_s += time.perf_counter() - started
+            targets.colour.use()
+            self.context.enable_only(moderngl.BLEND if count > 1 else moderngl.NOTHING)
+            self.context.blend_func = moderngl.SRC_ALPHA, moderngl.ONE_MINUS_SRC_ALPHA
+            uniforms = {**light, "share": 1 / count}
+            self._lighting.draw("lighting.frag", targets.geometry, frame, view, uniforms)
+        return drawn, geometry_s
+
+    def _count(self, batch: Batch, drawn: Selection) -> FrameStats:
+        return FrameStats(
+            tiles_drawn=int(drawn.sum()),
+            triangles_drawn=int(batch.tile_triangles[drawn].sum()),
+            triangles=batch.triangles,
+            skirt_triangles=batch.skirt_triangles,
+            shown_skirt_triangles=batch.shown_skirt_triangles,
+            draw_calls=self._device.draw_calls,
+            pool_bytes=self.tiles.capacity_bytes,
+            pool_used_bytes=self.tiles.used_bytes,
+        )
+
+    def _read(
+        self,
+        source: moderngl.Framebuffer,
+        attachment: int,
+        channels: int,
+        kind: str,
+        dtype: type[T],
+    ) -> NDArray[T]:
+        self._device.finish()  # Wait here, without the GIL.
+        pixels = np.empty((source.height, source.width, channels), dtype)
+        source.read_into(pixels, components=channels, attachment=attachment, dtype=kind)
+        return np.ascontiguousarray(pixels[::-1])

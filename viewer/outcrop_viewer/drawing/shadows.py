@@ -1,0 +1,144 @@
+"""Shadow maps: cascades for the sun, and a few coarse views from the sky, which darken caves.
+
+A map is a cube round the eye, seen from one direction. It moves in steps of whole texels and
+ignores where the camera points, so its shadows never crawl, and it is kept until its tiles change.
+Whatever lies between the cube and the light is flattened onto the cube's near face.
+"""
+
+import math
+from dataclasses import dataclass, field
+
+import moderngl
+import numpy as np
+
+from outcrop_viewer.drawing.batch import Part, Selection
+from outcrop_viewer.drawing.gl import DEPTH_CLAMP, Device, Owner, Uniforms, set_uniforms
+from outcrop_viewer.drawing.lens import Array, clip_planes, direction
+from outcrop_viewer.drawing.settings import Preset
+from outcrop_viewer.drawing.stage import Frame
+from outcrop_viewer.drawing.store import GpuTiles
+
+_SUN_TEXEL_VOXELS = 0.25  # In the first cascade; the last covers the whole view.
+_SKY_RADII_VOXELS = (512, 8192)
+_LOWEST_SKY = 12.0  # Degrees. Low light is what reaches under arches and islands.
+_GOLDEN_ANGLE = 137.5
+_STEPS = 8  # A map moves by its radius over this.
+_SMALLEST_CASTER = 1 / 128  # Of a map's radius. Smaller tiles lie well within the next finer map.
+_MAPS_PER_FRAME = 3
+
+
+@dataclass
+class _Map:
+    framebuffer: moderngl.Framebuffer
+    viewport: tuple[int, int, int, int]
+    axes: Array = field(default_factory=lambda: np.eye(3))  # Rows: across, up, towards the light.
+    radius_m: float = 1.0
+    centre_m: Array = field(default_factory=lambda: np.full(3, 1e12))  # Along `axes`.
+    contents: object = None  # Equal whenever drawing again would change nothing.
+
+
+class Shadows(Owner):
+    def __init__(self, device: Device, tiles: GpuTiles, preset: Preset) -> None:
+        super().__init__()
+        self._device, self._tiles, self._preset = device, tiles, preset
+        self._program = device.program("shadow.vert", "shadow.frag")
+        self._sun_atlas, self._sun = self._atlas(preset.sun_map_texels, preset.sun_cascades, 1)
+        self._sky_atlas, self._sky = self._atlas(preset.sky_map_texels, preset.sky_directions, 2)
+        self._sky_atlas.compare_func = ""
+        self._queue = [*self._sun, *self._sky]  # The one checked longest ago comes first.
+        self._aimed: object = None
+        self._credit = 0
+
+    def update(self, frame: Frame, *, budgeted: bool) -> None:
+        """Bring every map up to date, or only as many as a live frame can afford."""
+        overdue = self._aim(frame)
+        for shadow_map in overdue if budgeted else self._queue:
+            self._refresh(shadow_map, frame)
+        if budgeted:
+            self._credit = min(self._credit, 0) + self._preset.shadow_triangles
+            for _ in range(_MAPS_PER_FRAME):
+                if self._credit > 0:
+                    self._queue.append(self._queue.pop(0))
+                    self._credit -= self._refresh(self._queue[-1], frame)
+
+    def uniforms(self, eye_m: Array) -> Uniforms:
+        """For shadows.glsl."""
+        directions = self._sky[: self._preset.sky_directions]
+        return {
+            "sun_atlas": self._sun_atlas,
+            "sun_axes": self._sun[0].axes,
+            "sun_cubes": _cubes(self._sun, eye_m),
+            "sky_atlas": self._sky_atlas,
+            "sky_axes": np.array([shadow_map.axes for shadow_map in directions]),
+            "sky_cubes": _cubes(self._sky, eye_m),
+        }
+
+    def _atlas(self, texels: int, columns: int, rows: int) -> tuple[moderngl.Texture, list[_Map]]:
+        context = self._device.context
+        atlas = self.own(context.depth_texture((texels * columns, texels * rows)))
+        self._device.check_memory("the shadow maps", "Lower the quality.")
+        atlas.filter = (moderngl.LINEAR, moderngl.LINEAR)
+        atlas.repeat_x = atlas.repeat_y = False
+        framebuffer = self.own(context.framebuffer(depth_attachment=atlas))
+        framebuffer.clear()
+        cells = np.ndindex(rows, columns)
+        return atlas, [
+            _Map(framebuffer, (x * texels, y * texels, texels, texels)) for y, x in cells
+        ]
+
+    def _aim(self, frame: Frame) -> list[_Map]:
+        """Point the maps at the lights. Returns those that cannot wait for their turn."""
+        voxel_size, reach_m = frame.stage.voxel_size, frame.stage.reach_m
+        if self._aimed == (frame.sun, voxel_size, reach_m):
+            return []
+        self._aimed = frame.sun, voxel_size, reach_m
+        first_m = _SUN_TEXEL_VOXELS * voxel_size * 2048 / 2
+        radii_m = np.geomspace(first_m, max(reach_m, first_m * 4), len(self._sun))
+        for shadow_map, radius_m in zip(self._sun, radii_m, strict=True):
+            shadow_map.axes, shadow_map.radius_m = direction(*frame.sun), float(radius_m)
+        count = self._preset.sky_directions
+        heights = np.linspace(1, math.sin(math.radians(_LOWEST_SKY)), count)
+        for index, shadow_map in enumerate(self._sky):
+            cascade, turn = divmod(index, count)
+            elevation = math.degrees(math.asin(heights[turn] ** 1.0))
+            shadow_map.axes = direction(turn * _GOLDEN_ANGLE, elevation)
+            shadow_map.radius_m = _SKY_RADII_VOXELS[cascade] * voxel_size
+        return self._sun
+
+    def _refresh(self, shadow_map: _Map, frame: Frame) -> int:
+        """Draw a map if it is stale, and return how many triangles that took."""
+        axes, radius_m, batch = shadow_map.axes, shadow_map.radius_m, frame.batch
+        step_m = radius_m / _STEPS
+        centre_m = np.round(axes @ frame.eye_m / step_m) * step_m
+        to_clip = np.eye(4)
+        to_clip[:3] = np.column_stack([axes, axes @ frame.eye_m - centre_m]) / radius_m
+        to_clip[2] *= -1
+        casters = batch.within(frame.eye_m, clip_planes(to_clip)[:-1]) & batch.current
+        casters &= batch.widths_m >= min(radius_m * _SMALLEST_CASTER, frame.stage.reach_m / 64)
+        triangles = int(batch.tile_triangles[casters].sum())
+        contents = (axes.tobytes(), centre_m.tobytes(), batch.serials[casters].tobytes(), triangles)
+        if contents == shadow_map.contents:
+            return 0
+        shadow_map.centre_m, shadow_map.contents = centre_m, contents
+        self._draw(shadow_map, frame, to_clip, casters)
+        return triangles
+
+    def _draw(self, shadow_map: _Map, frame: Frame, to_clip: Array, casters: Selection) -> None:
+        context, framebuffer = self._device.context, shadow_map.framebuffer
+        framebuffer.use()
+        framebuffer.viewport = shadow_map.viewport
+        framebuffer.clear(viewport=shadow_map.viewport)
+        # A cap casts no shadow, and skirts close it too. Without them the ground is open, so its
+        # back faces have to cast as well.
+        closed = not frame.stage.capped
+        context.enable_only(moderngl.DEPTH_TEST | (moderngl.CULL_FACE if closed else 0))
+        context.enable_direct(DEPTH_CLAMP)
+        set_uniforms(self._program, {**frame.tile_uniforms, "to_clip": to_clip.T})
+        for part in (Part.GROUND, Part.SKIRT) if closed else (Part.GROUND,):
+            self._tiles.draw(self._program, frame.batch.ranges(part, casters))
+        context.disable_direct(DEPTH_CLAMP)
+
+
+def _cubes(maps: list[_Map], eye_m: Array) -> Array:
+    """For each map, the eye's place in it along its axes, and its radius."""
+    return np.array([[*(m.axes @ eye_m - m.centre_m), m.radius_m] for m in maps])

@@ -1,0 +1,112 @@
+"""Keep tile meshes on the GPU: the streamer's `TileStore`.
+
+Render thread only. A handle is a slot: a row of `records` here, and a texel of the table on the
+GPU, which each vertex names. Which tiles to upload, and when, is the streamer's business.
+"""
+
+import moderngl
+import numpy as np
+from numpy.typing import NDArray
+
+from outcrop.meshing.tile import SECTIONS, VERTEX, TileKey, TileMesh
+from outcrop.streaming.view import Receipt
+from outcrop_viewer.drawing.gl import Device
+from outcrop_viewer.drawing.pool import Pool
+
+TABLE_WIDTH = 1024
+# Room for a default view.
+FIRST_VERTICES, FIRST_INDICES = 1 << 20, 6 << 20
+
+RECORD = np.dtype(
+    [
+        ("serial", np.int64),  # Counts uploads from 1; 0 marks a free slot.
+        ("key", np.int32, 4),
+        ("first_vertex", np.int64),
+        ("vertices", np.int64),
+        ("sections", np.int64, SECTIONS + 1),  # As places in the index pool.
+    ]
+)
+
+
+class GpuTiles:
+    def __init__(self, device: Device) -> None:
+        self._device = device
+        self._vertices = Pool(device, FIRST_VERTICES, VERTEX.itemsize, 4)
+        self._indices = Pool(device, FIRST_INDICES, 4)
+        self.records = np.zeros(0, RECORD)
+        self._free_slots: list[int] = []
+        self._uploads = 0
+        self._table: moderngl.Texture | None = None
+        self._layout: moderngl.VertexArray | None = None
+        self._laid_out: list[moderngl.Buffer] = []
+
+    def upload(self, key: TileKey, mesh: TileMesh) -> int:
+        if not self._free_slots:
+            self._add_slots()
+        count, slot = len(mesh.vertices), self._free_slots[-1]
+        vertex_words = mesh.words[mesh.sections[SECTIONS] :]
+        first_vertex = self._vertices.add(vertex_words.data, np.full(count, slot, np.int32).data)
+        first_index = self._indices.add(mesh.indices.data)
+        self._uploads += 1
+        sections = [first_index + section for section in mesh.sections]
+        self.records[slot] = (self._uploads, key, first_vertex, count, sections)
+        return self._free_slots.pop()
+
+    def free(self, receipt: Receipt) -> None:
+        serial, _, first_vertex, count, sections = self.records[receipt.handle].item()
+        if not serial:
+            raise RuntimeError(f"{receipt.key} was freed twice")
+        self._vertices.ranges.give_back(first_vertex, count)
+        self._indices.ranges.give_back(int(sections[0]), int(sections[-1] - sections[0]))
+        self.records["serial"][receipt.handle] = 0
+        self._free_slots.append(receipt.handle)
+
+    @property
+    def capacity_bytes(self) -> int:
+        return sum(p.ranges.capacity * p.unit_bytes for p in (self._vertices, self._indices))
+
+    @property
+    def used_bytes(self) -> int:
+        return sum(p.ranges.used * p.unit_bytes for p in (self._vertices, self._indices))
+
+    def write_table(self, slots: NDArray[np.int32], lags: NDArray[np.int32]) -> moderngl.Texture:
+        """Tell the vertex shader where these tiles are, and how far faded (see tile.glsl)."""
+        size = (TABLE_WIDTH, max(len(self.records) // TABLE_WIDTH, 1))
+        if self._table is None or self._table.size != size:
+            if self._table:
+                self._table.release()
+            self._table = self._device.context.texture(size, 4, dtype="i4")
+        texels = np.zeros((size[0] * size[1], 4), np.int32)
+        texels[slots] = self.records["key"][slots]
+        texels[slots, 0] |= lags[:, 0] << 8 | lags[:, 1] << 16
+        self._table.write(texels)
+        return self._table
+
+    def draw(self, program: moderngl.Program, ranges: NDArray[np.int64]) -> None:
+        """Draw index ranges with any program that includes tile.glsl."""
+        buffers = [*self._vertices.buffers, *self._indices.buffers]
+        if self._layout is None or buffers != self._laid_out:
+            self._lay_out(*buffers)
+            self._laid_out = buffers
+        assert self._layout
+        self._device.draw_ranges(program, self._layout, ranges)
+
+    def release(self) -> None:
+        for resource in (self._layout, self._table, self._vertices, self._indices):
+            if resource:
+                resource.release()
+
+    def _add_slots(self) -> None:
+        count = len(self.records)
+        self.records = np.concatenate([self.records, np.zeros(count or TABLE_WIDTH, RECORD)])
+        self._free_slots.extend(reversed(range(count, len(self.records))))
+
+    def _lay_out(
+        self, vertices: moderngl.Buffer, slots: moderngl.Buffer, indices: moderngl.Buffer
+    ) -> None:
+        if self._layout:
+            self._layout.release()
+        # tile.glsl fixes the attributes' locations, so one layout serves every program.
+        program = self._device.program("geometry.vert", "geometry.frag")
+        content = [(vertices, "3f4 2i2", "cells", "packed_normal"), (slots, "i4", "slot")]
+        self._layout = self._device.context.vertex_array(program, content, indices)
