@@ -1,7 +1,7 @@
 #include "tile.glsl"
 
 uniform mat4 to_clip;
-uniform float mirror_m;  // Above the eye. Counts only while clipping is switched on.
+uniform float floor_m;  // From the eye. A mirror shows nothing that is below it.
 
 // Without `centroid`, the samples of a thin triangle take values from beyond its edges.
 centroid out vec4 normal_and_depth;
@@ -11,7 +11,7 @@ void main() {
     ivec4 tile = tile_entry();
     vec3 position = tile_position(tile);
     gl_Position = to_clip * vec4(position, 1.0);
-    gl_ClipDistance[0] = position.z - mirror_m;
+    gl_ClipDistance[0] = position.z - floor_m;
     normal_and_depth = vec4(tile_normal(), gl_Position.w);
     lod_and_fade = tile.x;
 }

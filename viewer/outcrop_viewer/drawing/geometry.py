@@ -18,6 +18,8 @@ from outcrop_viewer.drawing.store import GpuTiles
 # each take half of the depth buffer. They overlap a little, lest a pixel fall between them.
 #            near and far, in voxels; depth range
 _SLABS = (((0.2, 260.0), (0.0, 0.5)), ((256.0, 1e7), (0.5, 1.0)))
+# Mesa clips by what a shader writes even when clipping is switched off.
+_NO_FLOOR_M = -1e9
 
 
 class GeometryBuffer(Owner):
@@ -31,7 +33,7 @@ class GeometryBuffer(Owner):
         self.surface = self.own(context.texture(size, 4, dtype="nu2", samples=multisample))
         z_buffer = self.own(context.depth_renderbuffer(size, samples=multisample))
         device.check_memory(f"a {size[0]}x{size[1]} image", "Lower the size or the quality.")
-        self.framebuffer = self.own(context.framebuffer([self.depth, self.surface], z_buffer))
+        self.framebuffer = device.framebuffer(self, [self.depth, self.surface], z_buffer)
 
 
 class GeometryPass:
@@ -66,13 +68,11 @@ class GeometryPass:
 
     def _draw_slabs(self, frame: Frame, lens: Lens, edges: bool = False) -> Selection:
         drawn = np.zeros(len(frame.batch.serials), bool)
-        mirror_m = lens.position_m[2] / 2
-        set_uniforms(self._program, {"edges": edges, "mirror_m": mirror_m})
+        floor_m = lens.position_m[2] / 2 or _NO_FLOOR_M
+        set_uniforms(self._program, {"edges": edges, "floor_m": floor_m})
         for slab_voxels, depth_range in _SLABS:
             to_clip = lens.to_clip(*np.multiply(slab_voxels, frame.stage.voxel_size))
-            planes = clip_planes(to_clip)
-            if mirror_m:
-                planes = np.vstack([planes, [0, 0, 1, -mirror_m]])
+            planes = np.vstack([clip_planes(to_clip), [0, 0, 1, -floor_m]])
             selection = frame.batch.within(frame.eye_m, planes)
             self._device.depth_range(*depth_range)
             self._draw_parts(frame, to_clip, selection)

@@ -5,7 +5,8 @@ software rasteriser does not hold up the workers while it draws.
 """
 
 import ctypes
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from types import SimpleNamespace
 from typing import Any, Generic, Protocol, TypeVar
 
 import moderngl
@@ -85,6 +86,7 @@ class Device(Owner):
         self._multi_draw = self._function(
             "glMultiDrawElementsBaseVertex", uint, pointer, uint, pointer, uint, pointer
         )
+        self._idle = self.own(context.framebuffer([self.own(context.texture((1, 1), 4))]))
         self._no_vertices: moderngl.VertexArray | None = None
 
     def program(self, vertex: str, fragment: str, **defines: int) -> moderngl.Program:
@@ -118,6 +120,15 @@ class Device(Owner):
             self._no_vertices = self.own(self.context.vertex_array(program, []))
         self._begin_draw(program, self._no_vertices)
         self._draw_arrays(moderngl.TRIANGLES, 0, 3)
+
+    def framebuffer(
+        self, owner: Owner, colours: Sequence[moderngl.Texture] = (), depth: Any = None
+    ) -> moderngl.Framebuffer:
+        """Make a framebuffer that `owner` may release at any time, even while it is bound."""
+        framebuffer = owner.own(self.context.framebuffer(colours, depth))
+        # moderngl binds the last framebuffer again after many calls, whether or not it still exists.
+        owner.own(SimpleNamespace(release=self._idle.use))
+        return framebuffer
 
     def check_memory(self, what: str, mend: str) -> None:
         """Call after allocating something large."""

@@ -37,13 +37,13 @@ class _Targets(Owner):
         context = device.context
         self.geometry = self.own(GeometryBuffer(device, size, preset.samples))
         colour = self.own(context.texture(size, 4, dtype="f2" if supersampled else "f1"))
-        self.colour = self.own(context.framebuffer([colour]))
+        self.colour = device.framebuffer(self, [colour])
         # Ripples blur a reflection, so half the size is enough.
         half = ((size[0] + 1) // 2, (size[1] + 1) // 2) if preset.reflections else (1, 1)
         self.mirror_geometry = self.own(GeometryBuffer(device, half))
         self.mirror_image = self.own(context.texture(half, 4, dtype="f2"))
         self.mirror_image.repeat_x = self.mirror_image.repeat_y = False
-        self.mirror = self.own(context.framebuffer([self.mirror_image]))
+        self.mirror = device.framebuffer(self, [self.mirror_image])
 
 
 class Renderer:
@@ -120,7 +120,6 @@ class Renderer:
         self._geometry.draw(buffer, self._frame(camera, settings), lens)
         depth = self._read(buffer.framebuffer, 0, 1, "f4", np.float32)
         normals = self._read(buffer.framebuffer, 1, 3, "f4", np.float32) * 2 - 1
-        self._targets.get(size, settings.quality.preset, settings.supersample > 1).colour.use()
         buffer.release()
         return np.where(depth > 0, depth, np.inf)[..., 0], np.where(depth > 0, normals, 0)
 

@@ -79,7 +79,7 @@ class Shadows(Owner):
         self._device.check_memory("the shadow maps", "Lower the quality.")
         atlas.filter = (moderngl.LINEAR, moderngl.LINEAR)
         atlas.repeat_x = atlas.repeat_y = False
-        framebuffer = self.own(context.framebuffer(depth_attachment=atlas))
+        framebuffer = self._device.framebuffer(self, depth=atlas)
         framebuffer.clear()
         cells = np.ndindex(rows, columns)
         return atlas, [
@@ -100,7 +100,7 @@ class Shadows(Owner):
         heights = np.linspace(1, math.sin(math.radians(_LOWEST_SKY)), count)
         for index, shadow_map in enumerate(self._sky):
             cascade, turn = divmod(index, count)
-            elevation = math.degrees(math.asin(heights[turn] ** 1.0))
+            elevation = math.degrees(math.asin(heights[turn]))
             shadow_map.axes = direction(turn * _GOLDEN_ANGLE, elevation)
             shadow_map.radius_m = _SKY_RADII_VOXELS[cascade] * voxel_size
         return self._sun
