@@ -35,7 +35,7 @@ class Reason(StrEnum):
     RESERVE = "free slots are reserved for LOD0"
     BACKLOG = "the result backlog is full"
     UNAPPLIED = "finished results hold the slots"  # Legacy admission only.
-    NEXT_FRAME = "admission waits for the next frame"  # Legacy admission only.
+    NEXT_FRAME = "admission waits for the next frame"
     WAKING = "a worker is about to take it"
     MILESTONE = "held at a milestone"
     FAILED = "its job failed"

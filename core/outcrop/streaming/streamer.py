@@ -1,19 +1,60 @@
-"""Stream a world round a moving eye."""
+"""Stream a world round a moving eye. The window, captures and the benchmark all drive this.
 
-from collections.abc import Sequence
+    eye -> clipmap -> plan -> scheduler -> workers -> results -> store -> shown set -> view
+
+Call every method from one thread, the store's. This module only joins the parts, once a frame.
+"""
+
+import math
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
+import numpy as np
+
+from outcrop import limits
+from outcrop.errors import InputError, OutcropError
 from outcrop.limits import Vector
 from outcrop.meshing.tile import TileKey, TileMesh, TileSource
-from outcrop.streaming.settings import StreamSettings
+from outcrop.streaming.cache import SPARE_BYTES, MeshCache
+from outcrop.streaming.clipmap import NOWHERE, Clipmap, tile_at
+from outcrop.streaming.editions import NO_BOXES, Change, Editions
+from outcrop.streaming.inspector import Inspector
+from outcrop.streaming.jobs import Result
+from outcrop.streaming.octree import N_SHOWN
+from outcrop.streaming.origin import recentred
+from outcrop.streaming.plan import Wants
+from outcrop.streaming.pool import WorkerPool
+from outcrop.streaming.progress import Progress
+from outcrop.streaming.residents import NoStore, Residents
+from outcrop.streaming.scheduler import Scheduler
+from outcrop.streaming.settings import Admission, StreamSettings
+from outcrop.streaming.shown import EVERYWHERE, ShownSet, load_kernels
 from outcrop.streaming.status import LodMap, Ring, Snapshot, TileReport
+from outcrop.streaming.support import EYE_HEIGHT_M, Motion, support_tile
+from outcrop.streaming.trace import Trace
 from outcrop.streaming.view import Milestone, TileStore, View
+
+FRAME_S = 1 / 60
+
+# The shares of a frame for the store. They grow with a slow frame, which so holds up no streaming.
+_UPLOAD_SHARE, _FIRST_VIEW_UPLOAD_SHARE, _FREE_SHARE = 0.06, 0.4, 0.02
+_SLOWEST_FRAME_S = 0.5
+_LEAST_UPLOADS = 4
+
+_HELD_PATIENCE_S = 1.0  # After this, a held world counts as on show once its ring is.
+
+
+class Focus(NamedTuple):
+    """All of the camera that the plan depends on. While it stays the same, so does the plan."""
+
+    centre: TileKey
+    support: TileKey
+    lookahead: tuple[TileKey, ...]
+    upto: Milestone
 
 
 class Streamer:
-    """Call every method from one thread, the store's. A context manager."""
-
     def __init__(
         self,
         source: TileSource,
@@ -22,13 +63,36 @@ class Streamer:
         *,
         trace: Path | None = None,
         linger_s: float = 0.0,
+        pool: Callable[[Scheduler, MeshCache], WorkerPool] = WorkerPool,
     ) -> None:
         """Return at once; kernels load on another thread, and views are empty until then.
 
         `trace` is a .jsonl or .json file, written by `close`. The handles of `View.left` stay
-        valid for `linger_s`, for a cross-fade.
+        valid for `linger_s`, for a cross-fade. Tests pass a `pool` with a fake clock.
         """
-        raise NotImplementedError
+        linger_s = limits.number("linger_s", linger_s, 0)
+        self._trace, self._cache = Trace(trace), MeshCache()
+        self._scheduler = Scheduler(settings or StreamSettings(), self._trace)
+        self._pool = pool(self._scheduler, self._cache)
+        self._residents = Residents(NoStore() if store is None else store, self._pool.now, linger_s)
+        self.shown = ShownSet(self._residents, self._trace)
+        self._editions = Editions(source, lambda new: self._pool.prepare(lambda: _prepare(new)))
+        self._motion, self._progress = Motion(), Progress()
+        self._inspector = Inspector(
+            self._scheduler,
+            self._pool,
+            self._cache,
+            self._editions,
+            self.shown,
+            self._residents,
+            self._progress,
+        )
+        self._focus: Focus | None = None
+        self._origin_m: Vector = (0.0, 0.0, 0.0)
+        self._voxel_size = source.voxel_size
+        self._updated_s = self._update_ms = self._upload_ms = 0.0
+        self._closed = False
+        self._pool.staff(self.settings.workers)
 
     def update(
         self, eye: Vector, *, feet: Vector | None = None, upto: Milestone = Milestone.FULL
@@ -38,53 +102,201 @@ class Streamer:
         Nothing beyond `upto` is requested. So a new streamer with a still eye shows exactly that
         milestone's tiles once `View.reached` gets there, whatever the number of workers.
         """
-        raise NotImplementedError
+        frame_s = min(max(self._pool.now() - self._updated_s, FRAME_S), _SLOWEST_FRAME_S)
+        return self._update(eye, feet, upto, frame_s)
 
     def settle(self, eye: Vector, upto: Milestone = Milestone.FULL) -> View:
         """Update until `upto` is reached. Raises the error of a job that failed."""
-        raise NotImplementedError
+        self._motion.reset()
+        while (view := self._update(eye, None, upto, math.inf)).reached < upto:
+            if self._progress.failures and not self._editions.pending:
+                raise self._progress.failures[0].error
+            if self.settings.admission is Admission.LEGACY:
+                self._pool.sleep(self._updated_s + FRAME_S - self._pool.now())
+            else:
+                self._pool.wait(_SLOWEST_FRAME_S / 10)
+        if self._editions.error:
+            raise self._editions.error
+        return view
+
+    def _update(self, eye: Vector, feet: Vector | None, upto: Milestone, frame_s: float) -> View:
+        if self._closed:
+            raise OutcropError("this streamer is closed")
+        x, y, z = eye = limits.position("eye", eye)
+        feet = (x, y, z - EYE_HEIGHT_M) if feet is None else limits.position("feet", feet)
+        now_s, store_s = self._pool.now(), self._residents.store_s
+        self._residents.free(now_s, frame_s * _FREE_SHARE)
+        self._advance_edition(now_s)
+        if self._editions.current.version:
+            focus = self._look(eye, feet, upto, now_s)
+            applied = self._upload(frame_s)
+            if self.shown.swap(self._editions.current.version, now_s) or focus != self._focus:
+                self._progress.review(self.shown, focus.support, focus.lookahead, self._pool.now())
+            self._schedule(focus, applied)
+        view = self._view(eye, now_s)
+        self._updated_s, self._update_ms = now_s, 1000 * (self._pool.now() - now_s)
+        self._upload_ms = 1000 * (self._residents.store_s - store_s)
+        return view
+
+    def _advance_edition(self, now_s: float) -> None:
+        editions = self._editions
+        change = editions.advance(editing=self.shown.editing, on_show=self._on_show)
+        if editions.error and not editions.current.version:
+            raise editions.error
+        if change is None:
+            return
+        version, voxel_size = editions.current.version, change.source.voxel_size
+        if change.restart:
+            self._cache.clear(version)
+        if change.restart or voxel_size != self._voxel_size:
+            self.shown.aim(NOWHERE)
+            self.shown.swap(version, now_s)
+            self._voxel_size, self._origin_m = voxel_size, (0.0, 0.0, 0.0)
+        if change.whole:
+            self._progress.begin(now_s)
+        boxes_voxels = EVERYWHERE if change.whole else change.boxes_m / voxel_size
+        self.shown.outdate(boxes_voxels, version, together=not change.whole)
+        self._trace.note(now_s, "reload" if change.whole else "edit", version=version)
+        self._focus = None
+
+    def _on_show(self) -> bool:
+        with self._pool.lock:
+            idle = self._scheduler.idle
+        waited = self._pool.now() - self._progress.began_s > _HELD_PATIENCE_S
+        return idle or (waited and self._progress.reached >= Milestone.RING)
+
+    def _look(self, eye: Vector, feet: Vector, upto: Milestone, now_s: float) -> Focus:
+        settings, voxel_size, last = self.settings, self._voxel_size, self._focus
+        self._motion.observe(feet, now_s, voxel_size)
+        if upto < Milestone.FULL and self.shown.counts[1:, N_SHOWN].any():
+            upto = Milestone.FULL  # Coarse tiles are shown, and only a whole view can split them.
+        lookahead = self._motion.lookahead(voxel_size) if settings.lookahead else ()
+        focus = Focus(tile_at(eye, voxel_size), support_tile(feet, voxel_size), lookahead, upto)
+        if focus.support != self._progress.ring.support:
+            self._trace.note(now_s, "support", key=focus.support)
+        if last is None or focus.centre != last.centre:
+            clipmap = Clipmap.around(focus.centre, settings.clip_radius, settings.max_clip_level)
+            if clipmap != self.shown.clipmap:
+                self.shown.aim(clipmap)
+        return focus
+
+    def _upload(self, frame_s: float) -> list[Result]:
+        """Take finished results, the urgent first, while the budget lasts. Returns those taken."""
+        whole_once = Milestone.FULL in self._progress.milestones_s
+        budget_s = frame_s * (_UPLOAD_SHARE if whole_once else _FIRST_VIEW_UPLOAD_SHARE)
+        with self._pool.lock:
+            finished = sorted(self._scheduler.finished, key=lambda result: result.job.lane)
+        applied, uploads, deadline_s = [], 0, math.inf
+        for result in finished:
+            if result.job.edition is self._editions.current:
+                meshes = len(result.built.surfaces)
+                if meshes and uploads >= _LEAST_UPLOADS and self._pool.now() > deadline_s:
+                    continue
+                self.shown.take(result)
+                self._progress.note_failure(result)
+                if meshes and not uploads:  # A driver may block on a frame's first call.
+                    deadline_s = self._pool.now() + budget_s
+                uploads += meshes
+            applied.append(result)
+        return applied
+
+    def _schedule(self, focus: Focus, applied: list[Result]) -> None:
+        scheduler, wants = self._scheduler, None
+        if focus != self._focus or scheduler.needs_plan:
+            urgent = self.shown.urgent([focus.support, *focus.lookahead], self._pool.now())
+            wants = Wants(urgent, self.shown.unbuilt, self.shown.clipmap, focus.centre, focus.upto)
+        self._focus = focus
+        self._cache.limit_bytes = SPARE_BYTES + self._residents.nbytes
+        with self._pool.lock:
+            now_s = self._pool.now()
+            scheduler.applied(applied, now_s)
+            if wants:
+                scheduler.plan(wants, self._editions.current, now_s)
+            scheduler.frame(self._motion.moving or not self.ring.ready, now_s)
+            self._pool.wake()
+            if self._trace.on and not scheduler.idle:
+                lods = self._inspector.lods()
+                self._trace.admission(now_s, lods, len(scheduler.running), scheduler.backlog)
+
+    def _view(self, eye: Vector, now_s: float) -> View:
+        origin_m = recentred(self._origin_m, eye, self._voxel_size)
+        if origin_m is not self._origin_m:
+            self._origin_m = origin_m
+            self._trace.note(now_s, "recentre", origin_m=origin_m)
+            if self._editions.current.version:
+                self.shown.check()  # After the commit, so that a fault is raised once.
+        tiles, left = self._residents.publish()
+        return View(tiles, left, origin_m, self._voxel_size, self._inspector.reached)
+
+    @property
+    def settings(self) -> StreamSettings:
+        return self._scheduler.settings
 
     def configure(self, settings: StreamSettings) -> None:
         """Change any setting in mid-flight."""
-        raise NotImplementedError
+        if settings != self.settings:
+            with self._pool.lock:
+                self._scheduler.settings, self._focus = settings, None
+            self._pool.staff(settings.workers)
 
     def replace(self, source: TileSource, *, held: bool = False) -> None:
-        """Change the world in place. While `held`, finish one world before the latest begins."""
-        raise NotImplementedError
+        """Change the world in place; the old terrain stays until the new replaces it.
 
-    def edit(self, source: TileSource, boxes: Sequence[tuple[Vector, Vector]]) -> None:
+        While `held`, as by a slider, one world is shown before the latest begins. Edits that the
+        last source did not have must come through `edit`.
+        """
+        self._editions.add(Change(source, NO_BOXES, whole=True, held=held))
+
+    def edit(self, source: TileSource, boxes: Iterable[tuple[Vector, Vector]]) -> None:
         """Change to a source that differs only within these boxes (low and high corners)."""
-        raise NotImplementedError
+        boxes_m = np.array(list(boxes) or NO_BOXES, np.float64)
+        if boxes_m.shape[1:] != (2, 3) or not (boxes_m[:, 0] <= boxes_m[:, 1]).all():
+            raise InputError(
+                "boxes must be pairs of a low and a high corner, of three numbers each"
+            )
+        self._editions.add(Change(source, boxes_m))
 
     def restart(self) -> None:
         """Forget every tile, shown or cached, and stream the view again."""
-        raise NotImplementedError
+        self._editions.add(Change(self._editions.latest, NO_BOXES, whole=True, restart=True))
 
     @property
     def ring(self) -> Ring:
         """The support ring as of the last update. `ring.ready` opens the walker's gate."""
-        raise NotImplementedError
+        return self._progress.ring
 
     def mesh(self, key: TileKey) -> TileMesh | None:
         """The mesh shown for exactly this key (perhaps `AIR` or `ROCK`), or None."""
-        raise NotImplementedError
+        return self.shown.mesh(key) if self._editions.current.version else None
 
     def snapshot(self) -> Snapshot:
-        raise NotImplementedError
+        return self._inspector.snapshot(self._update_ms, self._upload_ms)
 
     def map(self, lod: int) -> LodMap:
-        raise NotImplementedError
+        return self._inspector.map(limits.integer("lod", lod, 0, limits.MAX_LOD))
 
     def inspect(self, position: Vector) -> TileReport | None:
         """Describe the shown tile that holds a position."""
-        raise NotImplementedError
+        under = tile_at(limits.position("position", position), self._voxel_size)
+        return self._inspector.tile(under) if self._editions.current.version else None
 
     def close(self) -> None:
         """Stop the workers, free every handle and write the trace."""
-        raise NotImplementedError
+        if not self._closed:
+            self._closed = True
+            self._pool.close()
+            self._cache.clear(self._editions.current.version + 1)
+            self._residents.retire_all(self._pool.now())
+            self._residents.free(math.inf, math.inf)
+            self._trace.save()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def _prepare(source: TileSource) -> None:
+    load_kernels()
+    source.prepare()

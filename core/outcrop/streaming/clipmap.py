@@ -1,0 +1,56 @@
+"""Which tiles are wanted round an eye: a box at each LOD, less what the finer box covers.
+
+Pure values. The keys themselves are never listed; the octree and the plan work from the boxes.
+"""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from outcrop import limits
+from outcrop.limits import Vector
+from outcrop.meshing.tile import CELLS, TileKey
+
+LODS = limits.MAX_LOD + 1
+
+# No box is wider, so a key modulo this names one tile of a box, and a stack fits a 32-bit word.
+WINDOW = 2 * limits.CLIP_RADII[1] + 2
+
+
+def tile_at(position: Vector, voxel_size: float) -> TileKey:
+    """The LOD0 tile that holds a position."""
+    x, y, z = position
+    width_m = CELLS * voxel_size
+    return TileKey(0, int(x // width_m), int(y // width_m), int(z // width_m))
+
+
+class Clipmap(NamedTuple):
+    lows: tuple[tuple[int, int, int], ...]  # The lowest key of each LOD's box.
+    width: int  # In tiles, on every axis and at every LOD.
+
+    @classmethod
+    def around(cls, centre: TileKey, radius: int, max_level: int) -> Self:
+        """The tiles within `radius` of the centre's at each LOD, widened to whole parents."""
+        _, x, y, z = centre
+        lows = tuple(
+            ((x >> lod) - radius & ~1, (y >> lod) - radius & ~1, (z >> lod) - radius & ~1)
+            for lod in range(max_level + 1)
+        )
+        return cls(lows, 2 * radius + 2)
+
+    def holds(self, lod: int, ix: int, iy: int, iz: int) -> bool:
+        """Whether a tile is in its LOD's box: either wanted, or split into finer tiles."""
+        if lod >= len(self.lows):
+            return False
+        (x, y, z), width = self.lows[lod], self.width
+        return 0 <= ix - x < width and 0 <= iy - y < width and 0 <= iz - z < width
+
+    def boxes(self) -> NDArray[np.int64]:
+        """[lod, low or end, axis], with empty boxes above the coarsest LOD."""
+        boxes = np.zeros((LODS, 2, 3), np.int64)
+        boxes[: len(self.lows)] = np.reshape(self.lows, (-1, 1, 3)) + np.array([[0], [self.width]])
+        return boxes
+
+
+NOWHERE = Clipmap((), 0)

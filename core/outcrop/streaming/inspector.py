@@ -1,0 +1,181 @@
+"""Read the streamer's parts into the values of `status`. Frame thread only; changes nothing.
+
+Every count comes from the part that acts on it, so that what is reported cannot drift.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from outcrop.meshing.tile import FIRST_SKIRT, ROCK, SECTIONS, TileKey
+from outcrop.streaming import octree
+from outcrop.streaming.cache import MeshCache
+from outcrop.streaming.clipmap import LODS, WINDOW
+from outcrop.streaming.editions import Editions
+from outcrop.streaming.jobs import Lane, Request
+from outcrop.streaming.pool import WorkerPool
+from outcrop.streaming.progress import Progress
+from outcrop.streaming.residents import Residents
+from outcrop.streaming.scheduler import Scheduler
+from outcrop.streaming.settings import Admission
+from outcrop.streaming.shown import ShownSet
+from outcrop.streaming.status import (
+    Failure,
+    JobSpan,
+    LodMap,
+    LodStatus,
+    Reason,
+    Snapshot,
+    TileReport,
+    TileState,
+)
+from outcrop.streaming.view import Milestone
+
+
+@dataclass(frozen=True)
+class Inspector:
+    scheduler: Scheduler
+    pool: WorkerPool
+    cache: MeshCache
+    editions: Editions
+    shown: ShownSet
+    residents: Residents
+    progress: Progress
+
+    @property
+    def reached(self) -> Milestone:
+        return Milestone.NONE if self.editions.pending else self.progress.reached
+
+    def failures(self) -> tuple[Failure, ...]:
+        error = self.editions.error
+        unprepared = [Failure(self.progress.ring.support, error)] if error else []
+        return (*unprepared, *self.progress.failures)
+
+    def snapshot(self, update_ms: float, upload_ms: float) -> Snapshot:
+        scheduler, meters = self.scheduler, self.scheduler.meters
+        triangles = self.residents.triangles()
+        with self.pool.lock:
+            now_s = self.pool.now()
+            running = [
+                JobSpan(worker, job.request.lod, started_s, now_s, job.lane is Lane.URGENT)
+                for worker, (job, started_s) in scheduler.running.items()
+            ]
+            return Snapshot(
+                now_s=now_s,
+                settings=scheduler.settings,
+                preparing=self.editions.preparing,
+                reached=self.reached,
+                milestones_s=dict(self.progress.milestones_s),
+                lods=self.lods(),
+                ring=self.progress.ring,
+                timeline=(*meters.timeline, *running),
+                busy_workers=len(running),
+                worker_s=meters.worker_s + sum(now_s - span.start_s for span in running),
+                idle_slot_s=meters.idle_slot_s,
+                backlog=scheduler.backlog,
+                backlog_bytes=meters.backlog_bytes,
+                backlog_peak=meters.backlog_peak,
+                backlog_peak_bytes=meters.backlog_peak_bytes,
+                uploaded_tiles=len(self.residents),
+                uploaded_bytes=self.residents.nbytes,
+                receipts_pending=len(self.residents.receipts),
+                cache_bytes=self.cache.nbytes,
+                cache_hits=self.cache.hits,
+                triangles=triangles.surface,
+                skirt_triangles=triangles.skirts,
+                shown_skirt_triangles=triangles.shown_skirts,
+                update_ms=update_ms,
+                upload_ms=upload_ms,
+                failures=self.failures(),
+            )
+
+    def lods(self) -> tuple[LodStatus, ...]:
+        """The caller holds the pool's lock."""
+        by_lane = [queue.tiles_per_lod().tolist() for queue in self.scheduler.queues]
+        busy = {state: [0] * LODS for state in TileState}
+        for request, state in self._under_way():
+            busy[state][request.lod] += len(request.izs)
+        lods = []
+        for lod, counts in enumerate(self.shown.counts.tolist()):
+            if lod > self.scheduler.settings.max_clip_level and not any(counts):
+                continue
+            lanes = [lane for lane in Lane if by_lane[lane][lod]]
+            status = LodStatus(
+                lod=lod,
+                wanted=counts[octree.N_WANTED],
+                missing=counts[octree.N_UNSHOWN],
+                queued=sum(by_lane[lane][lod] for lane in lanes) + busy[TileState.QUEUED][lod],
+                running=busy[TileState.RUNNING][lod],
+                awaiting_upload=busy[TileState.AWAITING_UPLOAD][lod],
+                awaiting_swap=counts[octree.N_STAGED],
+                shown=counts[octree.N_SHOWN],
+                failed=counts[octree.N_FAILED],
+                reason=None,
+            )
+            unasked = counts[octree.N_UNBUILT] > status.running + status.awaiting_upload
+            lods.append(status._replace(reason=self._reason(status, lanes, unasked)))
+        return tuple(lods)
+
+    def _reason(self, status: LodStatus, lanes: list[Lane], unasked: bool) -> Reason | None:
+        scheduler = self.scheduler
+        if lanes:
+            legacy = scheduler.settings.admission is Admission.LEGACY
+            return scheduler.obstacle(lanes[0]) or (Reason.NEXT_FRAME if legacy else Reason.WAKING)
+        if status.queued:
+            return Reason.WAKING
+        if unasked and scheduler.upto < (Milestone.FULL if status.lod else Milestone.LOD0):
+            return Reason.MILESTONE
+        if unasked and scheduler.needs_plan:
+            return Reason.NEXT_FRAME
+        if self.editions.preparing:
+            return Reason.PREPARING
+        return Reason.FAILED if status.failed else None
+
+    def _under_way(self) -> list[tuple[Request, TileState]]:
+        scheduler = self.scheduler
+        return [
+            *((job.request, TileState.QUEUED) for job in scheduler.admitted),
+            *((job.request, TileState.RUNNING) for job, _ in scheduler.running.values()),
+            *((result.done(), TileState.AWAITING_UPLOAD) for result in scheduler.finished),
+        ]
+
+    def map(self, lod: int) -> LodMap:
+        clipmap = self.shown.clipmap
+        if lod >= len(clipmap.lows):
+            return LodMap(lod, 0, 0, np.zeros((0, 0), np.uint8))
+        low_x, low_y, _ = clipmap.lows[lod]
+        tallies = self.shown.stack_tallies(lod)
+        with self.pool.lock:
+            under_way = [pair for pair in self._under_way() if pair[0].lod == lod]
+        xs, ys = (np.arange(low, low + clipmap.width) % WINDOW for low in (low_x, low_y))
+        unclaimed = self.shown.unbuilt[lod][np.ix_(xs, ys)]
+        states = np.full(tallies.shape, TileState.UNWANTED, np.uint8)
+        states[tallies & 1 << octree.N_WANTED > 0] = TileState.SHOWN
+        states[tallies & 1 << octree.N_UNSHOWN > 0] = TileState.AWAITING_SWAP
+        for (_, ix, iy, izs), state in under_way:
+            if held := [iz for iz in izs if clipmap.holds(lod, ix, iy, iz)]:
+                place = ix - low_x, iy - low_y
+                states[place] = min(states.item(place), state)
+                bits = sum(1 << iz % WINDOW for iz in held if state is not TileState.QUEUED)
+                unclaimed[place] = unclaimed.item(place) & ~bits
+        states[unclaimed > 0] = TileState.QUEUED
+        states[tallies & 1 << octree.N_FAILED > 0] = TileState.FAILED
+        return LodMap(lod, low_x, low_y, states)
+
+    def tile(self, under: TileKey) -> TileReport | None:
+        node = self.shown.node_over(under)
+        if node is None:
+            return None
+        key = TileKey(*(int(node[name]) for name in TileKey._fields))
+        lasting = node["role"] == octree.WANTED and node["until"] == octree.FOREVER
+        state = TileState.SHOWN if lasting else TileState.UNWANTED
+        if node["shown"] == octree.ALL_AIR:
+            return TileReport(key, state, 0, 0, 0, 0.0, 0.0, 0.0)
+        mesh, times_ms = ROCK, (0.0, 0.0, 0.0)
+        if node["shown"] & octree.SURFACE:
+            _, _, mesh, started_s, finished_s, applied_s, uploaded_s = self.residents[node["slot"]]
+            waiting_s = max(0.0, started_s - node["requested_s"]) + applied_s - finished_s
+            meshing_s, uploading_s = finished_s - started_s, uploaded_s - applied_s
+            times_ms = 1000 * float(waiting_s), 1000 * meshing_s, 1000 * uploading_s
+        surface, everything = mesh.sections[FIRST_SKIRT] // 3, mesh.sections[SECTIONS] // 3
+        return TileReport(key, state, surface, everything - surface, int(node["mask"]), *times_ms)

@@ -1,0 +1,86 @@
+"""Keep the neighbour masks true after a swap.
+
+A skirt is hidden when what is shown across its face is rock all over, or is a tile of the same
+LOD that agrees with it. Two meshes agree if there is a version of the world for which both are
+right: their borders are then equal to the bit, however many edits lie elsewhere.
+"""
+
+from typing import Any
+
+from outcrop.jit import inline, routine
+from outcrop.meshing.tile import ALL_FACES, FACES
+from outcrop.streaming.clipmap import LODS
+from outcrop.streaming.octree import ALL_AIR, ALL_ROCK, NOTHING, RETIRE, Tree, find, log
+
+# The bits of a node's `changed`.
+HERE, BELOW = 1, 2
+
+
+@routine
+def remask(tree: Tree, end: int) -> None:
+    """Log the new mask of each tile that is, or touches, a changed node among `queue[:end]`."""
+    count = 0
+    for at in range(end):
+        n = tree.queue[at] + 0
+        node = tree.nodes[n]
+        if node.changed and node.lod < LODS:
+            count = _mark(tree, count, n)
+            for face in range(FACES):
+                other = _across(tree.nodes, n, face)
+                if node.changed & HERE:
+                    count = _mark_along(tree, count, other, face ^ 1)
+                else:
+                    count = _mark(tree, count, other)
+    for at in range(count):
+        _update_mask(tree, tree.marked[at] + 0)
+
+
+@routine
+def _across(nodes: Any, n: int, face: int) -> int:
+    """The node across a face: the one shown there if it is coarser, else the one of this LOD."""
+    node, axis, step = nodes[n], face >> 1, 2 * (face & 1) - 1
+    ix, iy, iz = node.ix + step * (axis == 0), node.iy + step * (axis == 1), node.iz
+    return find(nodes, n, node.lod + 0, ix, iy, iz + step * (axis == 2), True)
+
+
+@inline
+def _mark(tree: Tree, count: int, n: int) -> int:
+    node = tree.nodes[n]
+    if node.shown == NOTHING or node.shown == ALL_AIR or node.remask:
+        return count
+    node.remask = True
+    tree.marked[count] = n
+    return count + 1
+
+
+@routine
+def _mark_along(tree: Tree, count: int, top: int, face: int) -> int:
+    """Mark every tile that is shown on one face of a node."""
+    tree.stack[0], depth = top, 1
+    while depth:
+        depth -= 1
+        n = tree.stack[depth] + 0
+        count = _mark(tree, count, n)
+        if tree.nodes[n].child and not tree.nodes[n].shown:
+            for octant in range(8):
+                if octant >> (face >> 1) & 1 == face & 1:
+                    tree.stack[depth] = tree.nodes[n].child + octant
+                    depth += 1
+    return count
+
+
+@routine
+def _update_mask(tree: Tree, n: int) -> None:
+    node, mask = tree.nodes[n], 0
+    for face in range(FACES):
+        other = tree.nodes[_across(tree.nodes, n, face)]
+        agrees = other.since < node.until and node.since < other.until
+        if other.solid >> (face ^ 1) & 1 or (other.shown and other.lod == node.lod and agrees):
+            mask |= 1 << face
+    if node.shown == ALL_ROCK and mask == ALL_FACES:
+        if node.slot:  # Buried rock needs no room in the store.
+            log(tree, n, node.slot, RETIRE)
+        node.slot = 0
+    elif mask != node.mask or node.changed & HERE:
+        log(tree, n, node.slot, mask)
+    node.mask, node.remask = mask, False

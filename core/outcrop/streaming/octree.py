@@ -1,0 +1,177 @@
+"""The octree that holds the state of every tile, as flat arrays, and the steps to walk it.
+
+Frame thread only. Whatever changes a node marks the path to it dirty, and each pass goes down
+dirty paths alone, so a frame costs what changed in it, whatever the size of the view. Passes are
+breadth first through `Tree.queue`: forwards is top down, and backwards is bottom up.
+"""
+
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from outcrop.jit import inline, routine
+from outcrop.meshing.tile import ALL_FACES
+from outcrop.streaming.clipmap import LODS, WINDOW
+
+# Eight roots meet at the world's origin and span every legal position. The levels between them
+# and the clipmap only lead the way, so a new top LOD is a split or a merge like any other.
+ROOT_LOD = 29
+
+# A node's role in the clipmap.
+UNWANTED, WANTED, SPLIT = 0, 1, 2
+
+# What a node holds, shown or staged. The low six bits are the faces that are rock all over.
+NOTHING, ALL_AIR, ALL_ROCK, SURFACE = 0, 64, 64 | ALL_FACES, 128
+
+FOREVER = 2**31 - 1
+
+NODE = np.dtype(
+    [
+        *((index, "i4") for index in ("ix", "iy", "iz")),
+        ("parent", "i4"),  # -1 for a root.
+        ("child", "i4"),  # The first of eight, or 0.
+        ("slot", "i4"),  # Of the shown mesh among the residents, or 0.
+        ("staged_slot", "i4"),
+        ("since", "i4"),  # The shown mesh is right for versions since <= v < until.
+        ("until", "i4"),
+        ("listed", "i4"),  # The last search that listed this tile as urgent.
+        ("requested_s", "f8"),
+        ("lod", "i1"),
+        ("role", "u1"),
+        ("shown", "u1"),
+        ("staged", "u1"),  # Built and uploaded, and waiting for its swap.
+        ("mask", "u1"),
+        ("solid", "u1"),  # The faces that are rock all over, in what is shown here or below.
+        ("order", "u1"),  # What the current swap tells the children to do.
+        ("changed", "u1"),  # Whether the current swap changed what is shown here, or below.
+        ("tally", "u1"),  # The columns of `Tree.counts` that now count this node.
+        ("dirty", "?"),
+        ("complete", "?"),  # Staged tiles below could take this one's place.
+        ("edited", "?"),  # Touched by an edit whose tiles have yet to swap.
+        ("failed", "?"),
+        ("remask", "?"),
+    ],
+    align=True,
+)
+Node = Any  # One record of NODE. Inside a kernel it is a reference.
+
+# The columns of `Tree.counts`.
+N_WANTED, N_UNSHOWN, N_UNBUILT, N_STAGED, N_SHOWN, N_FAILED, N_EDIT_UNBUILT, TALLIES = range(8)
+
+# The entries of `Tree.sizes`.
+USED, SPARE, LOGGED = range(3)
+
+RETIRE = -1  # In place of a mask in the log.
+
+
+class Tree(NamedTuple):
+    nodes: NDArray[Any]
+    spare: NDArray[np.int32]  # Blocks of eight nodes that are free to use again.
+    queue: NDArray[np.int32]
+    marked: NDArray[np.int32]  # A second list of nodes, for a pass to collect into.
+    stack: NDArray[np.int32]
+    log: NDArray[np.int32]  # Rows of node, slot and mask: what the residents must do.
+    sizes: NDArray[np.int64]
+    counts: NDArray[np.int64]  # [lod, tally]
+    unbuilt: NDArray[np.uint32]  # [lod, ix, iy], with a bit for each iz; all modulo WINDOW.
+
+    @classmethod
+    def empty(cls) -> Self:
+        nodes = np.zeros(8, NODE)
+        nodes["lod"], nodes["parent"] = ROOT_LOD, -1
+        for axis, index in enumerate(("ix", "iy", "iz")):
+            nodes[index] = -(np.arange(8) >> axis & 1)
+        return cls(
+            nodes,
+            spare=np.zeros(1, np.int32),
+            queue=np.zeros(8, np.int32),
+            marked=np.zeros(8, np.int32),
+            stack=np.zeros(4 * LODS, np.int32),
+            log=np.zeros((24, 3), np.int32),
+            sizes=np.array([8, 0, 0], np.int64),
+            counts=np.zeros((LODS, TALLIES), np.int64),
+            unbuilt=np.zeros((LODS, WINDOW, WINDOW), np.uint32),
+        )
+
+    def with_room(self, more: int) -> Self:
+        """This tree, or a larger one, in which `more` nodes can be made."""
+        used, spare, logged = self.sizes.tolist()
+        if used - 8 * spare + more <= len(self.nodes):
+            return self
+        size = 2 * used + 3 * more
+        return self._replace(
+            nodes=_grown(self.nodes, used, size),
+            spare=_grown(self.spare, spare, size // 8),
+            queue=np.zeros(size, np.int32),
+            marked=np.zeros(size, np.int32),
+            log=_grown(self.log, logged, 3 * size),  # Each node can retire two meshes and draw one.
+        )
+
+
+def _grown(array: NDArray[Any], used: int, size: int) -> NDArray[Any]:
+    grown = np.zeros((size, *array.shape[1:]), array.dtype)  # Pages cost nothing until touched.
+    grown[:used] = array[:used]
+    return grown
+
+
+@routine
+def find(nodes: Any, n: int, lod: int, ix: int, iy: int, iz: int, stop_at_shown: bool) -> int:
+    """The node of a key, or else its deepest ancestor. Quickest when node `n` is near it."""
+    while n >= 0:
+        node = nodes[n]
+        up = node.lod - lod
+        if up >= 0 and node.ix == ix >> up and node.iy == iy >> up and node.iz == iz >> up:
+            break
+        n = node.parent
+    if n < 0:
+        n = _octant(ix, iy, iz, ROOT_LOD - lod)
+    while nodes[n].lod > lod and nodes[n].child and not (stop_at_shown and nodes[n].shown):
+        n = nodes[n].child + _octant(ix, iy, iz, nodes[n].lod - 1 - lod)
+    return n
+
+
+@inline
+def _octant(ix: int, iy: int, iz: int, up: int) -> int:
+    return (ix >> up & 1) | (iy >> up & 1) << 1 | (iz >> up & 1) << 2
+
+
+@routine
+def mark_dirty(nodes: Any, n: int) -> None:
+    while n >= 0 and not nodes[n].dirty:
+        nodes[n].dirty = True
+        n = nodes[n].parent
+
+
+@routine
+def push_block(queue: Any, end: int, first: int) -> int:
+    """Queue eight siblings, and return the queue's new end. Block 0 is the roots."""
+    for octant in range(8):
+        queue[end + octant] = first + octant
+    return end + 8
+
+
+@routine
+def log(tree: Tree, n: int, slot: int, mask: int) -> None:
+    row = tree.sizes[LOGGED]
+    tree.log[row, 0], tree.log[row, 1], tree.log[row, 2] = n, slot, mask
+    tree.sizes[LOGGED] = row + 1
+
+
+@routine
+def drop_staged(tree: Tree, n: int) -> None:
+    node = tree.nodes[n]
+    if node.staged_slot:
+        log(tree, n, node.staged_slot, RETIRE)
+    node.staged, node.staged_slot = NOTHING, 0
+
+
+@inline
+def is_current(node: Node) -> bool:
+    """Whether the node shows a mesh that is right for the current world."""
+    return bool(node.shown != NOTHING and node.until == FOREVER)
+
+
+@inline
+def is_unbuilt(node: Node) -> bool:
+    return not (node.staged != NOTHING or node.failed or is_current(node))

@@ -1,0 +1,227 @@
+"""The shown set: a cut through the octree that never overlaps and never loses ground.
+
+Frame thread only. Owns the octree, drives its kernels and keeps the residents in step with it.
+What to build, and when, is left to the plan and the scheduler.
+"""
+
+import functools
+import math
+from collections import deque
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from outcrop.meshing.tile import AIR, ROCK, TileKey, TileMesh
+from outcrop.streaming import events, octree, searches
+from outcrop.streaming.clipmap import NOWHERE, Clipmap
+from outcrop.streaming.jobs import Lane, Result
+from outcrop.streaming.residents import NoStore, Residents
+from outcrop.streaming.support import RING_COLUMNS, RING_TILES, ring_keys
+from outcrop.streaming.swaps import swap
+from outcrop.streaming.trace import Trace
+
+EVERYWHERE = np.array([[[-math.inf] * 3, [math.inf] * 3]])
+
+
+class Stages(NamedTuple):
+    """How long one tile with a surface spent in each stage, from its request until it was shown."""
+
+    queued_s: float
+    meshing_s: float
+    backlog_s: float
+    upload_s: float
+    swap_s: float
+
+
+class Urgent(NamedTuple):
+    """A tile that cannot wait. The smallest is built first."""
+
+    rank: int  # 0 for the support ring, 1 for an edit, and then each ring of the lookahead.
+    minus_lod: int  # Coarse tiles split first.
+    ix: int
+    iy: int
+    iz: int
+
+
+class ShownSet:
+    def __init__(self, residents: Residents, trace: Trace) -> None:
+        self.clipmap = NOWHERE
+        self.editing = False  # The tiles of an edit wait for one another.
+        self.stages: deque[Stages] = deque(maxlen=20_000)
+        self._residents, self._trace = residents, trace
+        self._tree = octree.Tree.empty()
+        self._arrivals: list[int] = []  # Rows for `events.stage`, end to end.
+        self._dirty = False
+        self._search = 1
+
+    @property
+    def counts(self) -> NDArray[np.int64]:
+        """[lod, one of the octree's N_ columns]"""
+        return self._tree.counts
+
+    @property
+    def unbuilt(self) -> NDArray[np.uint32]:
+        return self._tree.unbuilt
+
+    def aim(self, clipmap: Clipmap) -> None:
+        """Want another set of tiles."""
+        before, boxes = self.clipmap.boxes(), clipmap.boxes()
+        levels = len(clipmap.lows)
+        self._tree = self._tree.with_room((levels + 1) * clipmap.width**3 + 216 * octree.ROOT_LOD)
+        events.aim(self._tree, before, boxes, (before != boxes).any(axis=(1, 2)), levels - 1)
+        self.clipmap, self._dirty = clipmap, True
+
+    def outdate(self, boxes_voxels: NDArray[np.float64], version: int, *, together: bool) -> None:
+        """The world has changed in these boxes. Old tiles stay until new ones replace them."""
+        events.outdate(self._tree, boxes_voxels, version, together)
+        self.editing, self._dirty = together, True
+
+    def take(self, result: Result) -> None:
+        """Upload a job's meshes, to be shown by a later `swap`."""
+        (lod, ix, iy, izs), built, rows = result.job.request, result.built, self._arrivals
+        if built.error and not built.undone:
+            rows += lod, ix, iy, izs[0], 1, octree.NOTHING, 0
+        if built.air:
+            rows += lod, ix, iy, izs[0], built.air, octree.ALL_AIR, 0
+        if built.rock:
+            rows += lod, ix, iy, izs[0], built.rock, octree.ALL_ROCK, 0
+        for iz, mesh in built.surfaces:
+            if result.job.lane is Lane.URGENT or self.clipmap.holds(lod, ix, iy, iz):
+                key = TileKey(lod, ix, iy, iz)
+                slot = self._residents.upload(key, mesh, result.started_s, result.finished_s)
+                rows += lod, ix, iy, iz, 1, octree.SURFACE | mesh.solid_faces, slot
+
+    def swap(self, version: int, now_s: float) -> bool:
+        """Show all that can be shown. Returns whether there was any news."""
+        if self._arrivals:
+            events.stage(self._tree, np.array(self._arrivals, np.int64).reshape(-1, 7))
+            self._arrivals.clear()
+        elif not self._dirty:
+            return False
+        self._dirty = False
+        swap(self._tree, version, now_s)
+        self._follow_log(now_s)
+        if self.editing and not self.counts[:, octree.N_EDIT_UNBUILT].any():
+            events.release(self._tree)
+            self.editing, self._dirty = False, True
+            self.swap(version, now_s)
+        return True
+
+    def _follow_log(self, now_s: float) -> None:
+        tree, residents = self._tree, self._residents
+        rows = tree.log[: tree.sizes[octree.LOGGED]].tolist()
+        tree.sizes[octree.LOGGED] = 0
+        requested_s, slots = tree.nodes["requested_s"], tree.nodes["slot"]
+        for n, slot, mask in rows:
+            if mask == octree.RETIRE:
+                self._trace.retire(now_s, residents.retire(slot, now_s))
+            elif not slot:  # Solid rock has come into the open.
+                slots[n] = slot = residents.upload(_key(tree.nodes[n]), ROCK, now_s, now_s)
+                residents.draw(slot, mask)
+            elif residents.draw(slot, mask):
+                self._note_shown(slot, requested_s.item(n), now_s)
+
+    def _note_shown(self, slot: int, requested_s: float, now_s: float) -> None:
+        key, _, _, started_s, finished_s, applied_s, uploaded_s = self._residents[slot]
+        queued_s, swap_s = max(0.0, started_s - requested_s), max(0.0, now_s - uploaded_s)
+        meshing_s, backlog_s = finished_s - started_s, applied_s - finished_s
+        self.stages.append(Stages(queued_s, meshing_s, backlog_s, uploaded_s - applied_s, swap_s))
+        self._trace.show(now_s, key)
+
+    def urgent(self, supports: list[TileKey], now_s: float) -> list[TileKey]:
+        """What must be built for these tiles' rings to be shown, and for an edit, in order."""
+        tree = self._tree
+        self._search += 1
+        keys = ring_keys(supports)
+        count = searches.blockers(tree, keys[:RING_TILES], self._search, now_s)
+        found = self._listed(count, [0] * count)
+        if self.editing:
+            count = searches.edited(tree, self._search, now_s)
+            found += self._listed(count, [1] * count)
+        if len(supports) > 1:
+            count = searches.blockers(tree, keys[RING_TILES:], self._search, now_s)
+            found += self._listed(count, (2 + tree.queue[:count] // RING_TILES).tolist())
+        return [TileKey(-minus_lod, ix, iy, iz) for _, minus_lod, ix, iy, iz in sorted(found)]
+
+    def _listed(self, count: int, ranks: list[int]) -> list[Urgent]:
+        if not count:
+            return []
+        nodes = self._tree.nodes.take(self._tree.marked[:count])
+        columns = (-nodes["lod"], nodes["ix"], nodes["iy"], nodes["iz"])
+        return list(map(Urgent, ranks, *(column.tolist() for column in columns)))
+
+    def ring(self, support: TileKey) -> tuple[int, bool]:
+        """How many of a ring's columns are shown at LOD0, and whether all are, and up to date."""
+        keys = ring_keys([support])
+        offsets = keys[:, 1:] - self.clipmap.lows[0]
+        # With very small tiles, the feet can be below the eye's box.
+        beyond = ((offsets < 0) | (offsets >= self.clipmap.width)).any(axis=1)
+        found = self._locate(keys)
+        nodes = self._tree.nodes.take(found)
+        shown = (found >= 0) & (nodes["lod"] == 0)
+        current = shown & (nodes["until"] == octree.FOREVER)
+        columns = (shown | beyond).reshape(RING_COLUMNS, -1).all(axis=1)
+        return int(columns.sum()), bool((current | beyond).all())
+
+    def check(self) -> None:
+        """Raise unless the octree and the residents agree on how many meshes are held."""
+        held = searches.count_slots(self._tree.nodes[: self._tree.sizes[octree.USED]])
+        if held != len(self._residents):
+            raise RuntimeError(f"tiles hold {held} slots, but {len(self._residents)} are in use")
+
+    def node_over(self, key: TileKey) -> Any:
+        """The record of the tile shown at a key's place, at its LOD or a coarser one; or None."""
+        (n,) = self._locate(np.array([key], np.int64))
+        return self._tree.nodes[n] if n >= 0 else None
+
+    def mesh(self, key: TileKey) -> TileMesh | None:
+        node = self.node_over(key)
+        return self._mesh(node) if node is not None and node["lod"] == key.lod else None
+
+    def stack_tallies(self, lod: int) -> NDArray[np.uint8]:
+        """For each stack of a LOD's box, the columns of the counts that hold a tile of it."""
+        tallies = np.zeros((self.clipmap.width,) * 2, np.uint8)
+        searches.stack_tallies(self._tree.nodes, lod, self.clipmap.lows[lod], tallies)
+        return tallies
+
+    def meshes(self) -> dict[TileKey, TileMesh]:
+        return {_key(node): self._mesh(node) for node in self.nodes(octree.N_SHOWN)}
+
+    def keys(self, tally: int) -> NDArray[np.int64]:
+        """The (N, 4) keys of the tiles in one column of the counts. Reads the whole tree."""
+        nodes = self.nodes(tally)
+        return np.stack([nodes[name] for name in TileKey._fields], axis=1, dtype=np.int64)
+
+    def nodes(self, tally: int) -> NDArray[Any]:
+        used = self._tree.nodes[: self._tree.sizes[octree.USED]]
+        return used.take(np.flatnonzero(used["tally"] & 1 << tally))
+
+    def _locate(self, keys: NDArray[np.int64]) -> NDArray[np.int64]:
+        found = np.empty(len(keys), np.int64)
+        searches.locate(self._tree.nodes, keys, found)
+        return found
+
+    def _mesh(self, node: Any) -> TileMesh:
+        if node["shown"] & octree.SURFACE:
+            return self._residents[int(node["slot"])].mesh
+        return AIR if node["shown"] == octree.ALL_AIR else ROCK
+
+
+def _key(node: Any) -> TileKey:
+    return TileKey(int(node["lod"]), int(node["ix"]), int(node["iy"]), int(node["iz"]))
+
+
+@functools.cache
+def load_kernels() -> None:
+    """Run every kernel once, on a tree of its own, so that no frame has to wait for one."""
+    origin = TileKey(0, 0, 0, 0)
+    shown = ShownSet(Residents(NoStore(), float, 0.0), Trace(None))
+    shown.aim(Clipmap.around(origin, 2, 0))
+    shown.outdate(EVERYWHERE, 1, together=True)
+    shown.urgent([origin], 0.0)
+    shown._arrivals += *origin, 1, octree.ALL_AIR, 0
+    shown.swap(1, 0.0)
+    shown.ring(origin)
+    shown.check()
+    shown.stack_tallies(0)

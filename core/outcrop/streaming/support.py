@@ -1,0 +1,74 @@
+"""Where the feet are and where they will be: the support tile, its ring and the lookahead.
+
+Frame thread only. Is told the time, and knows nothing of what is shown.
+"""
+
+import math
+from collections import deque
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from outcrop.limits import Vector
+from outcrop.meshing.tile import CELLS, TileKey
+from outcrop.streaming.clipmap import WINDOW, tile_at
+
+EYE_HEIGHT_M = 1.6
+LOOKAHEAD_S = 0.35
+
+_SOLE_M = 0.01  # Feet that stand on a tile's top face are supported by that tile.
+_VELOCITY_WINDOW_S = 0.04
+_STILL_M_PER_S = 0.1
+_TELEPORT_TILES = 16  # No flight moves this far between two updates.
+
+# Nine columns of three tiles, the middle column first.
+_AROUND = (0, -1, 1)
+_RING = np.array([(0, x, y, z) for x in _AROUND for y in _AROUND for z in _AROUND])
+RING_COLUMNS, RING_TILES = 9, len(_RING)
+
+
+def support_tile(feet: Vector, voxel_size: float) -> TileKey:
+    return tile_at((feet[0], feet[1], feet[2] - _SOLE_M), voxel_size)
+
+
+def ring_keys(supports: Sequence[TileKey]) -> NDArray[np.int64]:
+    """The keys of each support tile's ring, one ring after another."""
+    return np.asarray(np.array(supports)[:, None] + _RING).reshape(-1, 4)
+
+
+class Motion:
+    """The velocity of the feet, from where they were in the last few updates."""
+
+    def __init__(self) -> None:
+        self._track: deque[tuple[float, Vector]] = deque(maxlen=64)
+        self._velocity: Vector = (0.0, 0.0, 0.0)
+
+    @property
+    def moving(self) -> bool:
+        return math.hypot(*self._velocity) > _STILL_M_PER_S
+
+    def observe(self, feet: Vector, now_s: float, voxel_size: float) -> None:
+        track = self._track
+        if track and math.dist(feet, track[-1][1]) > _TELEPORT_TILES * CELLS * voxel_size:
+            track.clear()
+        track.append((now_s, feet))
+        while len(track) > 2 and track[1][0] <= now_s - _VELOCITY_WINDOW_S:
+            track.popleft()
+        then_s, (x, y, z) = track[0]
+        rate = 1 / (now_s - then_s) if now_s > then_s else 0.0
+        self._velocity = (feet[0] - x) * rate, (feet[1] - y) * rate, (feet[2] - z) * rate
+
+    def reset(self) -> None:
+        self._track.clear()
+
+    def lookahead(self, voxel_size: float) -> tuple[TileKey, ...]:
+        """The support tiles that the feet will reach within `LOOKAHEAD_S`, soonest first."""
+        if not self.moving:
+            return ()
+        (x, y, z), (vx, vy, vz) = self._track[-1][1], self._velocity
+        tile_s = CELLS * voxel_size / max(abs(vx), abs(vy), abs(vz))
+        steps = min(math.ceil(LOOKAHEAD_S / tile_s), WINDOW // 2)
+        times = [min(step * tile_s, LOOKAHEAD_S) for step in range(steps + 1)]
+        path = (support_tile((x + vx * t, y + vy * t, z + vz * t), voxel_size) for t in times)
+        return tuple(dict.fromkeys(path))[1:]

@@ -1,0 +1,206 @@
+"""Stand-ins for streaming tests: a world with no kernels, a strict store and a fake clock."""
+
+import functools
+import heapq
+import math
+from concurrent.futures import Future
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from outcrop.errors import WorldError
+from outcrop.meshing.tile import AIR, CELLS, REACH_CELLS, ROCK, Stack, TileKey, TileMesh
+from outcrop.streaming.pool import WorkerPool, run_job
+from outcrop.streaming.settings import StreamSettings
+from outcrop.streaming.streamer import FRAME_S, Streamer
+
+
+class FakeMesh(TileMesh):
+    """One triangle in the ground and in each skirt, and a label that says what it was built of."""
+
+    __slots__ = ("label",)
+
+    def __init__(self, label, solid_faces):
+        super().__init__(np.zeros(21 + 12, np.uint32), (0, 3, *range(3, 22, 3)), solid_faces)
+        self.label = label
+
+
+@dataclass(frozen=True)
+class FakeSource:
+    """Ground at `height + slope · y`, or with `shaft` a well round the z axis."""
+
+    name: str = "plain"
+    height: float = 3.0
+    slope: float = 0.0
+    shaft: bool = False
+    edits: tuple = ()
+    broken: frozenset = frozenset()  # The keys that raise.
+    voxel_size: float = 0.25
+    sampled: list = field(default_factory=list, compare=False)  # Shared by edited copies.
+
+    @property
+    def identity(self):
+        return repr((self.name, self.height, self.slope, self.shaft, self.broken, self.voxel_size))
+
+    def edited(self, box):
+        return replace(self, edits=(*self.edits, box))
+
+    def prepare(self):
+        pass
+
+    def build(self, lod, ix, iy, izs, max_sampled=32):
+        meshes, sampled = [], 0
+        for iz in izs:
+            key = TileKey(lod, ix, iy, iz)
+            if key in self.broken:
+                raise WorldError(f"{key} is broken")
+            mesh = self.mesh(key)
+            if mesh.has_surface and sampled == max_sampled:
+                mesh = None
+            elif mesh.has_surface:
+                sampled += 1
+                self.sampled.append(key)
+            meshes.append(mesh)
+        return Stack(meshes, sampled)
+
+    def mesh(self, key):
+        width = CELLS * key.cell_m(self.voxel_size)
+        x, y, z = (index * width for index in key[1:])
+        reach = REACH_CELLS * key.cell_m(self.voxel_size)
+        edits = tuple(
+            number
+            for number, (low, high) in enumerate(self.edits)
+            if all(
+                at - reach <= hi and lo <= at + width + reach
+                for at, lo, hi in zip((x, y, z), low, high, strict=True)
+            )
+        )
+        if edits:
+            return FakeMesh((self.identity, key, edits), 0)
+        if self.shaft:
+            inside = key.ix in (-1, 0) and key.iy in (-1, 0)
+            return FakeMesh((self.identity, key, ()), 0) if inside else ROCK
+        grounds = [self.height + self.slope * north for north in (y, y + width)]
+        if z >= max(grounds):
+            return AIR
+        if z + width < min(grounds):
+            return ROCK
+        return FakeMesh((self.identity, key, ()), 1 << 4 if z < min(grounds) else 0)
+
+
+class StrictStore:
+    """Fails on a handle that is freed twice or under another key."""
+
+    def __init__(self, on_call=lambda: None):
+        self.live, self.uploads, self.frees, self.on_call = {}, 0, 0, on_call
+
+    def upload(self, key, mesh):
+        assert mesh is not AIR
+        self.on_call()
+        self.uploads += 1
+        self.live[self.uploads] = key, mesh
+        return self.uploads
+
+    def free(self, receipt):
+        self.on_call()
+        self.frees += 1
+        assert self.live.pop(receipt.handle)[0] == receipt.key
+
+
+class SimulatedPool(WorkerPool):
+    """Workers without threads. Time passes only in `sleep`, and a job takes `cost_s` of it."""
+
+    def __init__(self, scheduler, cache):
+        super().__init__(scheduler, cache)
+        self.scheduler, self.cache = scheduler, cache
+        self.time_s = 0.0
+        self.prepare_s = 0.0
+        self.cost_s = lambda job, built: 50e-6 + 250e-6 * built.sampled
+        self.after_event = lambda: None
+        self._due = []  # A heap of time, serial number and what then happens.
+        self._serial = 0
+
+    def now(self):
+        return self.time_s
+
+    def staff(self, workers):
+        pass
+
+    def prepare(self, task):
+        future = Future()
+
+        def run():
+            try:
+                future.set_result(task())
+            except Exception as error:
+                future.set_exception(error)
+
+        if self.prepare_s:
+            self._at(self.time_s + self.prepare_s, run)
+        else:
+            run()
+        return future
+
+    def wake(self):
+        for worker in range(self.scheduler.settings.workers):
+            if worker not in self.scheduler.running and self.scheduler.has_job:
+                job = self.scheduler.take(worker, self.time_s)
+                built = run_job(job, self.cache)
+                delay_s = built.sampled * self.scheduler.settings.job_delay_ms / 1000
+                end_s = self.time_s + max(self.cost_s(job, built), delay_s)
+                self._at(end_s, functools.partial(self._finish, worker, built))
+
+    def wait(self, timeout_s):
+        assert self._due or not self.scheduler.idle, "waiting for news that cannot come"
+        self.sleep(FRAME_S)
+
+    def sleep(self, duration_s):
+        end_s = self.time_s + duration_s
+        while self._due and self._due[0][0] <= end_s:
+            due_s, _, happen = heapq.heappop(self._due)
+            self.time_s = max(self.time_s, due_s)
+            happen()
+            self.after_event()
+        self.time_s = end_s
+
+    def _finish(self, worker, built):
+        self.scheduler.finish(worker, built, self.time_s)
+        self.wake()
+
+    def _at(self, time_s, happen):
+        self._serial += 1
+        heapq.heappush(self._due, (time_s, self._serial, happen))
+
+
+class Rig:
+    """A streamer on a fake clock, with a strict store."""
+
+    def __init__(self, source=None, *, trace=None, linger_s=0.0, **settings):
+        self.source, self.store = source or FakeSource(), StrictStore()
+        settings = StreamSettings(**{"workers": 1, **settings})
+        self.streamer = Streamer(
+            self.source, self.store, settings, trace=trace, linger_s=linger_s, pool=self._pool
+        )
+
+    def _pool(self, scheduler, cache):
+        self.pool = SimulatedPool(scheduler, cache)
+        return self.pool
+
+    def frame(self, eye, **options):
+        view = self.streamer.update(eye, **options)
+        self.pool.sleep(FRAME_S)
+        return view
+
+    def path(self, start, velocity, seconds):
+        """The eye at each frame of a straight flight."""
+        for frame in range(1, math.ceil(seconds / FRAME_S) + 1):
+            yield tuple(at + v * frame * FRAME_S for at, v in zip(start, velocity, strict=True))
+
+    def drawn(self, view):
+        """{key: (label, mask)} of a view, by way of the store."""
+        drawn = {}
+        for key, handle, mask in zip(*(column.tolist() for column in view.tiles), strict=True):
+            stored_key, mesh = self.store.live[handle]
+            assert stored_key == tuple(key) and stored_key not in drawn
+            drawn[stored_key] = getattr(mesh, "label", "rock"), mask
+        return drawn
