@@ -26,10 +26,10 @@ _RANGES = {
 class Look:
     """How a world is coloured and lit. Colours are sRGB, as "#rrggbb"; units metres and degrees."""
 
-    grass: str = "#4d6b2c"
-    dry_grass: str = "#8c8448"  # In patches, on ridges, and towards the grass line.
-    rock: str = "#9c9286"
-    strata: str = "#6e5f54"  # The darker bands in rock.
+    grass: str = "#4f6535"
+    dry_grass: str = "#857c4e"  # In patches, on ridges, and towards the grass line.
+    rock: str = "#8f8880"
+    strata: str = "#655a52"  # The darker bands in rock.
     sand: str = "#cdbb94"  # The shore and the sea bed.
     snow: str = "#f0f2f5"
     cap: str = "#6b6560"  # A world's rock ceiling.

@@ -19,23 +19,20 @@ vec3 air_colour(vec3 ray) {
 
 // rgb is the clouds' colour, and a their cover.
 vec4 clouds(vec3 ray) {
-    // The layer curves down to the horizon.
-    vec3 place = vec3(ray.xy * CLOUD_HEIGHT_M / (max(ray.z, 0.0) + 0.09), -eye_height_m);
-    place.x += time_s * 8.0;
-    vec3 wide = noise_place(place * vec3(1.0, 1.0, 1.0), 11) ;
-    float shape = noise_texel(wide).w;
-    float density = shape + 0.3 * noise_at(place, 10).w;
+    // The layer curves down to the horizon, and keeps its height above the eye.
+    vec2 along_m = ray.xy * CLOUD_HEIGHT_M / (max(ray.z, 0.0) + 0.1);
+    vec3 place = vec3(along_m + vec2(8.0 * time_s, 0.0), -eye_height_m);
+    vec4 banks = noise_at(place, 10), puffs = noise_at(place, 9);
+    float density = banks.w + 0.42 * puffs.w + mix(-2.4, 2.2, look_clouds);
 #if OCTAVES > 2
-    density += 0.13 * noise_at(place, 9).w + 0.06 * noise_at(place, 8).w;
-    float towards_sun = shape - noise_at(place + vec3(to_sun.xy * 900.0, 0.0), 11).w;
-#else
-    float towards_sun = 0.0;
+    density += 0.2 * noise_at(place, 8).w + 0.09 * noise_at(place, 7).w;
 #endif
-    density += mix(-2.6, 1.8, look_clouds);
-    float cover = smoothstep(0.0, 1.1, density) * smoothstep(0.01, 0.2, ray.z) * saturate(look_clouds * 20.0);
-    float lit = saturate(0.75 + 0.7 * towards_sun - 0.3 * density);
+    float cover = smoothstep(0.0, 1.3, density) * smoothstep(0.02, 0.22, ray.z);
+    // A cloud is bright where it is thin, and where it thins towards the sun.
+    float lit = saturate(0.85 - dot(0.2 * banks.xy + 0.07 * puffs.xy, to_sun.xy) - 0.24 * density);
     float silver = 1.0 + 0.12 / (1.08 - dot(ray, to_sun));
-    return vec4(horizon * 0.6 + zenith * 0.15 + sun_glow * lit * silver * 1.05, cover);
+    vec3 colour = horizon * 0.55 + zenith * 0.2 + sun_glow * lit * silver * 1.2;
+    return vec4(colour, cover * saturate(look_clouds * 10.0));
 }
 
 vec3 sky(vec3 ray) {
@@ -46,19 +43,15 @@ vec3 sky(vec3 ray) {
     return mix(colour + sunlight * disc * 12.0, cloud.rgb, cloud.a);
 }
 
-// Add the haze between two points. `openness` is that of the air between them.
-vec3 through_air(vec3 colour, vec3 from, vec3 ray, float distance_m, float openness) {
+// Add the haze between two points. `open` is how much of the sky the far one sees.
+vec3 through_air(vec3 colour, vec3 from, vec3 ray, float distance_m, float open) {
     float above_m = from.z - (WATER == 1 ? water_m : -eye_height_m);
     float start = max(above_m, 0.0) / HAZE_HEIGHT_M;
     float end = max(above_m + ray.z * distance_m, 0.0) / HAZE_HEIGHT_M;
     float density = abs(end - start) < 0.01 ? exp(-start) : (exp(-start) - exp(-end)) / (end - start);
     // Blue is scattered first, so near ridges turn blue before far ones turn pale.
     vec3 depth = vec3(0.62, 0.9, 1.45) * (2.3 * distance_m / look_visibility) * mix(0.2, 1.0, density);
-    vec3 haze = mix(look_glow * 0.3, air_colour(vec3(ray.xy, ray.z * 0.5)), openness);
+    float daylit = saturate(2.0 * max(open, eye_openness));
+    vec3 haze = mix(look_glow * 0.3, air_colour(vec3(ray.xy, ray.z * 0.5)), daylit);
     return mix(haze, colour, exp(-depth));
-}
-
-// From 0 to 1 as the ground nears the last ring's edge.
-float beyond_reach(vec3 position) {
-    return smoothstep(0.55, 1.0, max(length(position.xy), abs(position.z)) / reach_m);
 }

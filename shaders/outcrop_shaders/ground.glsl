@@ -9,13 +9,12 @@
 
 uniform bool lamp;
 uniform float look_lamp;
-uniform vec3 look_water;
-uniform float look_clarity;
+uniform vec3 water_absorption;  // For each metre.
+uniform vec3 bounce;  // The light that sunlit ground throws back up.
 
 // The share of each colour that is left after a way through water.
 vec3 water_clearness(float distance_m) {
-    vec3 hue = look_water / max(max(look_water.r, look_water.g), max(look_water.b, 1e-4));
-    return exp(-distance_m / look_clarity * mix(vec3(3.2), vec3(0.55), pow(hue, vec3(0.3))));
+    return exp(-distance_m * water_absorption);
 }
 
 // A soft cone from the eye, which dims as daylight takes over.
@@ -45,8 +44,7 @@ vec3 ground_colour(vec3 position, vec3 ray, Surface surface, out float open) {
     // Bumps must not catch the sun on a face that is turned away from it.
     float facing = saturate(dot(material.normal, to_sun)) * saturate(dot(normal, to_sun) * 8.0 + 0.4);
     vec3 light = sunlight * facing * sunshine(position, normal, slack_m);
-    vec3 bounce = (sunlight * saturate(to_sun.z + 0.1) + skylight) * mix(look_rock, look_grass, 0.4);
-    vec3 ambient = mix(bounce * 0.7, skylight, 0.5 + 0.5 * material.normal.z);
+    vec3 ambient = mix(bounce, skylight, 0.5 + 0.5 * material.normal.z);
     ambient += sun_glow * 0.1 * saturate(dot(material.normal, to_sun) * 0.5 + 0.5);
     light += ambient * open * (1.6 - 0.6 * open);
 #if WATER

@@ -18,7 +18,7 @@ vec4 noise_texel(vec3 place) {
     return (textureLod(noise, place, 0.0) * 255.0 - 127.5) / 36.0;
 }
 
-// xyz is the gradient of a craggy relief, along the world's axes; w is a smooth noise.
+// w is the height of a craggy relief, and xyz its gradient along the world's axes.
 vec4 noise_at(vec3 position, int level) {
     vec4 texel = noise_texel(noise_place(position, level));
     vec3 frame = noise_frames[level].xyz * noise_frames[level].w;
@@ -28,7 +28,7 @@ vec4 noise_at(vec3 position, int level) {
 // The sum of the finest levels that a pixel of this size can show. As pixels grow, the finest level
 // fades out and a coarser one fades in, so nothing aliases and no LOD border can show.
 vec4 detail_at(vec3 position, float pixel_m) {
-    float finest = log2(pixel_m / FIRST_TEXEL_M) / log2(NOISE_RATIO) + 0.35;
+    float finest = log2(pixel_m / FIRST_TEXEL_M) / log2(NOISE_RATIO) - 0.3;
     finest = clamp(finest, 0.0, float(NOISE_LEVELS - OCTAVES) - 0.001);
     vec4 sum = vec4(0.0);
     float power = 0.0;

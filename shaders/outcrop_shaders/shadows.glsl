@@ -48,7 +48,9 @@ float sunshine(vec3 position, vec3 normal, float slack_m) {
         }
     }
     float beyond = 1.0;
-    if (weight < 1.0 && coarse_index >= 0.0) {
+    if (SOFT_SHADOWS == 0) {
+        weight = coarse_index >= 0.0 ? 1.0 : weight;
+    } else if (weight < 1.0 && coarse_index >= 0.0) {
         beyond = sun_in_cascade(point, facing, slack_m, coarse, coarse_index);
     }
     return mix(beyond, sun_in_cascade(point, facing, slack_m, fine, fine_index), weight);

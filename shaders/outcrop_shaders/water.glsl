@@ -2,6 +2,7 @@
 
 #include "ground.glsl"
 
+uniform vec3 look_water;
 uniform sampler2D mirror_image;  // The ground as the water mirrors it, multiplied by its cover.
 
 // xy is the slope of the waves, and z a noise for foam. Waves too small for a pixel flatten out.

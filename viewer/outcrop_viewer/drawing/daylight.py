@@ -10,7 +10,7 @@ from outcrop.look import Look, linear
 from outcrop_viewer.drawing.gl import Uniforms
 from outcrop_viewer.drawing.lens import direction
 
-_SUN_STRENGTH = 3.4  # The radiance of white ground that faces a sun undimmed by air.
+_SUN_STRENGTH = 3.0  # The radiance of white ground that faces a sun undimmed by air.
 _AIR_DEPTH = np.array([0.035, 0.085, 0.17])  # Optical depth straight up, for red, green and blue.
 
 
@@ -26,13 +26,20 @@ def look_uniforms(look: Look, sun: tuple[float, float]) -> Uniforms:
     dusk = float(np.interp(elevation, [-10, -1, 5, 20], [0, 1, 0.75, 0]))
     zenith, haze = np.array(linear(look.sky)) * day, np.array(linear(look.haze)) * day
     horizon = haze * (1 + dusk * np.array([0.12, -0.16, -0.2]))
+    skylight = zenith * 0.55 + horizon * 0.45
+    sunlight *= _SUN_STRENGTH * np.interp(elevation, [-1.5, 1], [0, 1])
+    to_sun = direction(*sun)[2]
+    ground = np.array(linear(look.rock)) * 0.6 + np.array(linear(look.grass)) * 0.4
+    water_hue = (np.array(linear(look.water)) / max(*linear(look.water), 1e-4)) ** 0.3
     return uniforms | {
-        "to_sun": direction(*sun)[2],
-        "sunlight": sunlight * _SUN_STRENGTH * float(np.interp(elevation, [-1.5, 1], [0, 1])),
+        "to_sun": to_sun,
+        "sunlight": sunlight,
         "sun_glow": np.array(linear(look.sunlight)) * _through_air(max(elevation, 0) + 1.5) * day,
         "zenith": zenith,
         "horizon": horizon,
-        "skylight": zenith * 0.55 + horizon * 0.33,
+        "skylight": skylight,
+        "bounce": (sunlight * max(to_sun[2] + 0.2, 0) + skylight) * ground,
+        "water_absorption": (3.2 - 2.65 * water_hue) / look.clarity,
     }
 
 

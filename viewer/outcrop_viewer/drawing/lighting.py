@@ -1,5 +1,6 @@
 """The lighting pass: from a geometry buffer to colours, with sky, haze and water."""
 
+import moderngl
 import numpy as np
 
 from outcrop.look import linear
@@ -12,6 +13,7 @@ from outcrop_viewer.drawing.settings import LOD_COLOURS, ViewMode
 from outcrop_viewer.drawing.stage import Frame
 
 _LOD_COLOURS = np.array([linear(colour) for colour in LOD_COLOURS])
+_KINDS = 3  # See kinds.glsl.
 _MODES = {f"MODE_{mode.name}": index for index, mode in enumerate(ViewMode)}
 
 
@@ -39,14 +41,43 @@ class LightingPass(Owner):
             "lod_colours": _LOD_COLOURS,
         }
 
-    def draw(
-        self, shader: str, source: GeometryBuffer, frame: Frame, lens: Lens, uniforms: Uniforms
+    def draw(self, source: GeometryBuffer, frame: Frame, lens: Lens, uniforms: Uniforms) -> None:
+        """Light `source` into the framebuffer that is bound, whose depth buffer is scratch.
+
+        The result is in sRGB, and is blended in with the weight of the uniform `share`.
+        """
+        context = self._device.context
+        blend = moderngl.BLEND if uniforms["share"] < 1 else moderngl.NOTHING
+        context.enable_only(moderngl.DEPTH_TEST | blend)
+        context.blend_func = moderngl.SRC_ALPHA, moderngl.ONE_MINUS_SRC_ALPHA
+        context.depth_func = "1"
+        self._run("classify.frag", 0, source, frame, lens, uniforms)
+        context.depth_func = "=="
+        for kind in range(_KINDS):
+            self._run("lighting.frag", kind, source, frame, lens, uniforms)
+        context.depth_func = "<"
+
+    def draw_mirrored(
+        self, source: GeometryBuffer, frame: Frame, lens: Lens, uniforms: Uniforms
     ) -> None:
-        """Light `source` into the framebuffer that is bound."""
+        """Light the ground alone, in linear colour, for the water to mirror."""
+        self._device.context.enable_only(moderngl.NOTHING)
+        self._run("mirror.frag", 0, source, frame, lens, uniforms)
+
+    def _run(
+        self,
+        shader: str,
+        kind: int,
+        source: GeometryBuffer,
+        frame: Frame,
+        lens: Lens,
+        uniforms: Uniforms,
+    ) -> None:
         preset = frame.settings.quality.preset
         program = self._device.program(
             "lighting.vert",
             shader,
+            KIND=kind,
             SAMPLES=source.samples,
             SUN_CASCADES=preset.sun_cascades,
             SOFT_SHADOWS=preset.soft_shadows,

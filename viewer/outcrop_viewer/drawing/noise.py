@@ -29,7 +29,7 @@ _FRAMES = (
 
 
 def noise_texture(context: moderngl.Context) -> moderngl.Texture3D:
-    """RGB is the gradient of a faceted relief, and A is a smooth noise. 0.5 stands for 0."""
+    """A is the height of a faceted relief, and RGB its gradient. 0.5 stands for 0."""
     return context.texture3d((TEXELS,) * 3, 4, _texels())
 
 
@@ -46,11 +46,10 @@ def _texels() -> NDArray[np.uint8]:
     # The highest of several smooth fields has rounded faces that meet in sharp creases.
     relief = sum(
         weight * np.max([_band(random, cycles) for _ in range(3)], axis=0)
-        for cycles, weight in ((4, 1.0), (9, 0.33))
+        for cycles, weight in ((4, 1.0), (9, 0.45))
     )
     gradient = [np.roll(relief, -1, axis) - np.roll(relief, 1, axis) for axis in (2, 1, 0)]
-    smooth = _band(random, 3) + 0.75 * _band(random, 6) + 0.5 * _band(random, 12)
-    channels = np.stack([channel / channel.std() for channel in (*gradient, smooth)], axis=-1)
+    channels = np.stack([(c - c.mean()) / c.std() for c in (*gradient, relief)], axis=-1)
     return np.asarray(np.clip(channels * 36 + 128, 0, 255).astype(np.uint8))
 
 

@@ -37,7 +37,7 @@ class _Targets(Owner):
         context = device.context
         self.geometry = self.own(GeometryBuffer(device, size, preset.samples))
         colour = self.own(context.texture(size, 4, dtype="f2" if supersampled else "f1"))
-        self.colour = device.framebuffer(self, [colour])
+        self.colour = device.framebuffer(self, [colour], self.own(context.depth_renderbuffer(size)))
         # Ripples blur a reflection, so half the size is enough.
         half = ((size[0] + 1) // 2, (size[1] + 1) // 2) if preset.reflections else (1, 1)
         self.mirror_geometry = self.own(GeometryBuffer(device, half))
@@ -148,8 +148,7 @@ class Renderer:
             lens = lens.mirrored(water - eye_height_m)._replace(pixel_rad=lens.pixel_rad * 2)
             self._geometry.draw_mirrored(targets.mirror_geometry, frame, lens)
             targets.mirror.use()
-            self.context.enable_only(moderngl.NOTHING)
-            self._lighting.draw("mirror.frag", targets.mirror_geometry, frame, lens, light)
+            self._lighting.draw_mirrored(targets.mirror_geometry, frame, lens, light)
         return {"mirror_image": targets.mirror_image}
 
     def _draw_views(
@@ -162,10 +161,7 @@ class Renderer:
             drawn = self._geometry.draw(targets.geometry, frame, view)
             geometry_s += time.perf_counter() - started
             targets.colour.use()
-            self.context.enable_only(moderngl.BLEND if count > 1 else moderngl.NOTHING)
-            self.context.blend_func = moderngl.SRC_ALPHA, moderngl.ONE_MINUS_SRC_ALPHA
-            uniforms = {**light, "share": 1 / count}
-            self._lighting.draw("lighting.frag", targets.geometry, frame, view, uniforms)
+            self._lighting.draw(targets.geometry, frame, view, {**light, "share": 1 / count})
         return drawn, geometry_s
 
     def _count(self, batch: Batch, drawn: Selection) -> FrameStats:

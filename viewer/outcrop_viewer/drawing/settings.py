@@ -78,6 +78,9 @@ class RenderSettings:
     supersample: int = 1  # Each pixel is the mean of this many squared.
 
     def __post_init__(self) -> None:
+        for name in ("masks", "lamp"):
+            if not isinstance(value := getattr(self, name), bool):
+                raise TypeError(f"{name} must be True or False, not {reprlib.repr(value)}")
         checked = {
             "fov": limits.number("fov", self.fov, *limits.FOV_DEGREES),
             "quality": _choice("quality", self.quality, Quality),

@@ -1,0 +1,11 @@
+// The lighting shader is compiled once for each kind of pixel, with only what that kind needs.
+// A software rasteriser runs both sides of every branch, but it does skip pixels that fail the depth
+// test. So `classify.frag` writes each pixel's kind as its depth, and each variant is drawn at one.
+
+#define KIND_SKY 0  // Nothing else.
+#define KIND_LAND 1  // Dry ground, well within the view.
+#define KIND_MIXED 2  // Anything.
+
+float depth_of_kind(int kind) {
+    return float(kind + 1) / 8.0;
+}
