@@ -69,9 +69,6 @@ class CameraPath:
         bend = span * t * (1 - t) * ((1 - t) * self._rates[i] - t * self._rates[i + 1])
         return np.asarray(self._values[i] + change * t * t * (3 - 2 * t) + bend)
 
-    def frames(self, fps: float) -> list[Camera]:
-        return [self.at(frame / fps) for frame in range(max(1, round(self.seconds * fps)))]
-
     @classmethod
     def load(cls, path: Path) -> Self:
         try:

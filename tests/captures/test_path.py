@@ -39,7 +39,6 @@ def test_two_keyframes_give_an_even_speed_and_the_short_turn():
     path = path_of((0, 0, 0, 0, 350, 0), (4, 8, 0, 0, 30, 0))
     assert path.at(1) == pytest.approx((2, 0, 0, 0, 0))
     assert path.at(99) == pytest.approx((8, 0, 0, 30, 0))
-    assert len(path.frames(30)) == 120
 
 
 def test_a_repeated_keyframe_is_a_pause():

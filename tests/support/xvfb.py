@@ -32,6 +32,19 @@ class Display:
         dpi = f"Xft.dpi: {round(96 * scale)}"
         self.run("xprop", "-root", "-f", "RESOURCE_MANAGER", "8s", "-set", "RESOURCE_MANAGER", dpi)
 
+    def ask_to_close(self, window):
+        """Do what a window manager's close button does. xdotool can only destroy a window."""
+        from pyglet.libs.x11 import xlib
+
+        connection = xlib.XOpenDisplay(self.name.encode())
+        event = xlib.XEvent()
+        message = event.xclient
+        message.type, message.window, message.format = xlib.ClientMessage, int(window), 32
+        message.message_type = xlib.XInternAtom(connection, b"WM_PROTOCOLS", False)
+        message.data.l[0] = xlib.XInternAtom(connection, b"WM_DELETE_WINDOW", False)
+        xlib.XSendEvent(connection, int(window), False, 0, event)
+        xlib.XCloseDisplay(connection)
+
     def screenshot(self):
         return ImageGrab.grab(xdisplay=self.name)
 

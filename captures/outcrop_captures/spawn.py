@@ -1,0 +1,69 @@
+"""The spawn sequence: a frame at each milestone, a look round, a contact sheet and a record."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from PIL import Image
+
+from outcrop.camera import Camera
+from outcrop.streaming.status import Snapshot
+from outcrop.streaming.view import Milestone
+from outcrop_captures import images
+from outcrop_captures.images import Notes, Pixels
+
+_TITLES = {Milestone.RING: "support ring", Milestone.LOD0: "LOD0", Milestone.FULL: "whole view"}
+
+
+class Shot(NamedTuple):
+    title: str
+    milestone: Milestone
+    camera: Camera
+
+
+class SpawnSequence:
+    """Writes `PREFIX_00.png` and so on as they come, then `PREFIX_sheet.png` and `PREFIX.json`."""
+
+    def __init__(self, prefix: Path, camera: Camera, turns: int) -> None:
+        yaws = [(camera.yaw + 360 * turn / (turns + 1)) % 360 for turn in range(1, turns + 1)]
+        self.shots = [Shot(title, milestone, camera) for milestone, title in _TITLES.items()]
+        self.shots += [Shot(f"yaw {a:.0f}°", Milestone.FULL, camera._replace(yaw=a)) for a in yaws]
+        self._prefix = prefix
+        self._frames: list[Notes] = []
+        self._thumbnails: list[tuple[str, Image.Image]] = []
+
+    @property
+    def is_done(self) -> bool:
+        return len(self._frames) == len(self.shots)
+
+    @property
+    def next_shot(self) -> Shot:
+        return self.shots[len(self._frames)]
+
+    def add(self, pixels: Pixels, notes: Notes, seconds: float, snapshot: Snapshot) -> None:
+        shot, number = self.next_shot, len(self._frames)
+        path, shown = Path(f"{self._prefix}_{number:02}.png"), [lod.shown for lod in snapshot.lods]
+        images.save_png(path, pixels, notes)
+        label = f"{number:02}  {shot.title}"
+        if number < len(_TITLES):
+            label += f"  ·  {seconds * 1e3:,.0f} ms  ·  {sum(shown):,} tiles"
+        self._thumbnails.append((label, images.thumbnail(pixels)))
+        self._frames.append(
+            {
+                "file": path.name,
+                "milestone": shot.milestone.name.lower(),
+                "time_s": round(seconds, 4),
+                "camera": list(shot.camera),
+                "tiles_wanted": sum(lod.wanted for lod in snapshot.lods),
+                "tiles_shown": sum(shown),
+                "tiles_shown_by_lod": shown,
+                "triangles": snapshot.triangles,
+            }
+        )
+
+    def finish(self, notes: Notes) -> Notes:
+        """Write the sheet and the record, and return the record."""
+        sheet = Path(f"{self._prefix}_sheet.png")
+        images.save_png(sheet, images.contact_sheet(self._thumbnails), notes)
+        record = {**notes, "sheet": sheet.name, "frames": self._frames}
+        images.save_json(Path(f"{self._prefix}.json"), record)
+        return record

@@ -1,0 +1,117 @@
+"""Run `outcrop` as a user does: as a process, and in a window under the keyboard and mouse."""
+
+import contextlib
+import json
+import os
+import subprocess
+import sys
+import time
+
+from PIL import Image
+
+PATIENCE_S = 240  # Enough for a first run to compile.
+
+HILLS = """
+import outcrop as oc
+
+world = oc.World(oc.z - oc.noise2(60, octaves=2) * oc.param("height", 12, 0, 50))
+"""
+FAILING = """
+import outcrop as oc
+
+def fails_far_out(points):
+    if abs(points[:, 0]).max() > 50:
+        raise RuntimeError("too far [red]%s")
+    return points[:, 2]
+
+world = oc.World(oc.custom(fails_far_out))
+"""
+SMALL = ("--clip-radius=2", "--max-clip-level=2", "--quality=low")
+
+
+def start(*arguments, folder, **environment):
+    inherited = {name: value for name, value in os.environ.items() if name != "DISPLAY"}
+    return subprocess.Popen(
+        [sys.executable, "-m", "outcrop_viewer", *map(str, arguments)],
+        cwd=folder,
+        env=inherited | environment,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+    )
+
+
+def finish(process, seconds=PATIENCE_S):
+    """The exit status, stdout and stderr."""
+    try:
+        output = process.communicate(timeout=seconds)
+    finally:
+        process.kill()
+    return process.returncode, *output
+
+
+def notes_of(path):
+    with Image.open(path) as image:
+        return json.loads(image.text["outcrop"]) | {"pixels": image.size}
+
+
+class Viewer:
+    """A running window. Positions are points from its top left corner."""
+
+    def __init__(self, display, process, folder, scale):
+        self.display, self.process, self._folder, self._scale = display, process, folder, scale
+        self.do = display.xdotool
+        self.window = self.wait_for(lambda: self.find(" - Outcrop$"))
+        self.do("windowfocus", "--sync", self.window)
+
+    def find(self, title):
+        with contextlib.suppress(subprocess.CalledProcessError):
+            return self.do("search", "--onlyvisible", "--name", title)
+
+    def wait_for(self, condition):
+        deadline = time.monotonic() + PATIENCE_S
+        while not (result := condition()):
+            assert self.process.poll() is None, finish(self.process)
+            assert time.monotonic() < deadline
+            time.sleep(0.05)
+        return result
+
+    def point(self, x, y):
+        self.do("mousemove", "--window", self.window, *(round(v * self._scale) for v in (x, y)))
+
+    def click(self, x, y):
+        self.point(x, y)
+        self.do("click", 1)
+
+    def drag(self, start, end):
+        self.point(*start)
+        self.do("mousedown", 1)
+        self.point(*end)
+        self.do("mouseup", 1)
+
+    def look(self):
+        """Take a screenshot and return its notes. All earlier input has been acted on by then."""
+        before = set(self._folder.glob("outcrop_*.png"))
+        self.do("key", "F2")
+        (path,) = self.wait_for(lambda: set(self._folder.glob("outcrop_*.png")) - before)
+        return notes_of(path)
+
+    def at_rest(self):
+        """The camera once it has stopped. A stuck key makes this fail."""
+        cameras = [self.look()["camera"]]
+        for _ in range(30):
+            cameras.append(self.look()["camera"])
+            if cameras[-1] == cameras[-2]:
+                return cameras[-1]
+        raise AssertionError(f"the camera does not stop: {cameras[-2:]}")
+
+
+@contextlib.contextmanager
+def viewer(display, folder, *arguments, source=HILLS, scale=1):
+    (folder / "hills.py").write_text(source)
+    display.set_scale(scale)
+    with start("hills.py", *SMALL, *arguments, folder=folder, DISPLAY=display.name) as process:
+        try:
+            yield Viewer(display, process, folder, scale)
+        finally:
+            process.kill()

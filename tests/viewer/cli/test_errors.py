@@ -1,0 +1,94 @@
+import subprocess
+import sys
+
+import pytest
+
+from outcrop_viewer import cli
+from support.commands import finish, start
+
+RENDER = "render --out a.png "
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("--sede 3", "--seed"),
+        ("rendr --out a.png", "Did you mean 'render'"),
+        ("atlantis", "surface"),
+        ("missing.py", "missing.py"),
+        ("render", "--out"),
+        ("render --out a.jpg", "--out must end in .png"),
+        ("render --out .", "--out must name a file"),
+        (RENDER + "--depth a.png", "--depth must end in .npy"),
+        (RENDER + "--depth a.npy --normals ./a.npy", "different files"),
+        (RENDER + "--size 1280", "--size must be WIDTHxHEIGHT"),
+        (RENDER + "--size 0x10", "--size width"),
+        (RENDER + "--size 10x99999", "--size height"),
+        (RENDER + "--camera=1,2,3", "--camera must be five numbers"),
+        (RENDER + "--camera=nan,0,0,0,0", "--camera position"),
+        (RENDER + "--sun 10", "--sun must be 2 numbers"),
+        (RENDER + "--sun 10,inf", "--sun elevation"),
+        (RENDER + "--quality best", "--quality"),
+        (RENDER + "--set height", "--set must be NAME=NUMBER"),
+        (RENDER + "--set nonesuch=1", "nonesuch"),
+        (RENDER + "--seed 99999999999999999999999", "seed"),
+        (RENDER + "--trace t.txt", "--trace must end in"),
+        ("--quit-after-spawn-captures", "needs --capture-spawn-sequence-prefix"),
+        ("record --out a.avi", "--out must end in .mp4"),
+        ("record --out a.mp4 --path none.toml", "none.toml"),
+        ("record --out a.mp4 --path p.toml --seconds 3", "leave out --seconds"),
+        ("bench --fly 1 --fall 1", "not both"),
+    ],
+)
+def test_bad_input_gets_a_short_message_and_leaves_nothing(line, cause, capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert cli.run(line.split()) == 2
+    out, err = capsys.readouterr()
+    assert cause in err
+    assert len(err.splitlines()) <= 2
+    assert not out
+    assert not list(tmp_path.iterdir())
+
+
+NUMBERS = {
+    "view": ["--frame-limit", "--turns", "--fov", "--supersample"],
+    "record --out a.mp4": ["--seconds", "--fps"],
+    "bench": ["--fly", "--fall", "--seconds", "--workers", "--clip-radius", "--max-clip-level"],
+    "capture --out a": ["--job-delay", "--voxel-size"],
+}
+
+
+@pytest.mark.parametrize("value", ["nan", "inf", "-1", "", "1000000000000"])
+def test_every_number_is_checked_and_named_by_its_flag(value, capsys):
+    for command, flags in NUMBERS.items():
+        for flag in flags:
+            assert cli.run([*command.split(), f"{flag}={value}"]) == 2
+            assert flag in capsys.readouterr().err.splitlines()[0]
+
+
+def test_help_and_version_load_nothing_heavy():
+    program = """
+import sys
+from outcrop_viewer import cli
+assert [cli.run(line.split()) for line in ("--help", "--version", "render --help")] == [0, 0, 0]
+sys.exit(" ".join({"numba", "moderngl", "pyglet", "imgui_bundle"} & set(sys.modules)) or 0)
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert "--supersample" in done.stdout
+
+
+@pytest.mark.gl
+@pytest.mark.skipif(sys.platform != "linux", reason="uses Mesa's overrides")
+@pytest.mark.parametrize(
+    ("environment", "mend"),
+    [
+        ({"MESA_GL_VERSION_OVERRIDE": "2.1"}, "needs OpenGL 4.1"),
+        ({"__EGL_VENDOR_LIBRARY_FILENAMES": "none.json"}, "libgl1-mesa-dri"),
+    ],
+)
+def test_old_or_missing_opengl_gets_one_clear_message(environment, mend, tmp_path):
+    status, out, err = finish(start(*RENDER.split(), folder=tmp_path, **environment))
+    assert (status, out) == (1, "")
+    assert mend in err
+    assert len(err.splitlines()) <= 2

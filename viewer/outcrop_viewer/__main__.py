@@ -1,0 +1,5 @@
+"""`python -m outcrop_viewer` is `outcrop`."""
+
+from outcrop_viewer.cli import main
+
+main()

@@ -1,0 +1,100 @@
+"""The `outcrop` command. To add a command, write a module like `render` and list its function here.
+
+A command's module imports numba, OpenGL and the like inside its function, to keep `--help` quick.
+"""
+
+import difflib
+import os
+import signal
+import sys
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, NoReturn
+
+import typer
+
+import outcrop
+from outcrop.errors import InputError, OutcropError
+from outcrop_viewer.cli import bench, capture, doctor, record, render, view, worlds
+from outcrop_viewer.cli.groups import with_groups
+
+COMMANDS = (
+    view.view,
+    capture.capture,
+    render.render,
+    record.record,
+    bench.bench,
+    worlds.worlds,
+    doctor.doctor,
+)
+
+_INTERRUPTED = 128 + signal.SIGINT
+
+
+def main() -> NoReturn:
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        status = run(sys.argv[1:])
+    except SystemExit as stop:
+        status = stop.code if isinstance(stop.code, int) else 1
+    if any(thread.name == "loader" for thread in threading.enumerate()):
+        # Everything is saved, but tearing Python down under a running compiler can crash.
+        sys.stdout.flush()
+        os._exit(status)
+    sys.exit(status)
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run a command line and return its exit status: 0 done, 1 failed, 2 bad input."""
+    try:
+        return int(app()(_with_command(arguments), "outcrop", standalone_mode=False) or 0)
+    except typer.TyperException as error:
+        return _fail(f"{error.format_message()}\n{_help_line(error)}", error.exit_code)
+    except OutcropError as error:
+        return _fail(str(error), 2 if isinstance(error, InputError) else 1)
+    except MemoryError:
+        return _fail("out of memory; lower --size, --supersample or --clip-radius", 1)
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+
+
+def app() -> typer.Typer:
+    application = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
+    application.callback(context_settings={"help_option_names": ["--help", "-h"]})(_root)
+    for command in COMMANDS:
+        application.command()(with_groups(command))
+    return application
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"outcrop {outcrop.__version__}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Fly through endless smooth-voxel terrain. `outcrop WORLD` is `outcrop view WORLD`."""
+
+
+def _with_command(arguments: Sequence[str]) -> list[str]:
+    """Put `view` first, unless the first word is a command or a slip for one."""
+    names, first = [command.__name__ for command in COMMANDS], "".join(arguments[:1])
+    if first in (*names, "--help", "-h", "--version"):
+        return list(arguments)
+    is_slip = first.isalpha() and difflib.get_close_matches(first, names, cutoff=0.75)
+    return list(arguments) if is_slip and not Path(first).exists() else ["view", *arguments]
+
+
+def _help_line(error: typer.TyperException) -> str:
+    context = getattr(error, "ctx", None)
+    return f"See `{context.command_path if context else 'outcrop'} --help`."
+
+
+def _fail(message: str, status: int) -> int:
+    print(f"outcrop: {message}", file=sys.stderr)
+    return status

@@ -1,0 +1,242 @@
+"""The options that commands share, each declared once. A command takes a group as a parameter.
+
+An option that is None was not given, and the settings' own default holds.
+"""
+
+import json
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+
+import typer
+
+import outcrop
+from outcrop import files, limits
+from outcrop.camera import Camera
+from outcrop.errors import InputError
+from outcrop.look import sun_angles
+from outcrop.streaming.settings import Admission, Order
+from outcrop_viewer.drawing.settings import DEFAULT_SIZE, Quality, Size, ViewMode, checked_size
+
+if TYPE_CHECKING:
+    from outcrop_viewer.request import Request
+
+T = TypeVar("T")
+
+_WORLD, _STREAM, _PICTURE, _SWITCHES = "World", "Streaming", "Picture", "Switches for comparison"
+
+
+def option(
+    flag: str, metavar: str | None, words: str, panel: str | None = None, **more: Any
+) -> Any:
+    return typer.Option(flag, metavar=metavar, help=words, rich_help_panel=panel, **more)
+
+
+def ranged(
+    flag: str, metavar: str, words: str, bounds: tuple[float, float], panel: str | None = None
+) -> Any:
+    """A number that is refused at once, by its flag, when it is NaN or out of bounds."""
+
+    def check(value: float | None) -> float | None:
+        if value is not None:
+            limits.number(flag, value, *bounds)
+        return value
+
+    return option(flag, metavar, words, panel, callback=check)
+
+
+Json = Annotated[bool, option("--json", None, "Print one JSON object, and nothing else.")]
+Turns = Annotated[
+    int,
+    ranged("--turns", "N", "Frames looking round, after the spawn's three.", (0, limits.MAX_TURNS)),
+]
+
+
+def report(as_json: bool, result: Mapping[str, Any], words: str) -> None:
+    print(json.dumps(result, indent=2) if as_json else words)
+
+
+def columns(rows: Mapping[str, str]) -> str:
+    width = max(map(len, rows))
+    return "\n".join(f"{name:{width}}  {value}" for name, value in rows.items())
+
+
+@dataclass(frozen=True)
+class WorldOptions:
+    world: Annotated[
+        str, typer.Argument(metavar="WORLD", help="A built-in world, or a .py file.")
+    ] = "surface"
+    seed: Annotated[int, option("--seed", "N", "Shifts every noise.", _WORLD)] = 0
+    set: Annotated[
+        list[str] | None, option("--set", "NAME=VALUE", "Sets a param; may be repeated.", _WORLD)
+    ] = None
+    voxel_size: Annotated[
+        float | None,
+        ranged("--voxel-size", "M", "A cell's side at LOD0.", limits.VOXEL_SIZES_M, _WORLD),
+    ] = None
+
+    def load(self) -> "outcrop.World":
+        changes = {"params": dict(map(_assignment, self.set or [])), "voxel_size": self.voxel_size}
+        world = outcrop.load(self.world, seed=self.seed)
+        given: dict[str, Any] = {name: value for name, value in changes.items() if value}
+        return world.replace(**given) if given else world
+
+
+@dataclass(frozen=True)
+class StreamOptions:
+    camera: Annotated[
+        str | None,
+        option("--camera", "X,Y,Z,YAW,PITCH", "Yaw 0 is north. By default, the spawn.", _STREAM),
+    ] = None
+    workers: Annotated[
+        int | None,
+        ranged(
+            "--workers", "N", "By default, all cores but one.", (1, limits.MAX_WORKERS), _STREAM
+        ),
+    ] = None
+    clip_radius: Annotated[
+        int | None,
+        ranged("--clip-radius", "N", "In tiles: 3, or the quality's.", limits.CLIP_RADII, _STREAM),
+    ] = None
+    max_clip_level: Annotated[
+        int | None,
+        ranged("--max-clip-level", "LOD", "8, or the quality's.", (0, limits.MAX_LOD), _STREAM),
+    ] = None
+    trace: Annotated[
+        Path | None,
+        option("--trace", "FILE", "Log events: .jsonl, or .json for Perfetto.", _STREAM),
+    ] = None
+    no_proofs: Annotated[bool, option("--no-proofs", None, "Sample every tile.", _SWITCHES)] = False
+    no_lookahead: Annotated[
+        bool, option("--no-lookahead", None, "Do not predict the camera.", _SWITCHES)
+    ] = False
+    admission: Annotated[
+        Admission, option("--admission", None, "When jobs may start.", _SWITCHES)
+    ] = Admission.DYNAMIC
+    order: Annotated[Order, option("--order", None, "What follows the ring.", _SWITCHES)] = (
+        Order.NEAR_FIRST
+    )
+    job_delay: Annotated[
+        float,
+        ranged(
+            "--job-delay",
+            "MS",
+            "Every sampled tile takes at least this long.",
+            (0, limits.MAX_JOB_DELAY_MS),
+            _SWITCHES,
+        ),
+    ] = 0
+
+    def __post_init__(self) -> None:
+        self.start()
+        if self.trace:
+            files.writable("--trace", self.trace, ".jsonl", ".json")
+
+    def start(self) -> Camera | None:
+        return None if self.camera is None else _flagged(Camera.parse, self.camera)
+
+    def choices(self) -> dict[str, Any]:
+        """The fields of `StreamSettings` that were given."""
+        same = _given(self, "workers", "clip_radius", "max_clip_level", "admission", "order")
+        return same | {"lookahead": not self.no_lookahead, "job_delay_ms": self.job_delay}
+
+
+@dataclass(frozen=True)
+class PictureOptions:
+    size: Annotated[str, option("--size", "WxH", "In pixels.", _PICTURE)] = "{}x{}".format(
+        *DEFAULT_SIZE
+    )
+    fov: Annotated[
+        float | None, ranged("--fov", "DEG", "Vertical; 60.", limits.FOV_DEGREES, _PICTURE)
+    ] = None
+    quality: Annotated[
+        Quality | None,
+        option(
+            "--quality", None, "High in files; medium, or low in software, in a window.", _PICTURE
+        ),
+    ] = None
+    sun: Annotated[
+        str | None, option("--sun", "AZIMUTH,ELEVATION", "By default, the world's.", _PICTURE)
+    ] = None
+    supersample: Annotated[
+        int | None,
+        ranged("--supersample", "N", "Average N by N pixels.", limits.SUPERSAMPLE, _PICTURE),
+    ] = None
+    mode: Annotated[ViewMode, option("--mode", None, "What the colours show.", _PICTURE)] = (
+        ViewMode.SHADED
+    )
+    no_masks: Annotated[bool, option("--no-masks", None, "Draw every skirt.", _PICTURE)] = False
+    no_lamp: Annotated[bool, option("--no-lamp", None, "Turn off the head lamp.", _PICTURE)] = False
+    hud: Annotated[
+        bool | None, option("--hud/--no-hud", None, "On in the window, off in files.", _PICTURE)
+    ] = None
+
+    def __post_init__(self) -> None:
+        self.pixels()
+        self.choices()
+
+    def pixels(self) -> Size:
+        sides = re.fullmatch(r"\s*(\d{1,9})\s*[xX\u00d7]\s*(\d{1,9})\s*", self.size)
+        if not sides:
+            raise InputError(f"--size must be WIDTHxHEIGHT, such as 1920x1080, not {self.size!r}")
+        return _flagged(checked_size, [int(side) for side in sides.groups()])
+
+    def choices(self) -> dict[str, Any]:
+        """The fields of `RenderSettings` that were given."""
+        sun = None if self.sun is None else _flagged(sun_angles, _numbers("--sun", self.sun, 2))
+        same = _given(self, "fov", "quality", "supersample", "mode")
+        return same | {"sun": sun, "masks": not self.no_masks, "lamp": not self.no_lamp}
+
+
+@dataclass(frozen=True)
+class SceneOptions:
+    """All that a command which draws takes."""
+
+    world: WorldOptions
+    stream: StreamOptions
+    picture: PictureOptions
+
+    def request(self) -> "Request":
+        from outcrop_viewer.request import Request
+
+        return Request(
+            world=self.world.load(),
+            camera=self.stream.start(),
+            size=self.picture.pixels(),
+            hud=self.picture.hud,
+            proofs=not self.stream.no_proofs,
+            trace=self.stream.trace,
+            choices=self.stream.choices() | self.picture.choices(),
+        )
+
+
+def _given(options: object, *names: str) -> dict[str, Any]:
+    return {name: getattr(options, name) for name in names if getattr(options, name) is not None}
+
+
+def _flagged(check: Callable[[Any], T], value: object) -> T:
+    """Run a check whose messages begin with the argument's name, and make that name a flag."""
+    try:
+        return check(value)
+    except InputError as error:
+        raise InputError(f"--{error}") from None
+
+
+def _numbers(flag: str, text: str, count: int) -> list[float]:
+    try:
+        values = [float(part) for part in text.split(",")]
+    except ValueError:
+        values = []
+    if len(values) != count:
+        raise InputError(f"{flag} must be {count} numbers with commas between, not {text!r}")
+    return values
+
+
+def _assignment(text: str) -> tuple[str, float]:
+    name, _, value = text.rpartition("=")
+    try:
+        return name.strip(), float(value if name else "")
+    except ValueError:
+        raise InputError(f"--set must be NAME=NUMBER, such as height=900, not {text!r}") from None

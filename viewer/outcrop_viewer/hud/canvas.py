@@ -1,0 +1,50 @@
+"""One imgui context, drawn into whatever framebuffer is bound. GL thread only."""
+
+import contextlib
+from collections.abc import Iterator
+
+from imgui_bundle import ImVec2, imgui, implot
+
+from outcrop_viewer.drawing.settings import Size
+from outcrop_viewer.hud import theme
+
+
+class Canvas:
+    def __init__(self) -> None:
+        self._imgui, self._plots = imgui.create_context(), implot.create_context()
+        self.use()
+        self.io = imgui.get_io()
+        self.io.set_ini_filename(None)
+        theme.apply()
+        imgui.backends.opengl3_init("#version 410 core")
+
+    def use(self) -> None:
+        imgui.set_current_context(self._imgui)
+        implot.set_current_context(self._plots)
+
+    @property
+    def has_unread_input(self) -> bool:
+        """imgui takes a click or a keystroke a frame, and keeps the rest for later."""
+        return len(self._imgui.input_events_queue) > 0
+
+    @contextlib.contextmanager
+    def frame(self, size: Size, scale: float, seconds: float = 0.0) -> Iterator[None]:
+        """Lay out a frame of `size` pixels, in points of `scale` pixels. `paint` draws it."""
+        self.use()
+        # The backend multiplies these two and rounds down.
+        self.io.display_size = ImVec2((size[0] + 0.01) / scale, (size[1] + 0.01) / scale)
+        self.io.display_framebuffer_scale = ImVec2(scale, scale)
+        self.io.delta_time = max(seconds, 1e-4)
+        imgui.backends.opengl3_new_frame()
+        imgui.new_frame()
+        yield
+        imgui.render()
+
+    def paint(self) -> None:
+        imgui.backends.opengl3_render_draw_data(imgui.get_draw_data())
+
+    def close(self) -> None:
+        self.use()
+        imgui.backends.opengl3_shutdown()
+        implot.destroy_context(self._plots)
+        imgui.destroy_context(self._imgui)

@@ -1,0 +1,156 @@
+"""Lay out the summary and the open panels as cards, and draw them. GL thread only."""
+
+import time
+from collections.abc import Iterable, Sequence
+
+from imgui_bundle import imgui
+
+from outcrop_viewer.drawing.settings import Size
+from outcrop_viewer.drawing.stats import FrameStats
+from outcrop_viewer.hud import plots, summary, theme, tiles, workers
+from outcrop_viewer.hud import widgets as ui
+from outcrop_viewer.hud.canvas import Canvas
+from outcrop_viewer.hud.clipmap import ClipmapPanel
+from outcrop_viewer.hud.readings import History, Panel, Readings
+from outcrop_viewer.hud.theme import CARD_WIDTH, MARGIN
+from outcrop_viewer.state import State
+
+_CHIPS_A_ROW = 5
+_MOST_PASSES = 64
+
+
+class Hud:
+    """Borrows the canvas. With `controls` it is the window's: buttons open and close its panels."""
+
+    def __init__(self, canvas: Canvas, state: State, controls: Iterable[Panel] = ()) -> None:
+        self.visible = True
+        self.hint = ""  # A line at the foot of the screen.
+        self._canvas, self._state = canvas, state
+        own = [
+            Panel("Tiles", tiles.draw),
+            Panel("Workers", workers.draw),
+            Panel("Plots", plots.draw),
+            Panel("Map", ClipmapPanel()),
+        ]
+        self._panels = {panel.name: panel for panel in [*own, *controls]}
+        self._has_buttons = len(self._panels) > len(own)
+        self._open = [] if self._has_buttons else ["Workers", "Tiles", "Map"]
+        self._history = History()
+        self._readings: Readings | None = None
+        self._heights: dict[str, float] = {}  # A card's height is known after it has been drawn.
+        self._cards: list[tuple[float, float, float]] = []  # Left, top and height.
+        self._cost_s = 0.0
+
+    def toggle(self, name: str) -> None:
+        if name in self._open and self.visible:
+            self._open.remove(name)
+        elif name not in self._open:
+            self._open.append(name)
+        self.visible = True
+
+    def covers(self, x: float, y: float) -> bool:
+        return any(
+            left <= x < left + CARD_WIDTH and top <= y < top + height
+            for left, top, height in self._cards
+        )
+
+    def draw(self, stats: FrameStats, size: Size, scale: float, frame_s: float) -> None:
+        """Read the streamer and paint into the bound framebuffer."""
+        began = time.perf_counter()
+        is_first = self._readings is None
+        self._readings = self._read(stats, frame_s)
+        for _ in range(3 if is_first else 1):  # To measure the cards, then to place them.
+            self._lay_out(size, scale, frame_s)
+        self._canvas.paint()
+        self._cost_s = time.perf_counter() - began
+
+    def catch_up(self, size: Size, scale: float) -> None:
+        """Take all waiting input now, so that a slow frame rate does not slow clicks or typing."""
+        for _ in range(_MOST_PASSES):
+            was_last = not self._canvas.has_unread_input
+            self._lay_out(size, scale, 0)
+            if was_last:  # One more than the input needs: imgui tells of a new focus a frame late.
+                return
+
+    def _read(self, stats: FrameStats, frame_s: float) -> Readings:
+        state = self._state
+        world, streamer = state.scene.world, state.scene.streamer
+        snapshot = streamer.snapshot()
+        self._history.add(snapshot, stats, frame_s, self._cost_s)
+        return Readings(
+            title=f"{world.name[:22]} · seed {world.seed}" if world.seed else world.name[:28],
+            activity=state.activity if self._has_buttons else "",
+            frozen=state.frozen,
+            camera=state.camera,
+            fov=state.look.fov,
+            voxel_size=world.voxel_size,
+            snapshot=snapshot,
+            stats=stats,
+            history=self._history,
+            lod_map=streamer.map,
+        )
+
+    def _lay_out(self, size: Size, scale: float, seconds: float) -> None:
+        self._cards = []
+        with self._canvas.frame(size, scale, seconds):
+            if self.visible and self._readings:
+                self._cards_in_columns(self._readings)
+            if self._readings and self._has_buttons:
+                self._footer(self._readings)
+
+    def _cards_in_columns(self, readings: Readings) -> None:
+        """Each card goes in the first column with room: the left, the right, then those between."""
+        screen = imgui.get_io().display_size
+        lefts = columns(screen.x)
+        tops = [MARGIN] * len(lefts)
+        for name in ["", *self._open]:
+            height = self._heights.get(name, 0)
+            roomy = (i for i, top in enumerate(tops) if top + height + MARGIN <= screen.y)
+            column = next(roomy, tops.index(min(tops)))
+            # With no room anywhere it lies over the others, rather than off the screen.
+            top = max(min(tops[column], screen.y - MARGIN - height), MARGIN)
+            with ui.card(f"card {name}", (lefts[column], top), width=CARD_WIDTH):
+                self._panel(name, readings) if name else self._summary(readings)
+                self._heights[name] = imgui.get_window_height()
+            self._cards.append((lefts[column], top, self._heights[name]))
+            tops[column] += self._heights[name] + MARGIN / 2
+
+    def _summary(self, readings: Readings) -> None:
+        summary.draw(readings)
+        names = list(self._panels) if self._has_buttons else []
+        for first in range(0, len(names), _CHIPS_A_ROW):
+            if clicked := ui.chips(names[first : first + _CHIPS_A_ROW], self._open):
+                self.toggle(clicked)
+
+    def _panel(self, name: str, readings: Readings) -> None:
+        ui.small(name.upper(), theme.ACCENT)
+        if self._has_buttons and ui.cross():
+            self.toggle(name)
+        self._panels[name].draw(readings)
+
+    def _footer(self, readings: Readings) -> None:
+        """What went wrong, else what just happened, else the hint."""
+        notice, failures = self._state.notice, readings.snapshot.failures
+        if notice and time.monotonic() < notice.until_s:
+            _banner(notice.words, theme.BAD if notice.is_error else theme.TEXT)
+        elif failures:
+            _banner(f"Tile {tuple(failures[0].key)} failed: {failures[0].error}", theme.BAD)
+        elif self.visible and self.hint:
+            _banner(self.hint, theme.DIM)
+
+
+def columns(screen_width: float) -> Sequence[float]:
+    """The left edge of each column of cards, in the order that they fill."""
+    step = CARD_WIDTH + MARGIN / 2
+    spare = int((screen_width - 2 * MARGIN - CARD_WIDTH) // step)
+    return [MARGIN, *(screen_width - MARGIN - CARD_WIDTH - i * step for i in range(spare))]
+
+
+def _banner(words: str, colour: str) -> None:
+    screen, pen = imgui.get_io().display_size, imgui.get_foreground_draw_list()
+    wrap = max(min(screen.x - 4 * MARGIN, 720), 40)
+    width, height = imgui.calc_text_size(words, wrap_width=wrap)
+    left, top = round((screen.x - width) / 2), round(screen.y - height - 2 * MARGIN)
+    corners = (left - 12, top - 6), (left + width + 12, top + height + 6)
+    pen.add_rect_filled(*corners, theme.ink(theme.CARD), 8)
+    pen.add_text(imgui.get_font(), theme.TEXT_SIZE, (left, top), theme.ink(colour), words, wrap)

@@ -1,0 +1,89 @@
+"""What the HUD knows: one frame's snapshot, and a short history of the numbers that it plots."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from outcrop.camera import Camera
+from outcrop.streaming.status import LodMap, Snapshot
+from outcrop_viewer.drawing.stats import FrameStats
+
+FRAMES = 240
+_AVERAGE_S = 1.0
+
+
+class Sample(NamedTuple):
+    now_s: float
+    worker_s: float
+    frame_ms: float
+    stream_ms: float
+    upload_ms: float
+    draw_ms: float
+    hud_ms: float
+    queued: int
+    backlog: int
+    gpu_mb: float
+    cache_mb: float
+    backlog_mb: float
+
+
+class History:
+    """The latest `FRAMES` samples, oldest first."""
+
+    def __init__(self) -> None:
+        self._columns = np.zeros((len(Sample._fields), 0))
+
+    def add(self, snapshot: Snapshot, stats: FrameStats, frame_s: float, hud_s: float) -> None:
+        sample = Sample(
+            now_s=snapshot.now_s,
+            worker_s=snapshot.worker_s,
+            frame_ms=frame_s * 1e3,
+            stream_ms=max(stats.stream_ms - snapshot.upload_ms, 0),
+            upload_ms=min(snapshot.upload_ms, stats.stream_ms),
+            draw_ms=stats.shadows_ms + stats.geometry_ms + stats.lighting_ms,
+            hud_ms=hud_s * 1e3,
+            queued=sum(lod.queued for lod in snapshot.lods),
+            backlog=snapshot.backlog,
+            gpu_mb=stats.pool_used_bytes / 1e6,
+            cache_mb=snapshot.cache_bytes / 1e6,
+            backlog_mb=snapshot.backlog_bytes / 1e6,
+        )
+        self._columns = np.column_stack([self._columns[:, 1 - FRAMES :], sample])
+
+    def __getitem__(self, name: str) -> NDArray[np.float64]:
+        return np.ascontiguousarray(self._columns[Sample._fields.index(name)])
+
+    @property
+    def fps(self) -> float:
+        return self._per_second(np.arange(self._columns.shape[1], dtype=np.float64))
+
+    @property
+    def busy_workers(self) -> float:
+        """Busy-worker equivalents: the seconds of work done in each second."""
+        return self._per_second(self["worker_s"])
+
+    def _per_second(self, totals: NDArray[np.float64]) -> float:
+        times = self["now_s"]
+        first = max(int(np.searchsorted(times, times[-1] - _AVERAGE_S)) - 1, 0)
+        span_s = times[-1] - times[first]
+        return max(float((totals[-1] - totals[first]) / span_s), 0) if span_s > 0 else 0.0
+
+
+class Readings(NamedTuple):
+    title: str
+    activity: str  # Such as "flying at 20 m/s"; empty off-screen.
+    frozen: bool
+    camera: Camera
+    fov: float
+    voxel_size: float
+    snapshot: Snapshot
+    stats: FrameStats
+    history: History
+    lod_map: Callable[[int], LodMap]
+
+
+class Panel(NamedTuple):
+    name: str
+    draw: Callable[[Readings], None]

@@ -1,0 +1,57 @@
+"""What a user asked to see, checked before any context exists. Shared by the window and files."""
+
+import contextlib
+import dataclasses
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import moderngl
+
+from outcrop import World
+from outcrop.camera import Camera
+from outcrop.streaming.settings import StreamSettings
+from outcrop_viewer.drawing.renderer import Renderer
+from outcrop_viewer.drawing.scene import Scene
+from outcrop_viewer.drawing.settings import DEFAULT_SIZE, Quality, RenderSettings, Size
+from outcrop_viewer.state import State
+
+_STREAM_FIELDS = {field.name for field in dataclasses.fields(StreamSettings)}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    world: World
+    camera: Camera | None = None  # None is the world's spawn.
+    size: Size = DEFAULT_SIZE
+    hud: bool | None = None  # None shows it in the window, and not in files.
+    proofs: bool = True
+    trace: Path | None = None
+    choices: Mapping[str, Any] = field(default_factory=dict)  # Fields of the two settings.
+
+    def __post_init__(self) -> None:
+        self.settings(Quality.LOW)
+
+    def settings(self, quality: Quality) -> tuple[RenderSettings, StreamSettings]:
+        """The user's choices, over the defaults of this quality unless they chose that too."""
+        stream = {name: value for name, value in self.choices.items() if name in _STREAM_FIELDS}
+        rest = {name: value for name, value in self.choices.items() if name not in stream}
+        look = dataclasses.replace(RenderSettings(quality=quality), **rest)
+        return look, StreamSettings(**clipmap_for(look.quality) | stream)
+
+    @contextlib.contextmanager
+    def open(self, context: moderngl.Context, camera: Camera, quality: Quality) -> Iterator[State]:
+        """Start streaming. The workers have stopped by the time the block is left."""
+        look, stream = self.settings(quality)
+        renderer = Renderer(context)
+        try:
+            with Scene(renderer, self.world, stream, proofs=self.proofs, trace=self.trace) as scene:
+                yield State(scene=scene, camera=camera, look=look, stream=stream)
+        finally:
+            renderer.release()
+
+
+def clipmap_for(quality: Quality) -> dict[str, Any]:
+    preset = quality.preset
+    return {"clip_radius": preset.clip_radius, "max_clip_level": preset.max_clip_level}

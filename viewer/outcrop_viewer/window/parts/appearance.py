@@ -1,0 +1,55 @@
+"""How the terrain is drawn: view modes, quality, the lens and the sun."""
+
+import functools
+from collections.abc import Callable, Iterable, Mapping
+
+from imgui_bundle import imgui
+
+from outcrop_viewer.drawing.settings import Quality, ViewMode
+from outcrop_viewer.hud import widgets as ui
+from outcrop_viewer.hud.readings import Panel, Readings
+from outcrop_viewer.request import clipmap_for
+from outcrop_viewer.state import State
+from outcrop_viewer.window.part import Part
+
+
+class Appearance(Part):
+    def __init__(self, state: State) -> None:
+        self._state = state
+
+    def commands(self) -> Mapping[str, Callable[[], None]]:
+        return {
+            **{mode.value: functools.partial(self._switch_mode, mode) for mode in ViewMode},
+            "masks": functools.partial(self._flip, "masks", "Masks"),
+            "lamp": functools.partial(self._flip, "lamp", "Head lamp"),
+        }
+
+    def panels(self) -> Iterable[Panel]:
+        return [Panel("View", self._panel)]
+
+    def _switch_mode(self, mode: ViewMode) -> None:
+        self._state.restyle(mode=ViewMode.SHADED if self._state.look.mode is mode else mode)
+
+    def _flip(self, setting: str, label: str) -> None:
+        is_on = not getattr(self._state.look, setting)
+        self._state.restyle(**{setting: is_on})
+        self._state.say(f"{label} {'on' if is_on else 'off'}")
+
+    def _panel(self, _: Readings) -> None:
+        state, look = self._state, self._state.look
+        mode = ui.chips(list(ViewMode), [look.mode]) or look.mode
+        quality = ui.choice("Quality", look.quality, Quality)
+        fov = ui.slider("Field of view", look.fov, 10, 120, "%.0f°")
+        azimuth, elevation = before = look.sun or state.scene.world.look.sun
+        sun = (
+            ui.slider("Sun azimuth", azimuth, 0, 360, "%.0f°"),
+            ui.slider("Sun height", elevation, -10, 90, "%.0f°"),
+        )
+        masks = imgui.checkbox("Neighbour masks", look.masks)[1]
+        imgui.same_line()
+        lamp = imgui.checkbox("Head lamp", look.lamp)[1]
+        state.restyle(mode=mode, quality=quality, fov=fov, masks=masks, lamp=lamp)
+        if sun != before:
+            state.restyle(sun=sun)
+        if quality is not look.quality:
+            state.configure(**clipmap_for(quality))

@@ -1,0 +1,62 @@
+"""Move the camera: mouse look, and flight through anything."""
+
+import math
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from outcrop import limits
+from outcrop_viewer.state import State
+from outcrop_viewer.window.controls import Intent
+from outcrop_viewer.window.part import Part
+
+SPEEDS_M_S = (0.25, 5000.0)
+BOOST = 5.0
+
+_DEGREES_A_POINT = 0.15  # At a field of view of 60°.
+_WHEEL_STEP = 1.25
+_RESPONSE_S = 0.08
+_LONGEST_FRAME_S = 0.5
+
+
+class Pilot(Part):
+    def __init__(self, state: State) -> None:
+        self._state = state
+        self._speed_m_s = 20.0
+        self._velocity = np.zeros(3)
+
+    def commands(self) -> Mapping[str, Callable[[], None]]:
+        return {}
+
+    def update(self, intent: Intent, seconds: float) -> None:
+        self._look(intent)
+        self._fly(intent, min(seconds, _LONGEST_FRAME_S))
+
+    def _look(self, intent: Intent) -> None:
+        state = self._state
+        right, up = (points * _DEGREES_A_POINT * state.look.fov / 60 for points in intent.look)
+        if right or up:
+            yaw, pitch = state.camera.yaw + right, state.camera.pitch + up
+            state.camera = state.camera._replace(yaw=yaw % 360, pitch=min(max(pitch, -90), 90))
+
+    def _fly(self, intent: Intent, seconds: float) -> None:
+        state, camera = self._state, self._state.camera
+        notches = min(max(intent.wheel, -50), 50)
+        self._speed_m_s = float(np.clip(self._speed_m_s * _WHEEL_STEP**notches, *SPEEDS_M_S))
+        speed = self._speed_m_s * (BOOST if "boost" in intent.held else 1)
+        axes = (
+            intent.axis("forward", "back"),
+            intent.axis("right", "left"),
+            intent.axis("up", "down"),
+        )
+        wish = np.dot(axes, [camera.forward, camera.right, (0, 0, 1)])
+        wish *= speed / max(math.hypot(*wish), 1)
+        # The velocity eases towards the wish. This is its exact integral, for any frame time.
+        left = math.exp(-seconds / _RESPONSE_S)
+        eye = camera.eye + wish * seconds + (self._velocity - wish) * _RESPONSE_S * (1 - left)
+        self._velocity = wish + (self._velocity - wish) * left
+        if not wish.any() and math.hypot(*self._velocity) < 0.01 * speed:
+            self._velocity[:] = 0
+        x, y, z = np.clip(eye, -limits.MAX_COORDINATE_M, limits.MAX_COORDINATE_M).tolist()
+        state.camera = camera._replace(x=x, y=y, z=z)
+        state.activity = f"flying · {speed:.{2 if speed < 10 else 0}f} m/s"
