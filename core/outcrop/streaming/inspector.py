@@ -70,7 +70,7 @@ class Inspector:
                 ring=self.progress.ring,
                 timeline=(*meters.timeline, *running),
                 busy_workers=len(running),
-                worker_s=meters.worker_s + sum(now_s - span.start_s for span in running),
+                worker_s=sum(meters.worker_s) + sum(now_s - span.start_s for span in running),
                 idle_slot_s=meters.idle_slot_s,
                 backlog=scheduler.backlog,
                 backlog_bytes=meters.backlog_bytes,
@@ -110,6 +110,7 @@ class Inspector:
                 awaiting_swap=counts[octree.N_STAGED],
                 shown=counts[octree.N_SHOWN],
                 failed=counts[octree.N_FAILED],
+                worker_s=self.scheduler.meters.worker_s[lod],
                 reason=None,
             )
             unasked = counts[octree.N_UNBUILT] > status.running + status.awaiting_upload

@@ -7,6 +7,7 @@ under one lock, from the frame thread and from the workers, which take their own
 from collections import deque
 from collections.abc import Iterator
 
+from outcrop.streaming.clipmap import LODS
 from outcrop.streaming.jobs import Built, Edition, Job, Lane, Request, Result
 from outcrop.streaming.plan import Queue, Wants, make_plan
 from outcrop.streaming.settings import Admission, Order, StreamSettings
@@ -34,7 +35,8 @@ class Meters:
 
     def __init__(self) -> None:
         self.timeline: deque[JobSpan] = deque(maxlen=2048)
-        self.worker_s = self.idle_slot_s = 0.0
+        self.worker_s = [0.0] * LODS
+        self.idle_slot_s = 0.0
         self.backlog_bytes = self.backlog_peak = self.backlog_peak_bytes = 0
 
 
@@ -198,7 +200,7 @@ class Scheduler:
     def _record(self, span: JobSpan, built: Built) -> None:
         meters = self.meters
         meters.timeline.append(span)
-        meters.worker_s += span.end_s - span.start_s
+        meters.worker_s[span.lod] += span.end_s - span.start_s
         if built.surfaces:
             for _, mesh in built.surfaces:
                 meters.backlog_bytes += mesh.nbytes

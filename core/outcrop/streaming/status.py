@@ -53,6 +53,7 @@ class LodStatus(NamedTuple):
     awaiting_swap: int
     shown: int
     failed: int
+    worker_s: float  # Of all its jobs that have finished.
     reason: Reason | None  # None when nothing of this LOD waits for a worker.
 
 

@@ -1,0 +1,80 @@
+"""Move a streamer along a route at 60 updates a second, and watch the ground under the feet."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from outcrop.bench.cold import percentiles_ms, stages_ms
+from outcrop.bench.coverage import Coverage
+from outcrop.limits import Vector
+from outcrop.meshing.tile import TileKey, TileSource
+from outcrop.streaming.octree import N_SHOWN, N_UNSHOWN
+from outcrop.streaming.streamer import FRAME_S, Streamer
+from outcrop.streaming.support import RING_COLUMNS, ring_keys
+
+
+@dataclass
+class _Arrival:
+    support: TileKey
+    at_s: float
+    lag_s: float = 0.0  # Until the ring was shown, or else until the camera left.
+    shown: bool = False
+
+
+def fly(
+    streamer: Streamer,
+    route: Sequence[Vector],
+    source: TileSource,
+    clock: Callable[[], float] = time.perf_counter,
+    sleep: Callable[[float], None] = time.sleep,
+) -> dict[str, Any]:
+    """Start settled at the route's first place. `source` later tells which rings had ground."""
+    shown, coverage = streamer.shown, Coverage()
+    streamer.settle(route[0])
+    shown.stages.clear()
+    coverage.holds(shown.keys(N_SHOWN), shown.clipmap)
+    arrivals = [_Arrival(streamer.ring.support, 0.0, shown=True)]
+    updates_s, uncovered, lod0_missing, due_s = [], 0, 0, clock()
+    for eye in route[1:]:
+        # After a late update the next comes at once, so that the speed stays what was asked for.
+        due_s += FRAME_S
+        sleep(max(0.0, due_s - clock()))
+        began_s = clock()
+        streamer.update(eye)
+        updates_s.append(clock() - began_s)
+        _watch_ring(streamer, arrivals, began_s)
+        lod0_missing += bool(shown.counts[0, N_UNSHOWN])
+        uncovered += not coverage.holds(shown.keys(N_SHOWN), shown.clipmap)
+    counted = [arrival for arrival in arrivals[1:] if _holds_surface(source, arrival.support)]
+    return {
+        "arrivals": len(counted),
+        "arrivals_ready": sum(arrival.shown and not arrival.lag_s for arrival in counted),
+        "worst_lag_ms": 1000 * max((arrival.lag_s for arrival in counted), default=0.0),
+        "unresolved": sum(not arrival.shown for arrival in counted),
+        "lod0_missing_frames": lod0_missing,
+        "frames": len(updates_s),
+        "uncovered_frames": uncovered,
+        "update_ms": percentiles_ms(updates_s),
+        "stages_ms": stages_ms(shown.stages),
+    }
+
+
+def _watch_ring(streamer: Streamer, arrivals: list[_Arrival], now_s: float) -> None:
+    ring, last = streamer.ring, arrivals[-1]
+    if not last.shown:
+        last.lag_s = now_s - last.at_s
+    if ring.support != last.support:
+        arrivals.append(_Arrival(ring.support, now_s))
+    arrivals[-1].shown |= ring.ready
+
+
+def _holds_surface(source: TileSource, support: TileKey) -> bool:
+    for column in np.split(ring_keys([support]), RING_COLUMNS):
+        lod, ix, iy, _ = column[0].tolist()
+        meshes = source.build(lod, ix, iy, column[:, 3].tolist()).meshes
+        if any(mesh and mesh.has_surface for mesh in meshes):
+            return True
+    return False

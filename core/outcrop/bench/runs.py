@@ -1,0 +1,62 @@
+"""One run of `outcrop bench`. Only streaming is timed: counts and hashes are taken afterwards."""
+
+from pathlib import Path
+from typing import Any
+
+from outcrop import limits
+from outcrop.bench import cold, flight, routes
+from outcrop.camera import Camera
+from outcrop.errors import InputError
+from outcrop.meshing.hashes import hash_tiles
+from outcrop.streaming.settings import StreamSettings
+from outcrop.streaming.streamer import FRAME_S, Streamer
+from outcrop.world import World
+
+SPEEDS_M_PER_S = (0.01, 10_000.0)
+
+
+def run(
+    world: World,
+    settings: StreamSettings | None = None,
+    *,
+    camera: Camera | None = None,
+    proofs: bool = True,
+    profile: bool = False,
+    fly: float | None = None,
+    fall: float | None = None,
+    seconds: float = 15.0,
+    trace: Path | None = None,
+) -> dict[str, Any]:
+    """Return what `outcrop bench --json` prints. `fly` and `fall` are in metres a second."""
+    camera = world.spawn_camera() if camera is None else Camera.checked(camera)
+    route = _route(world, camera, fly, fall, seconds)
+    builder, untimed = world.builder(proofs=proofs, profile=profile), world.builder(proofs=proofs)
+    with Streamer(builder, None, settings, trace=trace) as streamer:
+        view = streamer.settle(camera.eye)
+        result = {"camera": list(camera), **cold.measure(streamer, view)}
+        if profile:
+            cold.add_profile(result, builder.profile(), streamer.snapshot())
+        meshes = streamer.shown.meshes()
+        if route:
+            result["flight"] = flight.fly(streamer, route, untimed)
+    result["hashes"] = hash_tiles(untimed, meshes)
+    for row in result["lods"]:
+        row["hashes"] = hash_tiles(
+            untimed, {k: m for k, m in meshes.items() if k.lod == row["lod"]}
+        )
+    return result
+
+
+def _route(
+    world: World, camera: Camera, fly: float | None, fall: float | None, seconds: float
+) -> list[limits.Vector]:
+    updates = round(limits.number("seconds", seconds, 0.01, limits.MAX_RECORDING_S) / FRAME_S)
+    if fly is not None and fall is not None:
+        raise InputError("give fly or fall, not both")
+    if fly is not None:
+        step_m = limits.number("fly", fly, *SPEEDS_M_PER_S) * FRAME_S
+        return routes.northward(world.density, camera.eye, step_m, updates)
+    if fall is not None:
+        step_m = limits.number("fall", fall, *SPEEDS_M_PER_S) * FRAME_S
+        return routes.downward(camera.eye, step_m, updates)
+    return []

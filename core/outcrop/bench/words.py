@@ -1,0 +1,52 @@
+"""Put the result of a benchmark into lines and tables for a terminal."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+Result = Mapping[str, Any]
+
+_SUMMARY = """\
+whole view in {full_s:.3f} s (support ring {ring_s:.3f} s, LOD0 {lod0_s:.3f} s)
+workers: {workers}, {busy_workers:.2f} busy on average, {worker_s:.3f} s of work
+backlog peak: {backlog_peak} meshes, {backlog_peak_bytes:,} bytes"""
+
+_FLIGHT = """\
+flight: ring ready at {arrivals_ready} of {arrivals} arrivals, \
+worst lag {worst_lag_ms:.0f} ms, {unresolved} unresolved
+{frames} frames: {lod0_missing_frames} with LOD0 missing, {uncovered_frames} uncovered
+update: p50 {update_ms[p50]:.2f} ms, p95 {update_ms[p95]:.2f} ms, max {update_ms[max]:.2f} ms"""
+
+_COUNTS = ("keys", "surface_tiles", "triangles", "skirt_triangles", "shown_skirt_triangles")
+
+
+def describe(result: Result) -> str:
+    """The text of `outcrop bench`, from what `run` returned."""
+    lods = {f"LOD{row['lod']}": row for row in result["lods"]} | {"all": result}
+    counts = ([name, *(f"{row[count]:,}" for count in _COUNTS)] for name, row in lods.items())
+    parts = [_SUMMARY.format_map(result), _table([["", *_COUNTS], *counts])]
+    if "profile" in result:
+        parts += _profile(lods, "seconds", "ms", 1000, ",.1f"), _profile(lods, "counts", "", 1, ",")
+    parts += _stages(result), _table(list(result["hashes"].items()))
+    if flight := result.get("flight"):
+        parts += _FLIGHT.format_map(flight), _stages(flight)
+    return "\n\n".join(parts)
+
+
+def _profile(lods: Mapping[str, Result], part: str, unit: str, scale: int, form: str) -> str:
+    columns = [row["profile"][part] for row in lods.values()]
+    rows = ([name, *(format(c[name] * scale, form) for c in columns)] for name in columns[-1])
+    return _table([[unit, *lods], *rows])
+
+
+def _stages(result: Result) -> str:
+    stages = result["stages_ms"]
+    rows = ([p, *(f"{spread[p]:.2f}" for spread in stages.values())] for p in ("p50", "p95"))
+    return _table([["ms per tile", *stages], *rows])
+
+
+def _table(rows: Iterable[Sequence[str]]) -> str:
+    """Names to the left and figures to the right."""
+    cells = [[cell.replace("_", " ") for cell in row] for row in rows]
+    first, *widths = (max(map(len, column)) for column in zip(*cells, strict=True))
+    lines = ([name.ljust(first), *map(str.rjust, figures, widths)] for name, *figures in cells)
+    return "\n".join("  ".join(line) for line in lines)
