@@ -16,6 +16,7 @@ from typing import Any, TypeVar, cast
 import numba
 import platformdirs
 import xxhash
+from numba.core.ccallback import CFunc
 from numba.extending import register_jitable
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -27,11 +28,12 @@ _OPTIONS = {"nogil": True, "error_model": "numpy"}
 _SOURCE_ROOT = Path(__file__).parent.parent
 _IMPORT = re.compile(r"^from (outcrop[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 _CONFIG_LOCK = threading.Lock()
+_C_FUNCTIONS: list[Any] = []
 
 
 def kernel(function: F) -> F:
     """A cached entry point for Python. It runs without the GIL, and may allocate."""
-    return cast(F, _cached(numba.njit(**_OPTIONS), function))
+    return cast(F, _cached(numba.njit(function, **_OPTIONS), function.__module__))
 
 
 def routine(function: F) -> F:
@@ -44,30 +46,19 @@ def inline(function: F) -> F:
     return cast(F, register_jitable(_nrt=False, forceinline=True, **_OPTIONS)(function))
 
 
-def address(function: Callable[..., Any], signature: Any) -> int:
-    """Compile a C function, cached, and return its address, which stays valid for good."""
-    return int(_c_function(function, signature).address)
+def address(function: Callable[..., None], signature: Any, home: str) -> int:
+    """Compile a C function, cached with the module `home`. Its address stays valid for good."""
+    options = {"_nrt": False, "error_model": _OPTIONS["error_model"]}
+    compiled = _cached(CFunc(function, (signature.args, signature.return_type), {}, options), home)
+    compiled.compile()
+    _C_FUNCTIONS.append(compiled)
+    return int(compiled.address)
 
 
-@functools.cache
-def _c_function(function: Callable[..., Any], signature: Any) -> Any:
-    from numba.core.ccallback import CFunc
-
-    compiled = CFunc(
-        function,
-        (signature.args, signature.return_type),
-        {},
-        {"_nrt": False, "error_model": "numpy"},
-    )
-    _cached(lambda _: compiled, function).compile()
-    return compiled
-
-
-def _cached(decorate: Callable[[Any], Any], function: Callable[..., Any]) -> Any:
-    compiled = decorate(function)
+def _cached(compiled: Any, module: str) -> Any:
     with _CONFIG_LOCK:  # numba reads its setting here, and the user's own kernels keep theirs.
         theirs = numba.config.CACHE_DIR
-        numba.config.CACHE_DIR = str(CACHE / "kernels" / _fingerprint(function.__module__))
+        numba.config.CACHE_DIR = str(CACHE / "kernels" / _fingerprint(module))
         try:
             compiled.enable_caching()
         finally:

@@ -8,8 +8,11 @@ from outcrop.errors import InputError
 
 MAX_COORDINATE_M = 1e8
 MAX_LOD = 12
+DEFAULT_VOXEL_SIZE_M = 0.25
 VOXEL_SIZES_M = (1 / 64, 64.0)
+NOISE_SIZES_M = (1e-3, 1e9)
 MAX_OCTAVES = 24
+MAX_SEED = 2**63 - 1
 MAX_OPERATIONS = 200_000
 MAX_RECORDING_S = 3600.0
 FRAMES_PER_SECOND = (1.0, 1000.0)
@@ -22,6 +25,8 @@ SUPERSAMPLE = (1, 8)
 MAX_WORKERS = 256
 CLIP_RADII = (2, 15)
 MAX_JOB_DELAY_MS = 10_000.0
+MAX_CURVE_POINTS = 100_000
+MAX_LABEL = 60
 
 Vector = tuple[float, float, float]
 
@@ -61,3 +66,33 @@ def position(name: str, value: object) -> Vector:
     """Return three coordinates that lie within the world."""
     x, y, z = (number(name, v, -MAX_COORDINATE_M, MAX_COORDINATE_M) for v in items(name, value, 3))
     return x, y, z
+
+
+def positive(name: str, value: object) -> float:
+    """Return `value` as a finite float above 0."""
+    if number(name, value) <= 0:
+        raise InputError(f"{name} must be above 0, not {reprlib.repr(value)}")
+    return number(name, value)
+
+
+def direction(name: str, value: object) -> Vector:
+    """Return three numbers as a unit vector."""
+    x, y, z = (number(name, v) for v in items(name, value, 3))
+    length = math.hypot(x, y, z)
+    if not length:
+        raise InputError(f"{name} must not be (0, 0, 0)")
+    return x / length, y / length, z / length
+
+
+def seed(value: object) -> int:
+    return integer("seed", value, -MAX_SEED, MAX_SEED)
+
+
+def label(name: str, value: object) -> str:
+    """Return a name that a user gave to something: one short line of printable text."""
+    if not isinstance(value, str):
+        raise TypeError(f"{name} must be text, not {reprlib.repr(value)}")
+    if not (0 < len(value) <= MAX_LABEL and value.isprintable()):
+        wanted = f"1 to {MAX_LABEL} printable characters"
+        raise InputError(f"{name} must be {wanted}, not {reprlib.repr(value)}")
+    return value

@@ -1,0 +1,275 @@
+"""Fields: immutable expressions of position, built with Python's operators.
+
+A field only describes. `tape` compiles it and `machine` runs it. No walk over a graph recurses,
+so a union of thousands of shapes built in a loop is as good as any other.
+"""
+
+import numbers
+import reprlib
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple, NoReturn, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from outcrop import limits
+from outcrop.field import arithmetic, transcendental
+from outcrop.field.operation import Operation
+
+Value: TypeAlias = "Field | float"
+
+# The leaves, which run no code.
+INPUT, CONSTANT, PARAMETER = Operation("input"), Operation("constant"), Operation("parameter")
+
+# What a field depends on. One that depends on nothing is a number, given the params.
+ON_X, ON_Y, ON_Z, ON_CELL = 1, 2, 4, 8
+
+_MAX_MULTIPLIED_POWER = 64
+
+
+class Param(NamedTuple):
+    """A number that the HUD and `--set` can change."""
+
+    name: str
+    default: float
+    lo: float
+    hi: float
+
+
+class Field:
+    """A number at every point of space. As a solid, it is rock where negative."""
+
+    __slots__ = ("depends", "depth", "operands", "operation", "settings")
+    __array_ufunc__ = None  # So that `numpy_number * field` comes to __rmul__.
+
+    operation: Operation
+    operands: tuple["Field", ...]
+    settings: tuple[Any, ...]  # Hashable. A field among them stands for a number.
+    depends: int
+    depth: int
+
+    def __init__(self, operation: Operation, *operands: Value, settings: Iterable[Any] = ()):
+        fields, settings = tuple(as_field(operand) for operand in operands), tuple(settings)
+        depends = 1 << settings[0] if operation is INPUT else 0
+        for field in fields:
+            depends |= field.depends
+        depth = 1 + max((field.depth for field in fields), default=0)
+        state = depends, depth, fields, operation, settings
+        for name, value in zip(self.__slots__, state, strict=True):
+            object.__setattr__(self, name, value)
+
+    def __call__(self, points: ArrayLike) -> NDArray[np.float64]:
+        """The values at an (N, 3) array of points, with seed 0 and each param's default."""
+        from outcrop.field.points import evaluate
+        from outcrop.field.tape import Tape
+
+        return evaluate(Tape(self), points, limits.DEFAULT_VOXEL_SIZE_M)
+
+    def warp(self, x: Value = 0, y: Value = 0, z: Value = 0) -> "Field":
+        """This field at the position plus these numbers or fields."""
+        return self.at(X + as_field(x, "x"), Y + as_field(y, "y"), Z + as_field(z, "z"))
+
+    def at(self, x: Value, y: Value, z: Value) -> "Field":
+        """This field at the position that three numbers or fields give."""
+        return substitute(self, {0: as_field(x, "x"), 1: as_field(y, "y"), 2: as_field(z, "z")})
+
+    def translate(self, offset: Iterable[Value]) -> "Field":
+        """Move by (x, y, z)."""
+        dx, dy, dz = as_vector(offset, "offset")
+        return self.at(X - dx, Y - dy, Z - dz)
+
+    def rotate(self, degrees: Value, axis: Iterable[float] = (0, 0, 1)) -> "Field":
+        """Turn about an axis through the origin, counter-clockwise as seen from its tip."""
+        angle = as_field(degrees, "degrees") * (np.pi / 180)
+        sin, cos = Field(transcendental.SIN, angle), Field(transcendental.COS, angle)
+        unit, point = limits.direction("axis", axis), (X, Y, Z)
+        along = sum((p * u for p, u in zip(point, unit, strict=True) if u), as_field(0))
+        turned = []
+        for i in range(3):  # Rodrigues' formula, leaving out zeros: a turn about z keeps z apart.
+            j, k = (i + 1) % 3, (i + 2) % 3
+            part = point[i] * cos + (along * (1 - cos) * unit[i] if unit[i] else 0)
+            part += point[j] * (sin * unit[k]) if unit[k] else 0
+            part -= point[k] * (sin * unit[j]) if unit[j] else 0
+            turned.append(point[i] if abs(unit[i]) == 1 else part)
+        return self.at(*turned)
+
+    def scale(self, factor: "Value | Iterable[Value]") -> "Field":
+        """Enlarge about the origin, by one factor or by (x, y, z).
+
+        Values grow by the smallest factor, so that a distance stays a distance, or less.
+        """
+        sx, sy, sz = (as_positive(f, "factor") for f in _per_axis(factor, "factor"))
+        smallest = Field(arithmetic.MINIMUM, Field(arithmetic.MINIMUM, sx, sy), sz)
+        return self.at(X / sx, Y / sy, Z / sz) * smallest
+
+    def repeat(self, spacing: "Value | Iterable[Value]") -> "Field":
+        """Copy what is round the origin without end. In (x, y, z), 0 leaves an axis alone."""
+        folded = []
+        for axis, step in zip((X, Y, Z), _per_axis(spacing, "spacing"), strict=True):
+            if step.is_number(0):
+                folded.append(axis)
+            else:
+                place = Field(arithmetic.FRACTION, axis / as_positive(step, "spacing") + 0.5)
+                folded.append((place - 0.5) * step)
+        return self.at(*folded)
+
+    def is_number(self, number: float) -> bool:
+        return self.operation is CONSTANT and self.settings == (number,)
+
+    def __add__(self, other: Value) -> "Field":
+        other = as_field(other)
+        return self if other.is_number(0) else Field(arithmetic.ADD, self, other)
+
+    def __sub__(self, other: Value) -> "Field":
+        other = as_field(other)
+        return self if other.is_number(0) else Field(arithmetic.SUBTRACT, self, other)
+
+    def __mul__(self, other: Value) -> "Field":
+        other = as_field(other)
+        return self if other.is_number(1) else Field(arithmetic.MULTIPLY, self, other)
+
+    def __truediv__(self, other: Value) -> "Field":
+        return Field(arithmetic.DIVIDE, self, other)
+
+    def __pow__(self, other: Value) -> "Field":
+        exponent = as_field(other)
+        whole = exponent.settings[0] if exponent.operation is CONSTANT else 0.5
+        if whole % 1 or abs(whole) > _MAX_MULTIPLIED_POWER:
+            return Field(transcendental.POWER, self, exponent)
+        if whole < 0:
+            return 1 / self**-whole
+        if whole < 2:
+            return self if whole else as_field(1)
+        even = Field(arithmetic.SQUARE, self ** (whole // 2))
+        return even * self if whole % 2 else even
+
+    def __mod__(self, other: Value) -> "Field":
+        return Field(arithmetic.FRACTION, self / other) * other
+
+    def __radd__(self, other: float) -> "Field":
+        return self + other
+
+    def __rsub__(self, other: float) -> "Field":
+        return as_field(other) - self
+
+    def __rmul__(self, other: float) -> "Field":
+        return self * other
+
+    def __rtruediv__(self, other: float) -> "Field":
+        return as_field(other) / self
+
+    def __rpow__(self, other: float) -> "Field":
+        return as_field(other) ** self
+
+    def __neg__(self) -> "Field":
+        return self * -1
+
+    def __pos__(self) -> "Field":
+        return self
+
+    def __abs__(self) -> "Field":
+        return Field(arithmetic.ABS, self)
+
+    def __lt__(self, other: Value) -> "Field":
+        return Field(arithmetic.LESS, self, other)
+
+    def __gt__(self, other: Value) -> "Field":
+        return Field(arithmetic.LESS, other, self)
+
+    def __le__(self, other: Value) -> "Field":
+        return 1 - (self > other)
+
+    def __ge__(self, other: Value) -> "Field":
+        return 1 - (self < other)
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError(
+            "a field is not true or false: use oc.where, oc.minimum and oc.maximum"
+            " in place of if, min and max, and * in place of and"
+        )
+
+    def __float__(self) -> NoReturn:
+        raise TypeError("a field is not one number: use oc.sin, oc.sqrt and so on, not math's")
+
+    def __setattr__(self, name: str, value: object) -> NoReturn:
+        raise AttributeError("a field cannot be changed")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        place = {field: i for i, field in enumerate(walk(self))}
+        steps = [(f.operation, [place[o] for o in f.operands], f.settings) for f in place]
+        return _rebuild, (steps,)
+
+    def __repr__(self) -> str:
+        return f"<Field: {self.operation.name}>"
+
+
+def as_field(value: object, name: str = "an operand") -> Field:
+    if isinstance(value, Field):
+        return value
+    if not isinstance(value, numbers.Real):
+        raise TypeError(f"{name} must be a field or a number, not {reprlib.repr(value)}")
+    return Field(CONSTANT, settings=[limits.number(name, value) + 0.0])
+
+
+def as_vector(value: object, name: str) -> tuple[Field, Field, Field]:
+    x, y, z = (as_field(item, name) for item in limits.items(name, value, 3))
+    return x, y, z
+
+
+def as_positive(value: object, name: str) -> Field:
+    field = as_field(value, name)
+    if field.operation is CONSTANT:
+        limits.positive(name, field.settings[0])
+    return field
+
+
+def as_setting(value: object, name: str) -> Value:
+    """A number, or a field of params alone, which the compiler turns into one."""
+    if not isinstance(value, Field):
+        return limits.number(name, value)
+    if value.depends:
+        raise TypeError(f"{name} must be a number or a param: it cannot vary from place to place")
+    return value
+
+
+def walk(*roots: Field) -> list[Field]:
+    """Every field under the roots, once, after its operands.
+
+    The deepest operand comes first, which keeps few values alive at a time.
+    """
+    done: dict[Field, None] = {}
+    pending = [(root, False) for root in reversed(roots)]
+    while pending:
+        field, ready = pending.pop()
+        if ready:
+            done[field] = None
+        elif field not in done:
+            pending.append((field, True))
+            pending += [(o, False) for o in sorted(field.operands, key=lambda o: o.depth)]
+    return list(done)
+
+
+def substitute(root: Field, inputs: Mapping[int, Field]) -> Field:
+    new: dict[Field, Field] = {}
+    for field in walk(root):
+        if field.operation is INPUT:
+            new[field] = inputs.get(field.settings[0], field)
+        else:
+            operands = [new[operand] for operand in field.operands]
+            same = all(a is b for a, b in zip(operands, field.operands, strict=True))
+            new[field] = field if same else Field(field.operation, *operands, settings=field.settings)
+    return new[root]
+
+
+def _per_axis(value: object, name: str) -> tuple[Field, Field, Field]:
+    return as_vector([value] * 3 if isinstance(value, Field | numbers.Real) else value, name)
+
+
+def _rebuild(steps: list[tuple[Operation, list[int], tuple[Any, ...]]]) -> Field:
+    fields: list[Field] = []
+    for operation, operands, settings in steps:
+        fields.append(Field(operation, *(fields[i] for i in operands), settings=settings))
+    return fields[-1]
+
+
+X, Y, Z, CELL_SIZE = (Field(INPUT, settings=[i]) for i in range(4))
