@@ -1,12 +1,13 @@
 """The errors that users are meant to read. Each message names the cause and the mend."""
 
+import linecache
 import os
 import sysconfig
 import traceback
 from pathlib import Path
 
 _LIBRARIES = (sysconfig.get_path(kind) for kind in ("stdlib", "purelib", "platlib"))
-_NOT_THE_USERS = ("<frozen", f"{Path(__file__).parent}{os.sep}", *_LIBRARIES)
+_NOT_THE_USERS = ("<", f"{Path(__file__).parent}{os.sep}", *_LIBRARIES)
 
 
 class OutcropError(Exception):
@@ -20,20 +21,33 @@ class InputError(OutcropError, ValueError):
 class WorldError(InputError):
     """A world's own code failed. The message gives its file and line."""
 
+    files: frozenset[Path] = frozenset()  # What a load that failed had read so far.
+
 
 class FieldWarning(UserWarning):
     """A field gave NaN or infinity. Warned once for each world."""
 
 
-def explain(error: BaseException) -> str:
+def explain(error: BaseException, file: Path | None = None) -> str:
     """Say what went wrong in a user's code: the cause, with their file, line and source."""
-    places = traceback.extract_tb(error.__traceback__)
-    cause = str(error) if isinstance(error, OutcropError) else f"{type(error).__name__}: {error}"
+    if isinstance(error, OutcropError):
+        cause = str(error)
+    else:
+        cause = f"{type(error).__name__}: {error.msg if isinstance(error, SyntaxError) else error}"
+    if not (places := users_places(error)):
+        return f"{file}: {cause}" if file else cause
+    linecache.checkcache(places[-1].filename)
+    source = linecache.getline(places[-1].filename, places[-1].lineno or 0).strip()
+    return f"{places[-1].filename}, line {places[-1].lineno}: {cause}\n    {source}".rstrip()
+
+
+def users_places(error: BaseException) -> list[traceback.FrameSummary]:
+    """The steps of a traceback that are in neither Outcrop nor a library."""
+    places = list(traceback.extract_tb(error.__traceback__))
     if isinstance(error, SyntaxError) and error.filename and error.lineno:
-        places.append(traceback.FrameSummary(error.filename, error.lineno, "", line=error.text))
-        cause = f"{type(error).__name__}: {error.msg}"
-    own = [place for place in places if not place.filename.startswith(_NOT_THE_USERS)]
-    if not own:
-        return cause
-    source = f"\n    {own[-1].line}" if own[-1].line else ""
-    return f"{own[-1].filename}, line {own[-1].lineno}: {cause}{source}"
+        places.append(traceback.FrameSummary(error.filename, error.lineno, ""))
+    return [place for place in places if is_users(place.filename)]
+
+
+def is_users(filename: str) -> bool:
+    return not filename.startswith(_NOT_THE_USERS)

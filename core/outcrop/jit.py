@@ -27,6 +27,7 @@ CACHE = Path(os.environ.get("OUTCROP_CACHE_DIR") or platformdirs.user_cache_dir(
 _OPTIONS = {"nogil": True, "error_model": "numpy"}
 _SOURCE_ROOT = Path(__file__).parent.parent
 _IMPORT = re.compile(r"^from (outcrop[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
+_NOT_FOR_KERNELS = {"outcrop.errors", "outcrop.limits"}  # Checks belong in Python.
 _CONFIG_LOCK = threading.Lock()
 _C_FUNCTIONS: list[Any] = []
 
@@ -70,7 +71,7 @@ def _cached(compiled: Any, module: str) -> Any:
 def _fingerprint(module: str) -> str:
     """Hash a module's source with the fingerprints of what it imports at its top level."""
     path = _SOURCE_ROOT.joinpath(*module.split(".")).with_suffix(".py")
-    if not path.is_file():
+    if not path.is_file() or module in _NOT_FOR_KERNELS:
         return ""
     source = path.read_text(encoding="utf-8")
     imported = [

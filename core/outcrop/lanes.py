@@ -86,7 +86,9 @@ class _Site:
         return self.build.call(function, values)
 
 
-def _teach(name: Any, result: Callable[..., Any], emit: Callable[[_Site], Any], *forms: Any) -> None:
+def _teach(
+    name: Any, result: Callable[..., Any], emit: Callable[[_Site], Any], *forms: Any
+) -> None:
     """Give numba a function: the type of its result (None if it does not apply), and its code."""
 
     def generic(_: Any, kinds: Any, __: Any) -> Any:
@@ -97,7 +99,9 @@ def _teach(name: Any, result: Callable[..., Any], emit: Callable[[_Site], Any], 
         value = emit(_Site(context, builder, signature, values))
         return context.get_dummy_value() if value is None else value
 
-    template = type("LanesTemplate", (AbstractTemplate,), {"key": staticmethod(name), "generic": generic})
+    template = type(
+        "LanesTemplate", (AbstractTemplate,), {"key": staticmethod(name), "generic": generic}
+    )
     infer_global(name, types.Function(template))
     for form in forms:
         lower_builtin(name, *form)(lower)
@@ -297,7 +301,9 @@ def pointer(site: _Site) -> Any:
 @_function(lambda _, dtype: types.CPointer(dtype.dtype))
 def pointer_at(site: _Site) -> Any:
     """pointer_at(address, dtype): a pointer from an address, or from a pointer of another type."""
-    convert = site.build.inttoptr if isinstance(site.kinds[0], types.Integer) else site.build.bitcast
+    convert = (
+        site.build.inttoptr if isinstance(site.kinds[0], types.Integer) else site.build.bitcast
+    )
     return convert(site.values[0], site.result)
 
 

@@ -27,6 +27,7 @@ CLIP_RADII = (2, 15)
 MAX_JOB_DELAY_MS = 10_000.0
 MAX_CURVE_POINTS = 100_000
 MAX_LABEL = 60
+MAX_RAY_M = 1e7
 
 Vector = tuple[float, float, float]
 
@@ -35,7 +36,7 @@ def number(name: str, value: object, lo: float = -math.inf, hi: float = math.inf
     """Return `value` as a finite float from `lo` to `hi`."""
     if not isinstance(value, numbers.Real):
         raise TypeError(f"{name} must be a number, not {reprlib.repr(value)}")
-    if not -1e300 < float(max(min(value, 1e300), -1e300)) < 1e300:  # type: ignore[call-overload]
+    if not abs(value) < 1e300:  # type: ignore[operator]
         raise InputError(f"{name} must be a finite number, not {reprlib.repr(value)}")
     if not lo <= float(value) <= hi:
         allowed = f"at least {lo:g}" if hi == math.inf else f"from {lo:g} to {hi:g}"

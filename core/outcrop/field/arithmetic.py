@@ -212,7 +212,10 @@ def _smooth_minimum(a: Lanes, b: Lanes, width: Lanes, data: Pointer) -> Lanes:
 
 @inline
 def _smooth_minimum_bound(a: Interval, b: Interval, width: Interval, data: Pointer) -> Interval:
-    lo, hi = _smooth_minimum(a.lo, b.lo, width.hi, data), _smooth_minimum(a.hi, b.hi, width.lo, data)
+    lo, hi = (
+        _smooth_minimum(a.lo, b.lo, width.hi, data),
+        _smooth_minimum(a.hi, b.hi, width.lo, data),
+    )
     margin = abs(width.hi) * 1e-14
     return widened(lo - margin, hi + margin)
 
@@ -308,11 +311,20 @@ EASE = Operation("ease", _ease, _ease_bound)
 
 
 @inline
-def _tag(a: Lanes, b: Lanes, c: Lanes, data: Pointer) -> Lanes:
-    """Round to float32 and set the last bit to `data[0]`: the mesher's mark of a cap sample."""
+def tagged(a: Lanes, tag: Lanes) -> Lanes:
+    """Round to float32 and set the last bit: the mesher's mark of a cap sample."""
     rounded = reinterpret(cast(a + 0, np.float32), np.int32)
-    tagged = cast(reinterpret(rounded & ~1 | np.int32(data[0]), np.float32), np.float64)
-    return select(abs(a) < HUGE, tagged, a)
+    return select(abs(a) < HUGE, cast(reinterpret(rounded & ~1 | tag, np.float32), np.float64), a)
+
+
+@inline
+def tag_of(a: Lanes) -> Lanes:
+    return reinterpret(cast(a, np.float32), np.int32) & 1
+
+
+@inline
+def _tag(a: Lanes, b: Lanes, c: Lanes, data: Pointer) -> Lanes:
+    return tagged(a, cast(data[0], np.int32))
 
 
 @inline

@@ -18,7 +18,9 @@ _KIND, _JITTER, _LAYERS = -3, -2, -1  # Counted from the end of the data.
 _LENGTH = len(pack_octaves(0, 1, 1, 0, 1, False)) + 3
 
 
-def _pack(world_seed: int, size: float, seed: float, kind: str, jitter: float, flat: bool) -> list[float]:
+def _pack(
+    world_seed: int, size: float, seed: float, kind: str, jitter: float, flat: bool
+) -> list[float]:
     settings = KINDS.index(kind), limits.number("jitter", jitter, 0, 1), not flat
     return [*pack_octaves(world_seed, size, 1, seed, 1, False), *settings]
 
@@ -31,7 +33,11 @@ def _unit(hashed: Lanes) -> Lanes:
 
 @routine
 def _cellular(x: Lanes, y: Lanes, z: Lanes, data: Pointer) -> Lanes:
-    kind, jitter, layers = data[_LENGTH + _KIND], data[_LENGTH + _JITTER], int(data[_LENGTH + _LAYERS])
+    kind, jitter, layers = (
+        data[_LENGTH + _KIND],
+        data[_LENGTH + _JITTER],
+        int(data[_LENGTH + _LAYERS]),
+    )
     octave = octave_of(data, 0)
     east, north = axes(x, y, octave)
     up = split(z * octave.frequency + octave.shift_z)
@@ -49,7 +55,9 @@ def _cellular(x: Lanes, y: Lanes, z: Lanes, data: Pointer) -> Lanes:
                 owner = select(square < first, hashed, owner)
                 first, second = lesser(first, square), lesser(second, greater(first, square))
     nearest, after = sqrt(lesser(first, 1)), sqrt(lesser(second, 1))
-    value = nearest if kind == 0 else after - nearest if kind == 1 else _unit(scramble(~owner)) + 0.5
+    value = (
+        nearest if kind == 0 else after - nearest if kind == 1 else _unit(scramble(~owner)) + 0.5
+    )
     return cast(value, np.float64) + (x + y + z) * 0
 
 
@@ -58,7 +66,9 @@ def _cellular_bound(x: Interval, y: Interval, z: Interval, data: Pointer) -> Int
     """A distance has a slope of 1, and the difference of two has 2. A cell's value jumps."""
     kind = data[_LENGTH + _KIND]
     centre = _cellular(middle(x), middle(y), middle(z), data)
-    reach = radius(x, y, z) * (octave_of(data, 0).frequency * (kind + 1)) + (1.0 if kind == 2 else 1e-5)
+    reach = radius(x, y, z) * (octave_of(data, 0).frequency * (kind + 1)) + (
+        1.0 if kind == 2 else 1e-5
+    )
     return Interval(greater(centre - reach, 0), lesser(centre + reach, 1))
 
 

@@ -77,10 +77,9 @@ def _unpickle(pickled: bytes) -> Custom:
 
 
 def _memory(address: int, *shape: int) -> Array:
-    return np.frombuffer((ctypes.c_double * int(np.prod(shape))).from_address(address)).reshape(shape)
+    return np.ctypeslib.as_array(ctypes.cast(address, ctypes.POINTER(ctypes.c_double)), shape)
 
 
-@ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 6, ctypes.c_int64, ctypes.c_int64)
 def _entry_point(out: int, x: int, y: int, z: int, data: int, _: int, form: int, rows: int) -> None:
     ends = 2 if form & BOUNDS else 1
     results = _memory(out, rows, ends, WIDTH)
@@ -101,8 +100,11 @@ def _entry_point(out: int, x: int, y: int, z: int, data: int, _: int, form: int,
         _THREAD.failure = failure
 
 
+_C_FUNCTION = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 6, *[ctypes.c_int64] * 2)(_entry_point)
+
+
 class _PythonOperation(Operation):
-    address = int(ctypes.cast(_entry_point, ctypes.c_void_p).value or 0)
+    address = int(ctypes.cast(_C_FUNCTION, ctypes.c_void_p).value or 0)
 
 
 _LIVE: weakref.WeakValueDictionary[float, Custom] = weakref.WeakValueDictionary()

@@ -148,7 +148,7 @@ def param(name: str, default: float, lo: float, hi: float) -> Field:
     lo = limits.number("lo", lo)
     hi = limits.number("hi", hi, lo)
     default = limits.number("default", default, lo, hi)
-    return Field(PARAMETER, settings=[Param(limits.label("name", name), default, lo, hi)])
+    return Field(PARAMETER, settings=[Param(limits.label("name", name), default, lo, hi, default)])
 
 
 def custom(fn: Function, *, lipschitz: float | None = None, bounds: object = None) -> Field:

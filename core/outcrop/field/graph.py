@@ -25,6 +25,7 @@ INPUT, CONSTANT, PARAMETER = Operation("input"), Operation("constant"), Operatio
 ON_X, ON_Y, ON_Z, ON_CELL = 1, 2, 4, 8
 
 _MAX_MULTIPLIED_POWER = 64
+_STATE = "depends", "depth", "operands", "operation", "settings"
 
 
 class Param(NamedTuple):
@@ -34,12 +35,13 @@ class Param(NamedTuple):
     default: float
     lo: float
     hi: float
+    value: float
 
 
 class Field:
     """A number at every point of space. As a solid, it is rock where negative."""
 
-    __slots__ = ("depends", "depth", "operands", "operation", "settings")
+    __slots__ = (*_STATE, "__weakref__")
     __array_ufunc__ = None  # So that `numpy_number * field` comes to __rmul__.
 
     operation: Operation
@@ -55,7 +57,7 @@ class Field:
             depends |= field.depends
         depth = 1 + max((field.depth for field in fields), default=0)
         state = depends, depth, fields, operation, settings
-        for name, value in zip(self.__slots__, state, strict=True):
+        for name, value in zip(_STATE, state, strict=True):
             object.__setattr__(self, name, value)
 
     def __call__(self, points: ArrayLike) -> NDArray[np.float64]:
@@ -257,7 +259,9 @@ def substitute(root: Field, inputs: Mapping[int, Field]) -> Field:
         else:
             operands = [new[operand] for operand in field.operands]
             same = all(a is b for a, b in zip(operands, field.operands, strict=True))
-            new[field] = field if same else Field(field.operation, *operands, settings=field.settings)
+            new[field] = (
+                field if same else Field(field.operation, *operands, settings=field.settings)
+            )
     return new[root]
 
 

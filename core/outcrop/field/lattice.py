@@ -112,7 +112,9 @@ def plane(x: Axis, y: Axis, z_cell: Lanes, seed: int) -> Plane:
 
 @inline
 def between(below: Plane, above: Plane, fraction: Lanes, fade: Lanes) -> Lanes:
-    return lerp(below.level + below.rise * fraction, above.level + above.rise * (fraction - 1), fade)
+    return lerp(
+        below.level + below.rise * fraction, above.level + above.rise * (fraction - 1), fade
+    )
 
 
 @inline

@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from outcrop.field import arithmetic
+from outcrop.field import arithmetic, edits
 from outcrop.field.custom import CUSTOM
-from outcrop.field.operation import BOUNDS, BY_ROW, VARYING
+from outcrop.field.operation import BY_ROW, VARYING
 from outcrop.field.tape import CELL_VALUE, FIRST_CONSTANT, Step, Tape
 from outcrop.jit import inline, kernel, routine
-from outcrop.lanes import WIDTH, Pointer, address_of, call, cast, pointer, pointer_at, store
+from outcrop.lanes import WIDTH, Pointer, address_of, call, cast, pointer, store
 
 ROWS = 40  # Rows of values in a register: a few registers stay in the L1 cache.
 PYTHON_ROWS = 1024  # The same where a batch has to pay for a call into Python.
@@ -35,24 +35,48 @@ INSTRUCTION = np.dtype(
 )
 # For each value: where it is and how it varies, then two notes that `prune` keeps on it. The
 # last field is not about the value: it is a stack of free registers.
-SLOT = np.dtype([(name, np.int64) for name in ("address", "varies", "alias", "register", "free")])
+SLOT = np.dtype(
+    [(name, np.int64) for name in ("address", "varies", "alias", "register", "free")], align=True
+)
 
-Code = NDArray[np.void]
+Records = NDArray[np.void]
+
+
+class Code(NamedTuple):
+    """A run of a machine's instructions."""
+
+    start: int
+    end: int
 
 
 class Machine(NamedTuple):
-    code: Code  # The column code, the volume code, and room for two pruned copies of that.
-    slots: NDArray[np.void]
+    steps: Records  # The column code, the volume code, and room for two pruned copies of that.
+    slots: Records
     registers: NDArray[np.float64]  # (count, rows * WIDTH)
     choices: NDArray[np.int64]  # (instructions, MAX_BOUND_ROWS)
     columns: NDArray[np.int64]
     constants: NDArray[np.float64]  # The cell size, then the tape's; each a row of bounds.
+    edits: NDArray[np.int64]  # The addresses of their function and their data, or zeros.
     column_length: int
     volume_length: int
 
 
-def make_machine(tape: Tape) -> Machine:
-    """The tape must outlive the machine, whose code points into it."""
+def machine_of(tape: Tape) -> Machine:
+    """The calling thread's. The tape must outlive it, since its code points into the tape."""
+    if not hasattr(tape.per_thread, "machine"):
+        tape.per_thread.machine = _make_machine(tape)
+    return tape.per_thread.machine  # type: ignore[no-any-return]
+
+
+def set_edits(machine: Machine, packed: NDArray[np.float64]) -> None:
+    """The caller keeps `packed` alive while the machine runs."""
+    if packed is not edits.NOTHING:
+        machine.edits[:] = edits.address(), packed.ctypes.data
+    else:
+        machine.edits[0] = 0
+
+
+def _make_machine(tape: Tape) -> Machine:
     column, volume = _assemble(tape.column_steps), _assemble(tape.volume_steps)
     column["register"][column["pinned"]] = FIRST_COLUMN_REGISTER + np.arange(len(tape.columns))
     volume["register"][-1] = RESULT_REGISTER
@@ -63,13 +87,23 @@ def make_machine(tape: Tape) -> Machine:
     slots["address"][CELL_VALUE : FIRST_CONSTANT + len(tape.constants)] = addresses
     first_free = FIRST_COLUMN_REGISTER + len(tape.columns)
     choices = np.zeros((max(len(column), len(volume)), MAX_BOUND_ROWS), np.int64)
-    for code in column, volume:
-        _allocate_in_place(code, slots, first_free)
-    code = np.concatenate([column, volume, volume, volume], dtype=INSTRUCTION)
+    for steps in column, volume:
+        _allocate_in_place(steps, slots, first_free)
+    steps = np.concatenate([column, volume, volume, volume], dtype=INSTRUCTION)
     rows = PYTHON_ROWS if tape.uses(CUSTOM) else ROWS
-    registers = aligned_doubles(int(code["register"].max()) + 1, rows * WIDTH)
+    registers = aligned_doubles(int(steps["register"].max()) + 1, rows * WIDTH)
     columns = np.array(tape.columns, np.int64)
-    return Machine(code, slots, registers, choices, columns, constants, len(column), len(volume))
+    return Machine(
+        steps,
+        slots,
+        registers,
+        choices,
+        columns,
+        constants,
+        np.zeros(2, np.int64),
+        len(column),
+        len(volume),
+    )
 
 
 def aligned_doubles(count: int, length: int) -> NDArray[np.float64]:
@@ -79,7 +113,7 @@ def aligned_doubles(count: int, length: int) -> NDArray[np.float64]:
     return memory[start : start + count * length].reshape(count, length)
 
 
-def _assemble(steps: list[Step]) -> Code:
+def _assemble(steps: list[Step]) -> Records:
     rows = [
         (
             step.operation.address,
@@ -96,20 +130,20 @@ def _assemble(steps: list[Step]) -> Code:
 
 
 @kernel
-def _allocate_in_place(code: Code, slots: NDArray[np.void], first_free: int) -> None:
-    _allocate(code, code, slots, first_free)
+def _allocate_in_place(steps: Records, slots: Records, first_free: int) -> None:
+    _allocate(steps, Code(0, len(steps)), len(steps), slots, first_free)
 
 
 @inline
 def column_code(machine: Machine) -> Code:
-    return machine.code[: machine.column_length]
+    return Code(0, machine.column_length)
 
 
 @inline
 def volume_code(machine: Machine, copy: int) -> Code:
     """Copy 0 is the whole code, and 1 and 2 are room for `prune`."""
     start = machine.column_length + copy * machine.volume_length
-    return machine.code[start : start + machine.volume_length]
+    return Code(start, start + machine.volume_length)
 
 
 @inline
@@ -147,29 +181,60 @@ def set_cell_size(machine: Machine, cell_m: float) -> None:
     store(machine.constants, WIDTH, cast(cell_m, np.float64))
 
 
-@inline
-def run(machine: Machine, code: Code, rows: int, bounds: bool) -> None:
+@routine
+def run(machine: Machine, code: Code, rows: int, form: int) -> None:
+    """`form` is VALUES or BOUNDS. Volume code ends with the edits."""
     slots = machine.slots
-    for i in range(len(code)):
-        step = code[i]
+    for i in range(code.end - code.start):
+        step = machine.steps[code.start + i]
         a, b, c = slots[step["a"]], slots[step["b"]], slots[step["c"]]
         varies = a["varies"] | b["varies"] | c["varies"] | (BY_ROW if step["pinned"] else 0)
         out = register(machine, step["register"])
-        call(
+        _call(
+            machine,
             step["function"],
             out,
-            pointer_at(a["address"], np.float64),
-            pointer_at(b["address"], np.float64),
-            pointer_at(c["address"], np.float64),
-            pointer_at(step["data"], np.float64),
-            pointer(machine.choices, i * MAX_BOUND_ROWS),
-            a["varies"] | b["varies"] << 2 | c["varies"] << 4 | (BOUNDS if bounds else 0),
+            step["a"],
+            step["b"],
+            step["c"],
+            step["data"],
+            i,
+            form,
             rows if varies & BY_ROW else 1,
         )
         bind(machine, step["value"], out, varies)
-        if bounds and step["chooses"] and not varies & BY_ROW:
+        if form and step["chooses"] and not varies & BY_ROW:
             for row in range(1, rows):
                 machine.choices[i, row] = machine.choices[i, 0]
+    if machine.edits[0] and code.end > machine.column_length:
+        _call(machine, machine.edits[0], result(machine), 0, 1, 2, machine.edits[1], 0, form, rows)
+
+
+@inline
+def _call(
+    machine: Machine,
+    function: int,
+    out: Pointer,
+    a: int,
+    b: int,
+    c: int,
+    data: int,
+    step: int,
+    form: int,
+    rows: int,
+) -> None:
+    first, second, third = machine.slots[a], machine.slots[b], machine.slots[c]
+    call(
+        function,
+        out,
+        first["address"],
+        second["address"],
+        third["address"],
+        data,
+        pointer(machine.choices, step * MAX_BOUND_ROWS),
+        first["varies"] | second["varies"] << 2 | third["varies"] << 4 | form,
+        rows,
+    )
 
 
 @routine
@@ -180,38 +245,41 @@ def prune(machine: Machine, code: Code, room: Code, lane: int, rows: int) -> Cod
     its own register's lifetime to the operand that stands in for it.
     """
     slots, dropped = machine.slots, False
-    for i in range(len(code)):
-        step = code[i]
+    for i in range(code.end - code.start):
+        step = machine.steps[code.start + i]
         alias = step["value"]
         if step["chooses"]:
             choice = -1
             for row in range(MAX_BOUND_ROWS):
                 choice &= machine.choices[i, row] if rows >> row & 1 else -1
             if choice >> lane & (1 << WIDTH | 1):
-                alias, dropped = slots[step["a"] if choice >> lane & 1 else step["b"]]["alias"], True
+                alias, dropped = (
+                    slots[step["a"] if choice >> lane & 1 else step["b"]]["alias"],
+                    True,
+                )
         slots[step["value"]]["alias"] = alias
     if not dropped:
         return code
     first_free = FIRST_COLUMN_REGISTER + len(machine.columns)
-    return room[_allocate(code, room, slots, first_free) :]
+    return Code(_allocate(machine.steps, code, room.end, slots, first_free), room.end)
 
 
 @routine
-def _allocate(code: Code, room: Code, slots: NDArray[np.void], fresh: int) -> int:
-    """Copy the live steps to the end of `room`, backward, and give them registers on the way.
+def _allocate(steps: Records, code: Code, start: int, slots: Records, fresh: int) -> int:
+    """Copy the live steps backward from `start`, and give them registers on the way.
 
     Operands get theirs before the step's own is freed, so no step writes over what it reads.
     """
-    for i in range(len(code)):
-        slots[code[i]["value"]]["register"] = code[i]["register"] if code[i]["pinned"] else -1
-    start, free_count = len(room), 0
-    for i in range(len(code) - 1, -1, -1):
-        own = slots[code[i]["value"]]["register"]
+    for i in range(code.start, code.end):
+        slots[steps[i]["value"]]["register"] = steps[i]["register"] if steps[i]["pinned"] else -1
+    free_count = 0
+    for i in range(code.end - 1, code.start - 1, -1):
+        own = slots[steps[i]["value"]]["register"]
         if own < 0:
             continue
         start -= 1
-        room[start] = code[i]
-        step = room[start]
+        steps[start] = steps[i]
+        step = steps[start]
         step["a"], step["b"] = slots[step["a"]]["alias"], slots[step["b"]]["alias"]
         step["c"], step["register"] = slots[step["c"]]["alias"], own
         for operand in (step["a"], step["b"], step["c"]):

@@ -60,12 +60,16 @@ def pack_octaves(
 @inline
 def octave_of(data: Pointer, i: int) -> Octave:
     at = _HEADER + i * _OCTAVE
-    return Octave(data[at], data[at + 1], int(data[at + 2]), data[at + 3], data[at + 4], data[at + 5])
+    return Octave(
+        data[at], data[at + 1], int(data[at + 2]), data[at + 3], data[at + 4], data[at + 5]
+    )
 
 
 @inline
 def axes(x: Lanes, y: Lanes, octave: Octave) -> tuple[Axis, Axis]:
-    return split(x * octave.frequency + octave.shift_x), split(y * octave.frequency + octave.shift_y)
+    return split(x * octave.frequency + octave.shift_x), split(
+        y * octave.frequency + octave.shift_y
+    )
 
 
 @inline

@@ -22,8 +22,8 @@ from outcrop.lanes import WIDTH, Lanes, Pointer, bits, load, store
 
 # How an operand varies over its batch. What does not vary by row is stored, and computed, once.
 UNIFORM, BY_ROW, BY_LANE, VARYING = 0, 1, 2, 3
-# A call's `form` holds two such bits for each of the three operands, then this flag.
-BOUNDS = 1 << 6
+# A call's `form` holds two such bits for each of the three operands, then one of these.
+VALUES, BOUNDS = 0, 1 << 6
 
 _DOUBLES = types.CPointer(types.float64)
 # out, a, b, c, data, choices, form, rows

@@ -1,44 +1,48 @@
 """Evaluate a tape at scattered points, from any thread."""
 
 import reprlib
-import threading
-import weakref
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from outcrop.errors import InputError
 from outcrop.field import custom
+from outcrop.field.edits import NO_EDITS, NOTHING, EditList
 from outcrop.field.machine import (
     MAX_BOUND_ROWS,
     Machine,
     bind_point_registers,
     capacity,
     column_code,
-    make_machine,
+    machine_of,
     register,
     result,
     run,
     set_cell_size,
+    set_edits,
     volume_code,
 )
+from outcrop.field.operation import BOUNDS, VALUES
 from outcrop.field.tape import Tape
 from outcrop.jit import kernel
 from outcrop.lanes import WIDTH
 
-_IDLE: weakref.WeakKeyDictionary[Tape, list[Machine]] = weakref.WeakKeyDictionary()
-_LOCK = threading.Lock()
 
-
-def evaluate(tape: Tape, points: ArrayLike, cell_m: float) -> NDArray[np.float64]:
+def evaluate(
+    tape: Tape, points: ArrayLike, cell_m: float, edits: EditList = NO_EDITS
+) -> NDArray[np.float64]:
     """The values at (..., 3) points."""
     checked = _checked(points)
-    return _run(tape, checked.reshape(-1, 1, 3), cell_m).reshape(checked.shape[:-1])
+    return _run(tape, checked.reshape(-1, 1, 3), cell_m, edits).reshape(checked.shape[:-1])
 
 
-def bound(tape: Tape, lo: ArrayLike, hi: ArrayLike, cell_m: float) -> NDArray[np.float64]:
+def bound(
+    tape: Tape, lo: ArrayLike, hi: ArrayLike, cell_m: float, edits: EditList = NO_EDITS
+) -> NDArray[np.float64]:
     """For each of N boxes, two numbers between which the field stays; NaN if none are known."""
-    return _run(tape, np.stack([_checked(lo), _checked(hi)], axis=-2).reshape(-1, 2, 3), cell_m)
+    return _run(
+        tape, np.stack([_checked(lo), _checked(hi)], axis=-2).reshape(-1, 2, 3), cell_m, edits
+    )
 
 
 def _checked(points: ArrayLike) -> NDArray[np.float64]:
@@ -53,14 +57,14 @@ def _checked(points: ArrayLike) -> NDArray[np.float64]:
     return array
 
 
-def _run(tape: Tape, places: NDArray[np.float64], cell_m: float) -> NDArray[np.float64]:
-    with _LOCK:
-        idle = _IDLE.setdefault(tape, [])
-        machine = idle.pop() if idle else None
-    machine = machine or make_machine(tape)
-    values = np.empty(places.shape[:2])
+def _run(
+    tape: Tape, places: NDArray[np.float64], cell_m: float, edits: EditList
+) -> NDArray[np.float64]:
+    machine, values, packed = machine_of(tape), np.empty(places.shape[:2]), NOTHING
+    if edits and len(places):
+        packed = edits.packed(places.min(axis=(0, 1)), places.max(axis=(0, 1)), cell_m)
+    set_edits(machine, packed)
     _run_batches(machine, places, float(cell_m), values)
-    idle.append(machine)
     custom.raise_failure()
     return values
 
@@ -72,6 +76,7 @@ def _run_batches(
     """Each place is one point, or the two corners of a box."""
     total, ends = values.shape
     batch = capacity(machine) if ends == 1 else MAX_BOUND_ROWS * WIDTH
+    form = VALUES if ends == 1 else BOUNDS
     set_cell_size(machine, cell_m)
     bind_point_registers(machine)
     for start in range(0, total, batch):
@@ -82,8 +87,10 @@ def _run_batches(
                 at = (i // WIDTH * ends + end) * WIDTH + i % WIDTH
                 for axis in range(3):
                     register(machine, axis)[at] = places[start + min(i, count - 1), end, axis]
-        run(machine, column_code(machine), rows, ends == 2)
-        run(machine, volume_code(machine, 0), rows, ends == 2)
+        run(machine, column_code(machine), rows, form)
+        run(machine, volume_code(machine, 0), rows, form)
         for end in range(ends):
             for i in range(count):
-                values[start + i, end] = result(machine)[(i // WIDTH * ends + end) * WIDTH + i % WIDTH]
+                values[start + i, end] = result(machine)[
+                    (i // WIDTH * ends + end) * WIDTH + i % WIDTH
+                ]

@@ -1,28 +1,65 @@
 """Solids, and the ways to join them. The shapes are true distances, negative inside."""
 
 from collections.abc import Iterable
+from typing import Any
 
+from outcrop import limits
 from outcrop.errors import InputError
 from outcrop.field import arithmetic
+from outcrop.field.edits import Edit
 from outcrop.field.functions import clamp, maximum, minimum, polyline, sqrt
 from outcrop.field.graph import CONSTANT, Field, Value, X, Y, Z, as_field, as_positive, as_vector
 
 Point = Iterable[Value]
 
 
+class Shape(Field):
+    """A field that remembers the numbers it was made of, so that it can also be an edit."""
+
+    __slots__ = ("edit",)
+    edit: Edit
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _remembering, (Field(self.operation, *self.operands), self.edit)
+
+
+def as_edit(shape: object, *, fills: bool) -> Edit:
+    if not isinstance(shape, Shape):
+        raise TypeError(
+            "shape must be a sphere, a box or a capsule of plain numbers, not moved or combined"
+        )
+    for corner in shape.edit.extent:
+        limits.position("the extent of shape", corner)
+    return shape.edit._replace(fills=fills)
+
+
+def _remembering(field: Field, edit: Edit) -> Shape:
+    shape = Shape(field.operation, *field.operands)
+    object.__setattr__(shape, "edit", edit)
+    return shape
+
+
+def _shape(field: Field, is_box: bool, *parts: Field) -> Field:
+    if any(part.operation is not CONSTANT for part in parts):
+        return field
+    ax, ay, az, bx, by, bz, radius = (part.settings[0] for part in parts)
+    return _remembering(field, Edit(True, is_box, (ax, ay, az), (bx, by, bz), radius))
+
+
 def sphere(center: Point, radius: Value) -> Field:
-    cx, cy, cz = as_vector(center, "center")
-    return _length(X - cx, Y - cy, Z - cz) - as_positive(radius, "radius")
+    (cx, cy, cz), radius = as_vector(center, "center"), as_positive(radius, "radius")
+    return _shape(_length(X - cx, Y - cy, Z - cz) - radius, False, cx, cy, cz, cx, cy, cz, radius)
 
 
 def box(lo: Point, hi: Point) -> Field:
     """The box between two corners, along the axes."""
-    gaps = []
-    for axis, low, high in zip((X, Y, Z), as_vector(lo, "lo"), as_vector(hi, "hi"), strict=True):
+    gaps, lows, highs = [], as_vector(lo, "lo"), as_vector(hi, "hi")
+    for axis, low, high in zip((X, Y, Z), lows, highs, strict=True):
         if low.operation is high.operation is CONSTANT and low.settings >= high.settings:
             raise InputError("hi must be above lo on every axis")
         gaps.append(maximum(low - axis, axis - high))
-    return _length(*(maximum(gap, 0) for gap in gaps)) + minimum(maximum(*gaps), 0)
+    distance = _length(*(maximum(gap, 0) for gap in gaps)) + minimum(maximum(*gaps), 0)
+    return _shape(distance, True, *lows, *highs, as_field(0))
 
 
 def capsule(a: Point, b: Point, radius: Value) -> Field:
@@ -30,7 +67,8 @@ def capsule(a: Point, b: Point, radius: Value) -> Field:
     start, end = as_vector(a, "a"), as_vector(b, "b")
     radius = as_positive(radius, "radius")
     if all(part.operation is CONSTANT for part in start + end):
-        return polyline([[part.settings[0] for part in point] for point in (start, end)]) - radius
+        line = polyline([[part.settings[0] for part in point] for point in (start, end)])
+        return _shape(line - radius, False, *start, *end, radius)
     px, py, pz = (axis - part for axis, part in zip((X, Y, Z), start, strict=True))
     rx, ry, rz = (to - at for at, to in zip(start, end, strict=True))
     t = clamp((px * rx + py * ry + pz * rz) / maximum(rx**2 + ry**2 + rz**2, 1e-18), 0, 1)

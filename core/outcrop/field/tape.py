@@ -7,6 +7,7 @@ Each value has a number:  x, y, z, cell size | constants | one for each step.
 """
 
 import functools
+import threading
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -35,12 +36,13 @@ class Tape:
 
     def __init__(self, root: Field, seed: int = 0, params: Mapping[str, float] | None = None):
         self._seed, self._params = seed, params or {}
-        self._root = root  # Keeps alive whatever the steps' data points to.
+        self._root = self._share(root)  # Keeps alive whatever the steps' data points to.
+        self.per_thread = threading.local()
         self.constants: list[float] = []
         self.column_steps: list[Step] = []
         self.volume_steps: list[Step] = []
         self.columns: list[int] = []  # The values that column steps hand to volume steps.
-        self._compile(self._share(root))
+        self._compile(self._root)
 
     @property
     def value_count(self) -> int:
@@ -56,6 +58,15 @@ class Tape:
 
     def uses(self, operation: Operation) -> bool:
         return any(step.operation is operation for step in self.column_steps + self.volume_steps)
+
+    def without(self, operation: Operation) -> "Tape":
+        """The same tape with each use of a one-operand operation replaced by its operand."""
+        new: dict[Field, Field] = {}
+        for field in walk(self._root):
+            operands = [new[operand] for operand in field.operands]
+            rebuilt = Field(field.operation, *operands, settings=field.settings)
+            new[field] = operands[0] if field.operation is operation else rebuilt
+        return Tape(new[self._root], self._seed)
 
     def _share(self, root: Field) -> Field:
         """An equal graph without params, in which equal subexpressions are one object."""
@@ -103,7 +114,9 @@ class Tape:
             values[field] = self._emit(self.volume_steps, field, values)
 
     def _emit(self, steps: list[Step], field: Field, values: Mapping[Field, int]) -> int:
-        value = FIRST_CONSTANT + len(self.constants) + len(self.column_steps) + len(self.volume_steps)
+        value = (
+            FIRST_CONSTANT + len(self.constants) + len(self.column_steps) + len(self.volume_steps)
+        )
         data = np.asarray(field.operation.pack(self._seed, *field.settings), np.float64)
         steps.append(Step(field.operation, tuple(values[o] for o in field.operands), data, value))
         return value

@@ -18,10 +18,23 @@ from outcrop.field.machine import (
     register,
     run,
 )
-from outcrop.field.operation import BY_LANE, VARYING, store_interval
+from outcrop.field.operation import BY_LANE, VALUES, VARYING, store_interval
 from outcrop.field.tape import X_VALUE, Y_VALUE
 from outcrop.jit import inline, routine
-from outcrop.lanes import SIDE, WIDTH, Pointer, cast, greater, least, lesser, load, most, pointer, store, bits
+from outcrop.lanes import (
+    SIDE,
+    WIDTH,
+    Pointer,
+    bits,
+    cast,
+    greater,
+    least,
+    lesser,
+    load,
+    most,
+    pointer,
+    store,
+)
 from outcrop.meshing.workspace import (
     COLUMNS,
     GROUPS,
@@ -73,7 +86,10 @@ def place_columns(work: Work, site: Site) -> None:
     """Fill the pages of x and y."""
     xs, ys = pointer(work["places"], 0), pointer(work["places"], PAGE)
     for patch in range(PATCHES):
-        east, north = site.x + patch % PATCHES_ACROSS * SIDE, site.y + patch // PATCHES_ACROSS * SIDE
+        east, north = (
+            site.x + patch % PATCHES_ACROSS * SIDE,
+            site.y + patch // PATCHES_ACROSS * SIDE,
+        )
         store(xs, patch * WIDTH, (load(_LANE_X, 0) + east) * site.cell_m)
         store(ys, patch * WIDTH, (load(_LANE_Y, 0) + north) * site.cell_m)
     for page in (xs, ys):  # Coordinates only rise, so their ranges need no search.
@@ -90,7 +106,7 @@ def compute_columns(machine: Machine, work: Work, pages: Pages) -> None:
         rows = min(capacity(machine), COLUMNS - start) // WIDTH
         bind(machine, X_VALUE, pointer(work["places"], start), VARYING)
         bind(machine, Y_VALUE, pointer(work["places"], PAGE + start), VARYING)
-        run(machine, column_code(machine), rows, False)
+        run(machine, column_code(machine), rows, VALUES)
         for i in range(len(pages)):
             found = register(machine, FIRST_COLUMN_REGISTER + i)
             for at in range(0, rows * WIDTH, WIDTH):

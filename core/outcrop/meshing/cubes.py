@@ -62,7 +62,9 @@ def _case_table() -> NDArray[np.int32]:
     """For each case, the edges of its triangles and, last, how many those are."""
     table = np.zeros((256, MAX_CUBE_INDICES + 1), np.int32)
     for case, row in enumerate(table):
-        offsets = [edge_offset(edge) for triangle in cases.cube_triangles(case) for edge in triangle]
+        offsets = [
+            edge_offset(edge) for triangle in cases.cube_triangles(case) for edge in triangle
+        ]
         row[: len(offsets)], row[-1] = offsets, len(offsets)
     return table
 
@@ -114,11 +116,15 @@ def want_halo(work: Work) -> None:
     ends, along_x, along_y = plane(work, ENDS), plane(work, CROSSED_X), plane(work, CROSSED_Y)
     for at in range(0, COLUMNS, WIDTH):
         up = load(plane(work, CROSSED_Z), at)
-        level = load(along_x, at) | load(along_x, at - 1) | load(along_y, at) | load(along_y, at - SPAN)
+        level = (
+            load(along_x, at) | load(along_x, at - 1) | load(along_y, at) | load(along_y, at - SPAN)
+        )
         store(ends, at, up | up << 1 | level)
     for at in range(0, COLUMNS, WIDTH):
         here = load(ends, at)
-        beside = load(ends, at - 1) | load(ends, at + 1) | load(ends, at - SPAN) | load(ends, at + SPAN)
+        beside = (
+            load(ends, at - 1) | load(ends, at + 1) | load(ends, at - SPAN) | load(ends, at + SPAN)
+        )
         needed = here | here << 1 | here >> 1 | beside
         store(plane(work, WANTED), at, needed & ~load(plane(work, KNOWN), at))
 
@@ -147,13 +153,18 @@ def make_vertices(work: Work) -> None:
         edges = load(work["edges"], at)
         x, y, z, axis = unpack_edges(edges)
         start, end = samples_of(edges)
-        t = greater(lesser(floor(load(work["along"], at) * STEPS + 0.5), STEPS - 1), 1) * (1 / STEPS)
+        t = greater(lesser(floor(load(work["along"], at) * STEPS + 0.5), STEPS - 1), 1) * (
+            1 / STEPS
+        )
         nx, ny = _difference(grid, start, end, t, 1), _difference(grid, start, end, t, SPAN)
         nz = _difference(grid, start, end, t, COLUMNS)
         flat = abs(nx) + abs(ny) + abs(nz) < 1e-30
         if bits(flat):  # The differences cancel, as in a thin wall. The edge still points to air.
             outward = select(gather(grid, start) < 0, cast(1, np.float32), -1)
-            nx, ny = select(flat & (axis == 0), outward, nx), select(flat & (axis == 1), outward, ny)
+            nx, ny = (
+                select(flat & (axis == 0), outward, nx),
+                select(flat & (axis == 1), outward, ny),
+            )
             nz = select(flat & (axis == 2), outward, nz)
         px, py = _coordinate(x, axis == 0, t), _coordinate(y, axis == 1, t)
         pz = _coordinate(z, axis == 2, t)

@@ -34,7 +34,7 @@ Built = tuple[Words, int, tuple[int, ...]]
 IS_AIR, IS_ROCK, NOT_BUILT, HAS_SURFACE = range(4)
 
 # Flags of a job.
-PROOFS, HAS_CAP, FRESH_PAGES = 1, 2, 4
+PROOFS, HAS_CAP, FRESH_PAGES, PROFILE = 1, 2, 4, 8
 
 
 @kernel
@@ -52,7 +52,11 @@ def build_stack(
 ) -> tuple[list[int], list[Built], int]:
     """Returns what became of each tile, the meshes of those with surface, and the count sampled."""
     work, proofs = workspace[0], bool(flags & PROOFS)
-    work["lod"], work["last_tick"] = lod, ticks() if work["profiling"] else 0
+    work["lod"], work["profiling"], work["any_not_finite"] = lod, flags & PROFILE, 0
+    if flags & PROFILE:
+        work["last_tick"] = ticks()
+        for i in range(len(work["tally"])):
+            work["tally"][i] = 0
     set_cell_size(machine, cell_m)
     columns.place_columns(work, Site(ix * CELLS - 1, iy * CELLS - 1, 0, cell_m))
     if flags & FRESH_PAGES:
@@ -114,7 +118,13 @@ def _find_surface(sampler: Sampler, work: Work) -> None:
     if work["lod"] >= FIRST_REFINED_LOD:
         level = work["level_edge_count"]
         for upright in (False, True):
-            refine(sampler, work, level if upright else 0, work["edge_count"] if upright else level, upright)
+            refine(
+                sampler,
+                work,
+                level if upright else 0,
+                work["edge_count"] if upright else level,
+                upright,
+            )
         lap(work, Tally.REFINEMENT)
 
 

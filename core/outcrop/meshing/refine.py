@@ -47,7 +47,9 @@ def refine(sampler: Sampler, work: Work, first: int, end: int, on_columns: bool)
         edges = load(work["edges"], first + at)
         start, stop = samples_of(edges)
         store(work["points"], at, edges)
-        store(work["offsets"], at, lesser(greater(load(work["along"], first + at), reach), 1 - reach))
+        store(
+            work["offsets"], at, lesser(greater(load(work["along"], first + at), reach), 1 - reach)
+        )
         store(state, _AT_LO + at, gather(work["grid"], start))
         store(state, _AT_HI + at, gather(work["grid"], stop))
     rounds = 0

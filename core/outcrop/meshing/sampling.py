@@ -26,7 +26,15 @@ from outcrop.field.machine import (
     run,
     volume_code,
 )
-from outcrop.field.operation import BY_ROW, VARYING, Operand, interval_of, store_interval
+from outcrop.field.operation import (
+    BOUNDS,
+    BY_ROW,
+    VALUES,
+    VARYING,
+    Operand,
+    interval_of,
+    store_interval,
+)
 from outcrop.field.tape import Z_VALUE
 from outcrop.jit import inline, routine
 from outcrop.lanes import (
@@ -98,7 +106,7 @@ def prove_tiles(
         heights[at], heights[at + WIDTH] = first * cell_m, (first + SAMPLES - 1) * cell_m
     bind(machine, Z_VALUE, heights, VARYING)
     bind_pages(machine, work, pages, WHOLE_RANGE)
-    run(machine, volume_code(machine, 0), rows, True)
+    run(machine, volume_code(machine, 0), rows, BOUNDS)
     air = rock = 0
     for row in range(rows):
         lo, hi = interval_of(Operand(result(machine), VARYING), row)
@@ -139,15 +147,17 @@ def sample_signs(sampler: Sampler, work: Work, proofs: bool) -> bool:
 
 @inline
 def _prove_blocks(sampler: Sampler, work: Work, group: int) -> tuple[Lanes, Lanes, Lanes]:
-    """For sixteen patches, masks of the heights proven rock, and the unproven heights and layers."""
+    """For sixteen patches: masks of the heights proven rock; of unproven heights and layers."""
     machine, site = sampler.machine, sampler.site
     for layer in range(LAYERS):
         bottom, top = layer * BLOCK_HEIGHT, min((layer + 1) * BLOCK_HEIGHT, SAMPLES) - 1
         lo, hi = (site.z + bottom) * site.cell_m, (site.z + top) * site.cell_m
-        store_interval(register(machine, Z_VALUE), layer, cast(lo, np.float64), cast(hi, np.float64))
+        store_interval(
+            register(machine, Z_VALUE), layer, cast(lo, np.float64), cast(hi, np.float64)
+        )
     bind(machine, Z_VALUE, register(machine, Z_VALUE), BY_ROW)
     bind_pages(machine, work, sampler.pages, PATCH_RANGES + group * 2 * WIDTH)
-    run(machine, sampler.code, LAYERS, True)
+    run(machine, sampler.code, LAYERS, BOUNDS)
     rock = unproven = layers = cast(0, np.int64)
     for layer in range(LAYERS):
         least, most = interval_of(Operand(result(machine), VARYING), layer)
@@ -170,7 +180,7 @@ def _sample_patch(sampler: Sampler, work: Work, code: Code, patch: int, heights:
         left &= left - 1
     bind(machine, Z_VALUE, register(machine, Z_VALUE), BY_ROW)
     bind_pages(machine, work, sampler.pages, patch * WIDTH)
-    run(machine, code, rows, False)
+    run(machine, code, rows, VALUES)
     signs, column = cast(0, np.int64), patch_column(patch)
     xs, ys = load(work["places"], patch * WIDTH), load(work["places"], PAGE + patch * WIDTH)
     for row in range(rows):
@@ -199,7 +209,10 @@ def _finish(work: Work, values: Lanes, x: Lanes, y: Lanes, z: Lanes) -> Lanes:
 @inline
 def _count_blocks(work: Work, rock: int, unproven: int) -> None:
     if work["profiling"]:
-        solid, sampled = -(-count_bits(rock) // BLOCK_HEIGHT), -(-count_bits(unproven) // BLOCK_HEIGHT)
+        solid, sampled = (
+            -(-count_bits(rock) // BLOCK_HEIGHT),
+            -(-count_bits(unproven) // BLOCK_HEIGHT),
+        )
         count(work, Tally.BLOCKS_PROVEN_AIR, LAYERS - solid - sampled)
         count(work, Tally.BLOCKS_PROVEN_SOLID, solid)
         count(work, Tally.BLOCKS_SAMPLED, sampled)
@@ -241,17 +254,25 @@ def sample_points(sampler: Sampler, work: Work, total: int, on_columns: bool) ->
         for at in range(0, rows * WIDTH, WIDTH):
             x, y, z, axis = unpack_edges(load(work["points"], start + at))
             offset = cast(load(work["offsets"], start + at), np.float64)
-            store(xs, at, (cast(x, np.float64) + site.x + select(axis == 0, offset, 0)) * site.cell_m)
-            store(ys, at, (cast(y, np.float64) + site.y + select(axis == 1, offset, 0)) * site.cell_m)
-            store(zs, at, (cast(z, np.float64) + site.z + select(axis == 2, offset, 0)) * site.cell_m)
+            store(
+                xs, at, (cast(x, np.float64) + site.x + select(axis == 0, offset, 0)) * site.cell_m
+            )
+            store(
+                ys, at, (cast(y, np.float64) + site.y + select(axis == 1, offset, 0)) * site.cell_m
+            )
+            store(
+                zs, at, (cast(z, np.float64) + site.z + select(axis == 2, offset, 0)) * site.cell_m
+            )
             in_page = ((y >> 2) * PATCHES_ACROSS + (x >> 2)) * WIDTH + (y & 3) * SIDE + (x & 3)
             for i in range(len(sampler.pages) if on_columns else 0):
                 column = register(machine, FIRST_COLUMN_REGISTER + i)
                 store(column, at, gather(pointer(sampler.pages, i * PAGE), in_page))
                 bind(machine, machine.columns[i], column, VARYING)
         if not on_columns:
-            run(machine, column_code(machine), rows, False)
-        run(machine, sampler.code, rows, False)
+            run(machine, column_code(machine), rows, VALUES)
+        run(machine, sampler.code, rows, VALUES)
         for at in range(0, rows * WIDTH, WIDTH):
-            found = _finish(work, load(result(machine), at), load(xs, at), load(ys, at), load(zs, at))
+            found = _finish(
+                work, load(result(machine), at), load(xs, at), load(ys, at), load(zs, at)
+            )
             store(work["values"], start + at, found)

@@ -17,7 +17,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from outcrop.jit import inline, routine
-from outcrop.lanes import Pointer, bits, count_bits, load, lowest_bit, pointer, pointer_at, scratch, WIDTH
+from outcrop.lanes import (
+    WIDTH,
+    Pointer,
+    bits,
+    count_bits,
+    load,
+    lowest_bit,
+    pointer,
+    pointer_at,
+    scratch,
+)
 from outcrop.meshing import cases
 from outcrop.meshing.cubes import edge_offset
 from outcrop.meshing.tile import CELLS, FACES, FIRST_SKIRT
@@ -57,7 +67,7 @@ _POLYGONS = _polygon_table()
 
 
 class _Face(NamedTuple):
-    index: int
+    number: int
     lines: Pointer
     used: Pointer  # For each line, a mask of its inner vertices,
     firsts: Pointer  # and the number of the first.
@@ -85,11 +95,11 @@ def make_skirts(work: Work) -> int:
 
 @inline
 def _read_lines(work: Work, face: _Face) -> tuple[int, int]:
-    signs, depth = plane(work, SIGNS), 1 + face.index % 2 * CELLS
+    signs, depth = plane(work, SIGNS), 1 + face.number % 2 * CELLS
     any_rock, all_rock = 0, _FULL_LINE
     for j in range(CELLS + 1):
-        if face.index < 4:
-            column = (j + 1) * SPAN + depth if face.index < 2 else depth * SPAN + j + 1
+        if face.number < 4:
+            column = (j + 1) * SPAN + depth if face.number < 2 else depth * SPAN + j + 1
             line = signs[column] >> 1 & _FULL_LINE
         else:
             first = (j + 1) * SPAN + 1
@@ -111,7 +121,7 @@ def _cells(near: int, far: int) -> tuple[int, int]:
 @inline
 def _make_inner_vertices(work: Work, face: _Face, solid: bool) -> None:
     """At the rock corners of crossed cells and the ends of runs. Their normals start out as up."""
-    axis, vertices = face.index // 2, pointer_at(pointer(work["vertices"], 0), np.float32)
+    axis, vertices = face.number // 2, pointer_at(pointer(work["vertices"], 0), np.float32)
     total, before = work["vertex_count"], 0
     for j in range(CELLS + 1):
         full, crossed = _cells(face.lines[j], face.lines[min(j + 1, CELLS)])
@@ -120,7 +130,7 @@ def _make_inner_vertices(work: Work, face: _Face, solid: bool) -> None:
         face.used[j], face.firsts[j], before = used, total, after
         while used:
             vertex = pointer(vertices, 4 * total)
-            vertex[axis], vertex[_ACROSS[axis]] = face.index % 2 * CELLS, j
+            vertex[axis], vertex[_ACROSS[axis]] = face.number % 2 * CELLS, j
             vertex[_ALONG[axis]], vertex[3] = lowest_bit(used), 0
             total, used = total + 1, used & used - 1
     work["vertex_count"] = total
@@ -137,7 +147,7 @@ def _write_runs(indices: Pointer, total: int, face: _Face, near: int, far: int) 
     full, _ = _cells(face.lines[near], face.lines[far])
     ends = full ^ full << 1
     # Which way (along, across) turns, as seen from outside, differs from face to face.
-    second = 1 if face.index in (0, 3, 5) else 2
+    second = 1 if face.number in (0, 3, 5) else 2
     while ends:
         start, ends = lowest_bit(ends), ends & ends - 1
         end, ends = lowest_bit(ends), ends & ends - 1
@@ -153,15 +163,19 @@ def _write_runs(indices: Pointer, total: int, face: _Face, near: int, far: int) 
 
 @inline
 def _write_crossed_cells(work: Work, total: int, face: _Face, j: int) -> int:
-    """Inner corners take a normal of the surface, so that a skirt shades as the ground beside it."""
-    near, far, axis = face.lines[j], face.lines[j + 1], face.index // 2
-    indices, vertices, polygon = pointer(work["indices"], 0), pointer(work["vertices"], 0), scratch(np.int64)
-    strip = (1 + face.index % 2 * CELLS) * _PITCHES[axis] + (1 + j) * _PITCHES[_ACROSS[axis]]
+    """Inner corners take a surface normal, so that a skirt shades as the ground beside it."""
+    near, far, axis = face.lines[j], face.lines[j + 1], face.number // 2
+    indices, vertices, polygon = (
+        pointer(work["indices"], 0),
+        pointer(work["vertices"], 0),
+        scratch(np.int64),
+    )
+    strip = (1 + face.number % 2 * CELLS) * _PITCHES[axis] + (1 + j) * _PITCHES[_ACROSS[axis]]
     _, crossed = _cells(near, far)
     while crossed:
         i, crossed = lowest_bit(crossed), crossed & crossed - 1
         case = near >> i & 3 | (far >> i & 3) << 2
-        row = pointer(_POLYGONS, (face.index * 16 + case) * (2 + _MAX_POLYGON))
+        row = pointer(_POLYGONS, (face.number * 16 + case) * (2 + _MAX_POLYGON))
         vertex_of = pointer(work["vertex_of"], strip + (1 + i) * _PITCHES[_ALONG[axis]])
         normal = vertices[4 * vertex_of[row[1]] + 3]
         for k in range(row[0]):
@@ -172,6 +186,10 @@ def _write_crossed_cells(work: Work, total: int, face: _Face, j: int) -> int:
             else:
                 polygon[k] = vertex_of[point]
         for k in range(1, row[0] - 1):
-            indices[total], indices[total + 1], indices[total + 2] = polygon[0], polygon[k], polygon[k + 1]
+            indices[total], indices[total + 1], indices[total + 2] = (
+                polygon[0],
+                polygon[k],
+                polygon[k + 1],
+            )
             total += 3
     return total

@@ -25,7 +25,7 @@ ALL_FACES = (1 << FACES) - 1
 # A tile's mesh depends on nothing that is more than this many of its cells outside it.
 REACH_CELLS = 6
 
-# Positions are in cells from the tile's low corner, in steps of 2^-16, so float32 holds them
+# Positions are in cells from the tile's low corner, in steps of 2^-18, so float32 holds them
 # exactly and neighbours agree to the bit. Normals are octahedral (see `unpack_normals`).
 VERTEX = np.dtype([("position", "<f4", 3), ("normal", "<i2", 2)])
 NORMAL_SCALE = 32767

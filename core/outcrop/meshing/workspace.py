@@ -17,7 +17,6 @@ import numpy as np
 
 from outcrop.jit import inline
 from outcrop.lanes import SIDE, WIDTH, Lanes, Pointer, pointer, ticks
-from outcrop.limits import MAX_LOD
 from outcrop.meshing.tile import CELLS, FACES, SECTIONS
 
 SAMPLES = CELLS + 3
@@ -52,7 +51,7 @@ STEPS = 1 << 18
 
 
 class Tally(enum.IntEnum):
-    """What a profile records for each LOD: the cycles of each stage, then the counts."""
+    """What a profile records of one stack: the cycles of each stage, then the counts."""
 
     COLUMNS = 0
     PROOFS = 1
@@ -97,7 +96,7 @@ WORKSPACE = np.dtype(
         ("vertices", np.int32, 4 * _MAX_VERTICES),
         ("indices", np.uint32, _MAX_INDICES),
         ("sections", np.int64, SECTIONS + 1),
-        ("tally", np.int64, (MAX_LOD + 1, len(Tally))),
+        ("tally", np.int64, len(Tally)),
         ("not_finite", np.float64, 3),  # A place where the field was NaN or infinite.
         *[(name, np.int64) for name in ("edge_count", "level_edge_count", "vertex_count")],
         *[(name, np.int64) for name in ("lod", "last_tick", "profiling", "any_not_finite")],
@@ -140,7 +139,7 @@ def unpack_edges(edges: Lanes) -> tuple[Lanes, Lanes, Lanes, Lanes]:
 
 @inline
 def count(work: Work, what: Tally, amount: int) -> None:
-    work["tally"][work["lod"], what.value] += amount
+    work["tally"][what.value] += amount
 
 
 @inline
@@ -152,8 +151,11 @@ def lap(work: Work, stage: Tally) -> None:
         work["last_tick"] = now
 
 
-def new_workspace() -> Any:
-    """An array of one record that starts on a cache line."""
-    memory = np.zeros(WORKSPACE.itemsize + 64, np.uint8)
-    start = -memory.ctypes.data % 64
-    return memory[start : start + WORKSPACE.itemsize].view(WORKSPACE)
+class Workspace:
+    """An array of one record that starts on a cache line, and views of what Python reads."""
+
+    def __init__(self) -> None:
+        memory = np.zeros(WORKSPACE.itemsize + 64, np.uint8)
+        start = -memory.ctypes.data % 64
+        self.record: Any = memory[start : start + WORKSPACE.itemsize].view(WORKSPACE)
+        self.tally, self.any_not_finite = self.record["tally"][0], self.record["any_not_finite"]

@@ -1,0 +1,84 @@
+"""The public names of `outcrop`. None may be the name of one of its modules."""
+
+from outcrop.camera import Camera
+from outcrop.errors import FieldWarning, InputError, OutcropError, WorldError
+from outcrop.field.functions import (
+    atan2,
+    cellular2,
+    cellular3,
+    clamp,
+    cos,
+    curve,
+    custom,
+    exp,
+    floor,
+    maximum,
+    minimum,
+    mix,
+    noise2,
+    noise3,
+    param,
+    polyline,
+    sin,
+    slope,
+    smoothstep,
+    sqrt,
+    terrace,
+    where,
+)
+from outcrop.field.graph import CELL_SIZE, Field, X, Y, Z
+from outcrop.field.notes import show
+from outcrop.field.shapes import box, capsule, difference, intersection, sphere, union
+from outcrop.loading import load
+from outcrop.look import Look
+from outcrop.rays import Hit
+from outcrop.world import Tile, World
+
+x, y, z, cell_size = X, Y, Z, CELL_SIZE
+
+__all__ = [
+    "Camera",
+    "Field",
+    "FieldWarning",
+    "Hit",
+    "InputError",
+    "Look",
+    "OutcropError",
+    "Tile",
+    "World",
+    "WorldError",
+    "atan2",
+    "box",
+    "capsule",
+    "cell_size",
+    "cellular2",
+    "cellular3",
+    "clamp",
+    "cos",
+    "curve",
+    "custom",
+    "difference",
+    "exp",
+    "floor",
+    "intersection",
+    "load",
+    "maximum",
+    "minimum",
+    "mix",
+    "noise2",
+    "noise3",
+    "param",
+    "polyline",
+    "show",
+    "sin",
+    "slope",
+    "smoothstep",
+    "sphere",
+    "sqrt",
+    "terrace",
+    "union",
+    "where",
+    "x",
+    "y",
+    "z",
+]

@@ -1,0 +1,92 @@
+"""Run a world file, and hand back its world.
+
+Every load starts afresh: the helpers that a file imports from its own folder are forgotten
+afterwards, so that the next load sees their changes.
+"""
+
+import contextlib
+import importlib
+import os
+import reprlib
+import sys
+import threading
+import types
+from collections.abc import Iterator
+from pathlib import Path
+
+from outcrop import limits, worlds
+from outcrop.errors import InputError, WorldError, explain, is_users, users_places
+from outcrop.field import notes
+from outcrop.world import World
+
+_MODULE_NAME = "__outcrop_world__"
+_IMPORTS_LOCK = threading.RLock()
+
+
+def load(name_or_path: str | os.PathLike[str], *, seed: int = 0) -> World:
+    """A built-in world, or a .py file that defines `world`. The seed shifts every noise."""
+    seed, path = limits.seed(seed), _find(name_or_path)
+    with notes.of_file(path) as noted:
+        try:
+            with _own_imports(path, noted.files) as module:
+                exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
+            world = _world_in(module, path).replace(seed=seed)
+        except (Exception, SystemExit) as error:
+            failure = WorldError(explain(error, path))
+            failure.files = frozenset({*noted.files, *_files_in(error)})
+            raise failure from error
+    files = list(dict.fromkeys([*noted.files, *world.files]))
+    world.name, world._notes = path.stem, notes.Notes(None, {**world.shown, **noted.shown}, files)
+    return world
+
+
+def _find(name_or_path: object) -> Path:
+    if not isinstance(name_or_path, str | os.PathLike):
+        raise TypeError(f"name_or_path must be a name or a path, not {reprlib.repr(name_or_path)}")
+    if name_or_path in worlds.NAMES:
+        return worlds.path_of(str(name_or_path))
+    path = Path(name_or_path)
+    if path.suffix.lower() != ".py":
+        raise InputError(
+            f"there is no world {str(name_or_path)!r}: give one of {', '.join(worlds.NAMES)},"
+            " or a .py file"
+        )
+    if not os.path.isfile(path):  # noqa: PTH113  (Path.is_file raises on a name that is too long.)
+        raise InputError(f"there is no file {path}: `outcrop new {path}` writes one to start from")
+    return path.absolute()
+
+
+@contextlib.contextmanager
+def _own_imports(path: Path, files: list[Path]) -> Iterator[types.ModuleType]:
+    """Let the file import from its folder, and add what it imported from there to `files`."""
+    with _IMPORTS_LOCK:
+        known, no_bytecode = set(sys.modules), sys.dont_write_bytecode
+        module = sys.modules[_MODULE_NAME] = types.ModuleType(_MODULE_NAME)
+        module.__file__ = str(path)
+        sys.path.insert(0, str(path.parent))
+        sys.dont_write_bytecode = True  # Bytecode misses a second save within one second.
+        importlib.invalidate_caches()
+        try:
+            yield module
+        finally:
+            sys.dont_write_bytecode = no_bytecode
+            sys.path.remove(str(path.parent))
+            for name in set(sys.modules) - known:
+                source = vars(sys.modules[name]).get("__file__") or ""
+                if Path(source).is_relative_to(path.parent) and is_users(source):
+                    files.append(Path(source))
+                    del sys.modules[name]
+            sys.modules.pop(_MODULE_NAME, None)
+
+
+def _world_in(module: types.ModuleType, path: Path) -> World:
+    world = vars(module).get("world")
+    if not isinstance(world, World):
+        found = "no `world`" if world is None else f"`world` as a {type(world).__name__}"
+        raise InputError(f"it defines {found}: end it with world = oc.World(...)")
+    return world
+
+
+def _files_in(error: BaseException) -> set[Path]:
+    """A helper that failed was never imported, and its mend must still be noticed."""
+    return {Path(place.filename) for place in users_places(error)}

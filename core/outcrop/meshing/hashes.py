@@ -1,0 +1,30 @@
+"""Four fingerprints of a set of tiles, which tell at what stage two runs differ."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import xxhash
+
+from outcrop.meshing.builder import TileBuilder
+from outcrop.meshing.tile import TileKey, TileMesh
+
+
+def hash_tiles(builder: TileBuilder, tiles: Mapping[TileKey, TileMesh]) -> dict[str, str]:
+    """Samples the tiles again for `density`, so that streaming need not pay for it.
+
+    density: the samples at the ends of crossed edges.  mesh: positions and normals.
+    topology: indices and their sections.  payload: the bytes for the GPU.
+    """
+    digests = {name: xxhash.xxh3_64() for name in ("density", "mesh", "topology", "payload")}
+    for key in sorted(key for key, mesh in tiles.items() if mesh.nbytes):
+        mesh = tiles[key]
+        for digest in digests.values():
+            digest.update(np.array(key, "<i8").data)
+        if mesh.has_surface:
+            digests["density"].update(builder.edge_samples(key).data)
+        digests["mesh"].update(mesh.vertices.tobytes())
+        digests["topology"].update(
+            np.array(mesh.sections, "<i8").tobytes() + mesh.indices.tobytes()
+        )
+        digests["payload"].update(mesh.words.data)
+    return {name: digest.hexdigest() for name, digest in digests.items()}

@@ -1,0 +1,28 @@
+"""Load the kernels ahead of their first use, in steps that a progress bar can count.
+
+The very first run on a machine compiles them. After that, no world ever waits for the compiler.
+"""
+
+from collections.abc import Callable
+
+Step = tuple[str, Callable[[], object]]
+
+
+def steps() -> list[Step]:
+    """In order. Each is quick when called again, and any thread may call them."""
+    import outcrop as oc
+    from outcrop.field import edits
+    from outcrop.field.operation import OPERATIONS, Operation
+    from outcrop.streaming.shown import load_kernels
+
+    def loader(operation: Operation) -> Callable[[], int]:
+        return lambda: operation.address
+
+    plane = oc.World(oc.z)
+    return [
+        *[(f"Compiling {name}", loader(op)) for name, op in OPERATIONS.items() if op.bound],
+        ("Compiling edits", edits.address),
+        ("Compiling the interpreter", lambda: plane.density([0, 0, 0])),
+        ("Compiling the mesher", lambda: plane.builder().prepare()),
+        ("Compiling the streamer", load_kernels),
+    ]

@@ -1,0 +1,214 @@
+"""A world: a solid with its cap, water and look, at one seed and one setting of its params.
+
+Any thread may read one. `replace` gives a changed copy.
+"""
+
+import functools
+import reprlib
+import weakref
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from outcrop import limits, rays, spawn
+from outcrop.camera import Camera
+from outcrop.errors import InputError
+from outcrop.field import arithmetic, notes
+from outcrop.field.edits import NO_EDITS, EditList
+from outcrop.field.graph import Field, Param, Value, as_field, as_setting
+from outcrop.field.points import bound, evaluate
+from outcrop.field.tape import Tape, number_of, params_of
+from outcrop.look import Look
+from outcrop.meshing.builder import Terrain, TileBuilder
+from outcrop.meshing.tile import CELLS, FIRST_SKIRT, SECTIONS, TileKey, unpack_normals
+
+Array = NDArray[np.float64]
+
+
+class Tile(NamedTuple):
+    """One tile's mesh, in world space. Triangles are counter-clockwise from outside."""
+
+    vertices: Array
+    normals: Array
+    triangles: NDArray[np.int64]
+    skirts: tuple[NDArray[np.int64], ...]  # -x, +x, -y, +y, -z, +z
+
+
+class World:
+    """Rock wherever `solid` or `cap`, the ceiling, is negative.
+
+    `water` is the height of the sea. `spawn=(x, y)` finds ground at or near that spot;
+    `(x, y, z)` is the exact place of the eye, and may go on with a yaw and a pitch.
+    """
+
+    def __init__(
+        self,
+        solid: Value,
+        *,
+        cap: "Value | None" = None,
+        water: "Value | None" = None,
+        spawn: Iterable[float] = (0, 0),
+        voxel_size: float = limits.DEFAULT_VOXEL_SIZE_M,
+        look: Look | None = None,
+    ) -> None:
+        if not isinstance(look, Look | None):
+            raise TypeError(f"look must be a Look, not {reprlib.repr(look)}")
+        self.solid = as_field(solid, "solid")
+        self.cap = None if cap is None else as_field(cap, "cap")
+        self.spawn = _checked_spawn(spawn)
+        self.voxel_size = limits.number("voxel_size", voxel_size, *limits.VOXEL_SIZES_M)
+        self.look = look or Look()
+        self.name, self.seed = "world", 0
+        self._water = None if water is None else as_setting(water, "water")
+        self._notes = notes.take()
+        self._values: dict[str, float] = {}
+        self._compile()
+
+    def _compile(self) -> None:
+        """Now and not on first use, so that a mistake shows on the line that made the world."""
+        self._tapes: weakref.WeakKeyDictionary[Field, Tape] = weakref.WeakKeyDictionary()
+        root = self.solid
+        if self.cap is not None:
+            ground, cap = (
+                Field(arithmetic.TAG, f, settings=[i]) for i, f in enumerate((root, self.cap))
+            )
+            root = Field(arithmetic.MINIMUM, ground, cap)
+        self._terrain = Terrain(
+            Tape(root, self.seed, self._values), self.cap is not None, self.voxel_size
+        )
+        self.water = None if self._water is None else number_of(self._water, self._values)
+        params_of(*self._fields())
+
+    def _fields(self) -> list[Field]:
+        """All that can hold a param."""
+        parts = self.solid, self.cap, self._water, *self._notes.shown.values()
+        return [part for part in parts if isinstance(part, Field)]
+
+    @property
+    def params(self) -> dict[str, Param]:
+        """Each param by its name, with the `value` that it has in this world."""
+        found = params_of(*self._fields()).items()
+        return {name: p._replace(value=self._values.get(name, p.default)) for name, p in found}
+
+    @property
+    def shown(self) -> Mapping[str, Field]:
+        """The fields that were given to `show`."""
+        return self._notes.shown
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        """The world file, then the helpers and heightmaps that it read."""
+        return tuple(self._notes.files)
+
+    @property
+    def identity(self) -> str:
+        """Equal for worlds with equal tiles, edits apart."""
+        return self._terrain.identity
+
+    def replace(
+        self,
+        *,
+        params: Mapping[str, float] | None = None,
+        seed: int | None = None,
+        voxel_size: float | None = None,
+    ) -> Self:
+        """A copy with these changed. Params that are not named keep their values."""
+        new = object.__new__(type(self))
+        vars(new).update(vars(self), _values=self._values | _checked_params(params, self.params))
+        if seed is not None:
+            new.seed = limits.seed(seed)
+        if voxel_size is not None:
+            new.voxel_size = limits.number("voxel_size", voxel_size, *limits.VOXEL_SIZES_M)
+        new._compile()
+        return new
+
+    def evaluate(self, field: Value, points: ArrayLike, *, cell_size: float | None = None) -> Array:
+        """Any field at (N, 3) points, with this world's seed and params, by default as at LOD0."""
+        return evaluate(self._tape(as_field(field, "field")), points, self._cell(cell_size))
+
+    def density(self, points: ArrayLike, *, cell_size: float | None = None) -> Array:
+        """The field with its cap and edits at (N, 3) points, by default as at LOD0."""
+        return evaluate(self._terrain.untagged, points, self._cell(cell_size), self._edits())
+
+    def raycast(
+        self, origin: Iterable[float], direction: Iterable[float], *, max_distance: float = 1e5
+    ) -> rays.Hit | None:
+        """The first place on a ray where the density is negative."""
+        bounds = functools.partial(
+            bound, self._terrain.untagged, cell_m=self.voxel_size, edits=self._edits()
+        )
+        return rays.cast(
+            rays.Probe(self.density, bounds, self.voxel_size),
+            limits.position("origin", origin),
+            limits.direction("direction", direction),
+            limits.number("max_distance", max_distance, 0, limits.MAX_RAY_M),
+        )
+
+    def spawn_camera(self) -> Camera:
+        if len(self.spawn) == len(Camera._fields):
+            return Camera(*self.spawn)
+        x, y, *height = self.spawn
+        if height:
+            return spawn.facing_the_open(self.density, (x, y, height[0]))
+        ground = self.density if self.cap is None else functools.partial(self.evaluate, self.solid)
+        return spawn.find(self.density, ground, (x, y), self.water)
+
+    def builder(self, *, proofs: bool = True, profile: bool = False) -> TileBuilder:
+        """A source of tiles for a streamer, with the edits so far and nothing cached."""
+        return TileBuilder(self._terrain, self._edits(), proofs=proofs, profile=profile)
+
+    def tile(self, lod: int, ix: int, iy: int, iz: int) -> Tile:
+        lod = limits.integer("lod", lod, 0, limits.MAX_LOD)
+        last = int(limits.MAX_COORDINATE_M / (CELLS * self.voxel_size * 2**lod)) + 1
+        named = {"ix": ix, "iy": iy, "iz": iz}
+        key = TileKey(lod, *(limits.integer(name, i, -last, last) for name, i in named.items()))
+        mesh = self.builder().tile(key)
+        return Tile(
+            mesh.positions_m(key, self.voxel_size),
+            unpack_normals(mesh.vertices["normal"]),
+            mesh.triangles().astype(np.int64),
+            tuple(mesh.triangles(s, s + 1).astype(np.int64) for s in range(FIRST_SKIRT, SECTIONS)),
+        )
+
+    def _edits(self) -> EditList:
+        return NO_EDITS
+
+    def _tape(self, field: Field) -> Tape:
+        if field not in self._tapes:
+            self._tapes[field] = Tape(field, self.seed, self._values)
+        return self._tapes[field]
+
+    def _cell(self, cell_size: float | None) -> float:
+        return self.voxel_size if cell_size is None else limits.positive("cell_size", cell_size)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {k: v for k, v in vars(self).items() if k not in ("_tapes", "_terrain")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._compile()
+
+    def __repr__(self) -> str:
+        return f"<World {self.name!r}, seed {self.seed}>"
+
+
+def _checked_spawn(place: object) -> tuple[float, ...]:
+    numbers = limits.items("spawn", place, 2, 3, 5)
+    if len(numbers) == len(Camera._fields):
+        return Camera.checked(numbers)
+    return limits.position("spawn", (*numbers, 0)[:3])[: len(numbers)]
+
+
+def _checked_params(values: object, known: Mapping[str, Param]) -> dict[str, float]:
+    if not isinstance(values, Mapping | None):
+        raise TypeError(f"params must map names to numbers, not {reprlib.repr(values)}")
+    checked = {}
+    for name, value in (values or {}).items():
+        if name not in known:
+            offer = f"its params are {', '.join(known)}" if known else "it has no params"
+            raise InputError(f"this world has no param named {reprlib.repr(name)}: {offer}")
+        checked[name] = limits.number(f"the param {name}", value, known[name].lo, known[name].hi)
+    return checked

@@ -1,0 +1,16 @@
+"""The built-in worlds. Each is a file beside this one, written exactly as a user would write it."""
+
+import ast
+from pathlib import Path
+
+NAMES = ("surface", "cavern", "islands", "tunnels")
+
+
+def path_of(name: str) -> Path:
+    return Path(__file__).with_name(f"{name}.py")
+
+
+def describe() -> dict[str, str]:
+    """The first line of each world's docstring, without running it."""
+    docstrings = {name: ast.get_docstring(ast.parse(path_of(name).read_bytes())) for name in NAMES}
+    return {name: (text or "").partition("\n")[0] for name, text in docstrings.items()}
