@@ -40,7 +40,9 @@ RENDER = "render --out a.png "
         ("bench --fly 1 --fall 1", "not both"),
     ],
 )
-def test_bad_input_gets_a_short_message_and_leaves_nothing(line, cause, capsys, tmp_path, monkeypatch):
+def test_bad_input_gets_a_short_message_and_leaves_nothing(
+    line, cause, capsys, tmp_path, monkeypatch
+):
     monkeypatch.chdir(tmp_path)
     assert cli.run(line.split()) == 2
     out, err = capsys.readouterr()

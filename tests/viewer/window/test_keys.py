@@ -43,7 +43,11 @@ def test_rebinding_is_saved_and_leaves_a_key_one_meaning(tmp_path):
 
 @pytest.mark.parametrize(
     ("content", "cause"),
-    [(b'forwards = "Z"', "'forwards' is not an action"), (b'up = "ZZ"', "'ZZ'"), (b"up = Z", "line 1")],
+    [
+        (b'forwards = "Z"', "'forwards' is not an action"),
+        (b'up = "ZZ"', "'ZZ'"),
+        (b"up = Z", "line 1"),
+    ],
 )
 def test_a_mistake_names_the_file_and_the_cause(tmp_path, content, cause):
     with pytest.raises(InputError, match=rf"keys\.toml: .*{cause}"):

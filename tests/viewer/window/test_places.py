@@ -12,7 +12,9 @@ def test_a_destination_may_be_a_point_or_a_pasted_option():
     assert destination("--camera=7,-8,9,0,-1", HERE) == (7, -8, 9, 0, -1)
 
 
-@pytest.mark.parametrize("text", ["", "1,2", "1,5 2,5 3,5", "nan,0,0", "1e99,0,0", "0,0,0,0,91", "up"])
+@pytest.mark.parametrize(
+    "text", ["", "1,2", "1,5 2,5 3,5", "nan,0,0", "1e99,0,0", "0,0,0,0,91", "up"]
+)
 def test_a_bad_destination_is_refused(text):
     with pytest.raises(InputError):
         destination(text, HERE)

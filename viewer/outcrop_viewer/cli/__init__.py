@@ -8,6 +8,7 @@ import os
 import signal
 import sys
 import threading
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, NoReturn
@@ -17,7 +18,7 @@ import typer
 import outcrop
 from outcrop.errors import InputError, OutcropError
 from outcrop_viewer.cli import bench, capture, doctor, record, render, view, worlds
-from outcrop_viewer.cli.groups import with_groups
+from outcrop_viewer.cli.groups import Sectioned, with_groups
 
 COMMANDS = (
     view.view,
@@ -34,12 +35,13 @@ _INTERRUPTED = 128 + signal.SIGINT
 
 def main() -> NoReturn:
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    warnings.formatwarning = lambda message, *_, **__: f"outcrop: warning: {message}\n"
     try:
         status = run(sys.argv[1:])
     except SystemExit as stop:
         status = stop.code if isinstance(stop.code, int) else 1
-    if any(thread.name == "loader" for thread in threading.enumerate()):
-        # Everything is saved, but tearing Python down under a running compiler can crash.
+    if threading.active_count() > 1:
+        # Everything is saved, but tearing Python down under a compiler or a kernel can crash.
         sys.stdout.flush()
         os._exit(status)
     sys.exit(status)
@@ -60,10 +62,12 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def app() -> typer.Typer:
-    application = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
+    application = typer.Typer(
+        add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
+    )
     application.callback(context_settings={"help_option_names": ["--help", "-h"]})(_root)
     for command in COMMANDS:
-        application.command()(with_groups(command))
+        application.command(cls=Sectioned)(with_groups(command))
     return application
 
 

@@ -1,9 +1,25 @@
-"""Let a command take a dataclass of options as one parameter, which typer itself cannot."""
+"""Groups of options: as one dataclass parameter of a command, and as sections of its help."""
 
 import dataclasses
 import inspect
 from collections.abc import Callable, Iterator
 from typing import Any
+
+from typer.core import TyperCommand
+
+
+class Sectioned(TyperCommand):
+    """Plain help under the options' headings. typer's own needs rich, which doubles its time."""
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        sections: dict[str, list[tuple[str, str]]] = {}
+        for parameter in self.get_params(ctx):
+            if record := parameter.get_help_record(ctx):
+                heading = getattr(parameter, "rich_help_panel", None) or "Options"
+                sections.setdefault(heading, []).append(record)
+        for heading, records in sections.items():
+            with formatter.section(heading):
+                formatter.write_dl(records)
 
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:

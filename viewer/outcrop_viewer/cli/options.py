@@ -78,10 +78,14 @@ class WorldOptions:
     ] = None
 
     def load(self) -> "outcrop.World":
-        changes = {"params": dict(map(_assignment, self.set or [])), "voxel_size": self.voxel_size}
-        world = outcrop.load(self.world, seed=self.seed)
-        given: dict[str, Any] = {name: value for name, value in changes.items() if value}
-        return world.replace(**given) if given else world
+        params = dict(map(_assignment, self.set or []))
+        world = self.read(self.seed)
+        return world.replace(params=params) if params else world
+
+    def read(self, seed: int) -> "outcrop.World":
+        """The world as its files have it now. The window calls this at each reload."""
+        world = outcrop.load(self.world, seed=seed)
+        return world.replace(voxel_size=self.voxel_size) if self.voxel_size else world
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,48 @@
+"""Slow calls that must not hold up a frame, Ctrl+C or the exit: compiling, loading, sampling."""
+
+import ctypes
+import math
+import threading
+import time
+from collections.abc import Callable
+from concurrent import futures
+from typing import Generic, TypeVar
+
+T = TypeVar("T")
+
+
+class Task(Generic[T]):
+    """A call on a daemon thread: a compiler cannot be interrupted, but it can be left behind."""
+
+    def __init__(self, function: Callable[[], T]) -> None:
+        self._future: futures.Future[T] = futures.Future()
+        self._began_s, self._ended_s = time.monotonic(), math.inf
+        self._thread = threading.Thread(target=self._run, args=[function], daemon=True)
+        self._thread.start()
+
+    @property
+    def seconds(self) -> float:
+        """How long the call has run."""
+        return min(time.monotonic(), self._ended_s) - self._began_s
+
+    def wait(self, seconds: float = 0.0) -> bool:
+        """Whether the call has ended."""
+        return bool(futures.wait([self._future], seconds).done)
+
+    def result(self) -> T:
+        """Wait for what the call returns, or raise what it raised."""
+        return self._future.result()
+
+    def interrupt(self) -> None:
+        """Raise `KeyboardInterrupt` in the call when it next runs Python, as Ctrl+C would."""
+        if not self._future.done():
+            ident = ctypes.c_ulong(self._thread.ident or 0)
+            ctypes.pythonapi.PyThreadState_SetAsyncExc(ident, ctypes.py_object(KeyboardInterrupt))
+
+    def _run(self, function: Callable[[], T]) -> None:
+        try:
+            self._future.set_result(function())
+        except BaseException as error:
+            if not self._future.done():
+                self._future.set_exception(error)
+        self._ended_s = time.monotonic()
