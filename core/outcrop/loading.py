@@ -15,6 +15,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from outcrop import limits, worlds
+from outcrop.edits.history import History
 from outcrop.errors import InputError, WorldError, explain, is_users, users_places
 from outcrop.field import notes
 from outcrop.world import World
@@ -23,14 +24,22 @@ _MODULE_NAME = "__outcrop_world__"
 _IMPORTS_LOCK = threading.RLock()
 
 
-def load(name_or_path: str | os.PathLike[str], *, seed: int = 0) -> World:
-    """A built-in world, or a .py file that defines `world`. The seed shifts every noise."""
-    seed, path = limits.seed(seed), _find(name_or_path)
+def load(
+    name_or_path: str | os.PathLike[str],
+    *,
+    seed: int = 0,
+    edits: str | os.PathLike[str] | History | None = None,
+) -> World:
+    """A built-in world, or a .py file that defines `world`. The seed shifts every noise.
+
+    `edits` is a file to read and append to, or the `.edits` of another world to carry on with.
+    """
+    seed, path, history = limits.seed(seed), _find(name_or_path), _history(edits)
     with notes.of_file(path) as noted:
         try:
             with _own_imports(path, noted.files) as module:
                 exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
-            world = _world_in(module, path).replace(seed=seed)
+            world = _world_in(module, path)._loaded(seed, history)
         except (Exception, SystemExit) as error:
             failure = WorldError(explain(error, path))
             failure.files = frozenset({*noted.files, *_files_in(error)})
@@ -54,6 +63,14 @@ def _find(name_or_path: object) -> Path:
     if not os.path.isfile(path):  # noqa: PTH113  (Path.is_file raises on a name that is too long.)
         raise InputError(f"there is no file {path}: `outcrop new {path}` writes one to start from")
     return path.absolute()
+
+
+def _history(edits: object) -> History:
+    if isinstance(edits, History):
+        return edits
+    if not isinstance(edits, str | os.PathLike | None):
+        raise TypeError(f"edits must be a path, not {reprlib.repr(edits)}")
+    return History(None if edits is None else Path(edits).expanduser().absolute())
 
 
 @contextlib.contextmanager

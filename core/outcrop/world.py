@@ -1,12 +1,13 @@
 """A world: a solid with its cap, water and look, at one seed and one setting of its params.
 
-Any thread may read one. `replace` gives a changed copy.
+Any thread may read one. `replace` gives a changed copy, which shares its edits.
 """
 
 import functools
 import reprlib
 import weakref
 from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -15,11 +16,13 @@ from numpy.typing import ArrayLike, NDArray
 
 from outcrop import limits, rays, spawn
 from outcrop.camera import Camera
+from outcrop.edits.history import Boxes, History
 from outcrop.errors import InputError
 from outcrop.field import arithmetic, notes
 from outcrop.field.edits import NO_EDITS, EditList
 from outcrop.field.graph import Field, Param, Value, as_field, as_setting
 from outcrop.field.points import bound, evaluate
+from outcrop.field.shapes import as_edit
 from outcrop.field.tape import Tape, number_of, params_of
 from outcrop.look import Look
 from outcrop.meshing.builder import Terrain, TileBuilder
@@ -65,6 +68,7 @@ class World:
         self._water = None if water is None else as_setting(water, "water")
         self._notes = notes.take()
         self._values: dict[str, float] = {}
+        self.edits, self._own_edits = History(), NO_EDITS
         self._compile()
 
     def _compile(self) -> None:
@@ -76,9 +80,8 @@ class World:
                 Field(arithmetic.TAG, f, settings=[i]) for i, f in enumerate((root, self.cap))
             )
             root = Field(arithmetic.MINIMUM, ground, cap)
-        self._terrain = Terrain(
-            Tape(root, self.seed, self._values), self.cap is not None, self.voxel_size
-        )
+        tape = Tape(root, self.seed, self._values)
+        self._terrain = Terrain(tape, self.cap is not None, self.voxel_size, self._own_edits)
         self.water = None if self._water is None else number_of(self._water, self._values)
         params_of(*self._fields())
 
@@ -173,8 +176,37 @@ class World:
             tuple(mesh.triangles(s, s + 1).astype(np.int64) for s in range(FIRST_SKIRT, SECTIONS)),
         )
 
+    def carve(self, shape: Field) -> Boxes:
+        """Dig out a sphere, box or capsule. If the world has an edits file, it is saved at once.
+
+        This and the next three return the low and high corners of each shape that changed.
+        """
+        return self.edits.add(as_edit(shape, fills=False))
+
+    def fill(self, shape: Field) -> Boxes:
+        return self.edits.add(as_edit(shape, fills=True))
+
+    def undo(self) -> Boxes:
+        """Take back the last stroke, if there is one."""
+        return self.edits.undo()
+
+    def redo(self) -> Boxes:
+        return self.edits.redo()
+
+    def stroke(self) -> AbstractContextManager[None]:
+        """The edits made within `with world.stroke():` are undone and redone as one."""
+        return self.edits.stroke()
+
+    def _loaded(self, seed: int, edits: History) -> Self:
+        """A copy in which the edits so far are the world's own: neither saved nor undone."""
+        new = object.__new__(type(self))
+        vars(new).update(vars(self), seed=seed, edits=edits, _own_edits=self._edits())
+        new._compile()
+        return new
+
     def _edits(self) -> EditList:
-        return NO_EDITS
+        current = self.edits.current
+        return _joined(self._own_edits, current) if self._own_edits else current
 
     def _tape(self, field: Field) -> Tape:
         if field not in self._tapes:
@@ -193,6 +225,9 @@ class World:
 
     def __repr__(self) -> str:
         return f"<World {self.name!r}, seed {self.seed}>"
+
+
+_joined = functools.lru_cache(1)(EditList.__add__)
 
 
 def _checked_spawn(place: object) -> tuple[float, ...]:

@@ -11,6 +11,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
+import xxhash
 from numpy.typing import ArrayLike, NDArray
 
 from outcrop import jit
@@ -77,13 +78,28 @@ NOTHING = np.zeros(_HEADER)
 class EditList:
     """Edits in their order. Immutable, and shared by threads."""
 
-    def __init__(self, edits: Iterable[Edit] = (), *, before: "EditList | None" = None) -> None:
-        """`before` is a list to carry on from, which saves converting its edits again."""
+    def __init__(self, edits: Iterable[Edit] = ()) -> None:
         rows = [(e.fills, e.is_box, *e.a, *e.b, e.radius) for e in edits]
-        shapes = np.array(rows, np.float64).reshape(-1, _ROWS - _FILLS).T
-        self._shapes: Array = shapes if before is None else np.hstack([before._shapes, shapes])
-        self._table = functools.lru_cache(16)(functools.partial(_table, self._shapes))
+        self._hold(np.array(rows, np.float64).reshape(-1, _ROWS - _FILLS).T)
+
+    def _hold(self, shapes: Array) -> None:
+        self._shapes = shapes
+        self._table = functools.lru_cache(16)(functools.partial(_table, shapes))
         self._strip = functools.lru_cache(256)(functools.partial(_strip, self._table))
+
+    def __add__(self, later: "EditList") -> "EditList":
+        both = object.__new__(EditList)
+        both._hold(np.hstack([self._shapes, later._shapes]))
+        return both
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return EditList, (), self._shapes
+
+    __setstate__ = _hold
+
+    @property
+    def digest(self) -> str:
+        return xxhash.xxh3_64_hexdigest(self._shapes.tobytes())
 
     def __len__(self) -> int:
         return int(self._shapes.shape[1])

@@ -31,17 +31,18 @@ _WITHOUT_SURFACE = {kernels.IS_AIR: AIR, kernels.IS_ROCK: ROCK, kernels.NOT_BUIL
 
 @dataclass(frozen=True)
 class Terrain:
-    """All that decides a world's tiles, edits apart."""
+    """All that decides a world's tiles, apart from the edits made since it was loaded."""
 
     tape: Tape
     has_cap: bool  # If so, the last bit of each float32 sample is set where the cap is nearer.
     voxel_size: float
+    own_edits: EditList = NO_EDITS  # Made by the world file, and so as much a part of it.
     # Taken, and never released, by the thread that warns of NaN.
     warned: threading.Lock = field(default_factory=threading.Lock, compare=False)
 
     @property
     def identity(self) -> str:
-        return f"{self.tape.identity}@{self.voxel_size!r}"
+        return f"{self.tape.identity}+{self.own_edits.digest}@{self.voxel_size!r}"
 
     @functools.cached_property
     def untagged(self) -> Tape:

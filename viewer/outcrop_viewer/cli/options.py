@@ -3,6 +3,7 @@
 An option that is None was not given, and the settings' own default holds.
 """
 
+import functools
 import json
 import re
 from collections.abc import Callable, Mapping
@@ -18,9 +19,11 @@ from outcrop.camera import Camera
 from outcrop.errors import InputError
 from outcrop.look import sun_angles
 from outcrop.streaming.settings import Admission, Order
+from outcrop_viewer import home
 from outcrop_viewer.drawing.settings import DEFAULT_SIZE, Quality, Size, ViewMode, checked_size
 
 if TYPE_CHECKING:
+    from outcrop.edits.history import History
     from outcrop_viewer.request import Request
 
 T = TypeVar("T")
@@ -76,6 +79,16 @@ class WorldOptions:
         float | None,
         ranged("--voxel-size", "M", "A cell's side at LOD0.", limits.VOXEL_SIZES_M, _WORLD),
     ] = None
+    edits: Annotated[
+        Path | None, option("--edits", "FILE", "By default, the world's own file of edits.", _WORLD)
+    ] = None
+    no_edits: Annotated[
+        bool, option("--no-edits", None, "Neither read nor save edits.", _WORLD)
+    ] = False
+
+    def __post_init__(self) -> None:
+        if self.edits and self.no_edits:
+            raise InputError("give --edits or --no-edits, not both")
 
     def load(self) -> "outcrop.World":
         params = dict(map(_assignment, self.set or []))
@@ -84,8 +97,15 @@ class WorldOptions:
 
     def read(self, seed: int) -> "outcrop.World":
         """The world as its files have it now. The window calls this at each reload."""
-        world = outcrop.load(self.world, seed=seed)
+        file = None if self.no_edits else self.edits or home.edits_file(self.world, seed)
+        world = outcrop.load(self.world, seed=seed, edits=self._histories.get(file, file))
+        self._histories[file] = world.edits
         return world.replace(voxel_size=self.voxel_size) if self.voxel_size else world
+
+    @functools.cached_property
+    def _histories(self) -> dict[Path | None, "History"]:
+        """By file, so that unsaved edits and the strokes to redo outlast a reload."""
+        return {}
 
 
 @dataclass(frozen=True)

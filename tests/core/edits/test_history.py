@@ -1,0 +1,99 @@
+import pickle
+
+import numpy as np
+import pytest
+
+import outcrop as oc
+
+PITS = [(10.0 * i, 0.0, -1.0) for i in range(4)]
+
+
+def pit(i):
+    return oc.sphere(PITS[i], 2)
+
+
+def dug(world):
+    return np.flatnonzero(world.density(PITS) > 0).tolist()
+
+
+@pytest.fixture
+def plane(tmp_path):
+    path = tmp_path / "plane.py"
+    path.write_text("import outcrop as oc\nworld = oc.World(oc.z, water=-3)\n")
+    return path
+
+
+def test_a_stroke_is_undone_and_redone_as_one():
+    world = oc.World(oc.z)
+    assert world.carve(pit(0)) == [((-2, -2, -3), (2, 2, 1))]
+    with world.stroke():
+        world.carve(pit(1))
+        with world.stroke():
+            world.carve(pit(2))
+        world.carve(pit(3))
+    assert len(world.undo()) == 3
+    assert dug(world) == [0]
+    assert len(world.undo()) == 1
+    assert (world.undo(), dug(world)) == ([], [])
+    world.redo()
+    world.redo()
+    assert (world.redo(), dug(world)) == ([], [0, 1, 2, 3])
+
+
+def test_a_new_edit_ends_redo_even_within_a_stroke():
+    world = oc.World(oc.z)
+    with world.stroke():
+        world.carve(pit(0))
+        world.undo()
+        world.carve(pit(1))
+    assert (world.redo(), dug(world)) == ([], [1])
+
+
+def test_the_later_edit_wins():
+    world = oc.World(oc.z)
+    world.carve(pit(0))
+    world.fill(pit(0))
+    world.fill(pit(1))
+    world.carve(pit(1))
+    assert dug(world) == [1]
+
+
+def test_edits_and_undo_outlast_a_reload_and_leave_the_water_alone(plane):
+    old = oc.load(plane)
+    old.carve(pit(0))
+    old.carve(pit(1))
+    old.undo()
+    new = oc.load(plane, edits=old.edits).replace(seed=3)
+    new.redo()
+    assert dug(new) == dug(old) == [0, 1]
+    assert new.water == -3
+
+
+def test_edits_in_a_world_file_are_part_of_the_world(plane, tmp_path):
+    plain = oc.load(plane)
+    plane.write_text(plane.read_text() + f"world.carve(oc.sphere({PITS[2]}, 2))\n")
+    world = oc.load(plane, edits=tmp_path / "a.edits")
+    assert world.identity != plain.identity
+    assert (world.undo(), dug(world)) == ([], [2])
+    world.carve(pit(0))
+    assert dug(pickle.loads(pickle.dumps(world))) == [0, 2]
+    assert len(oc.load(plane, edits=tmp_path / "a.edits").edits) == 1
+
+
+def test_a_pickled_world_has_the_edits_and_not_their_file(plane, tmp_path):
+    world = oc.load(plane, edits=tmp_path / "a.edits")
+    world.carve(pit(0))
+    copy = pickle.loads(pickle.dumps(world))
+    copy.carve(pit(1))
+    assert (dug(copy), dug(oc.load(plane, edits=tmp_path / "a.edits"))) == ([0, 1], [0])
+
+
+@pytest.mark.parametrize("shape", [oc.z, 3, None, oc.sphere((0, 0, 0), oc.x)])
+def test_only_plain_shapes_are_edits(shape):
+    with pytest.raises(TypeError, match="shape"):
+        oc.World(oc.z).carve(shape)
+
+
+def test_an_edit_must_lie_within_the_world():
+    with pytest.raises(ValueError, match="shape"):
+        oc.World(oc.z).fill(oc.sphere((0, 0, 0), 1e12))

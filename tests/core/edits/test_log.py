@@ -1,0 +1,163 @@
+import contextlib
+import shutil
+import sqlite3
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+import outcrop as oc
+from outcrop.edits.history import History
+from outcrop.field.edits import Edit
+
+VERSION_1 = Path(__file__).with_name("version1.edits")
+
+# Adds edits for ever and prints how many are finished.
+DIGGER = """
+import itertools, pathlib, sys
+from outcrop.edits.history import History
+from outcrop.field.edits import Edit
+history = History(pathlib.Path(sys.argv[1]))
+for i in itertools.count():
+    history.add(Edit(False, False, (i, 0, 0), (i, 0, 0), 1))
+    print(i + 1, flush=True)
+"""
+
+
+def ball(x):
+    return Edit(False, False, (x, 0, 0), (x, 0, 0), 1)
+
+
+def xs(history):
+    return [edit.a[0] for edit in history]
+
+
+def sql(path, statement):
+    with contextlib.closing(sqlite3.connect(path)) as database, database:
+        database.execute(statement)
+
+
+@pytest.fixture
+def file(tmp_path):
+    return tmp_path / "a ?#%é" / "my.edits"
+
+
+@pytest.fixture
+def saved(tmp_path):
+    return Path(shutil.copy(VERSION_1, tmp_path / "old.edits"))
+
+
+def test_a_version_1_file_is_read_for_good(saved):
+    history = History(saved)
+    assert list(history) == [
+        Edit(False, False, (0, 0, 0), (0, 0, 0), 3),
+        Edit(True, True, (10, -1, 0), (12, 1, 4), 0),
+        Edit(False, False, (-6_500_000.125, 1_900_000, -2), (-6_499_990, 1_900_000, -2), 1.5),
+    ]
+    assert saved.read_bytes() == VERSION_1.read_bytes()
+    history.undo()
+    assert xs(History(saved)) == [0]
+
+
+def test_looking_creates_no_file(file, tmp_path):
+    world = oc.load("surface", edits=file)
+    with world.stroke():
+        assert world.undo() == world.redo() == []
+    assert not list(tmp_path.iterdir())
+    world.carve(oc.sphere((0, 0, 0), 1))
+    assert list(file.parent.iterdir()) == [file]
+
+
+def test_two_programs_on_one_file_lose_nothing_and_undo_only_their_own(file):
+    ours, theirs = History(file), History(file)
+    ours.add(ball(1))
+    assert len(theirs.add(ball(2))) == 2
+    assert sorted(ours.undo()) == [ball(1).extent, ball(2).extent]
+    assert ours.undo() == []
+    theirs.add(ball(3))
+    assert xs(theirs) == xs(History(file)) == [2, 3]
+
+
+def test_every_finished_edit_survives_a_rival_and_a_kill(file):
+    ours = History(file)
+    with subprocess.Popen([sys.executable, "-c", DIGGER, file], stdout=subprocess.PIPE) as digger:
+        digger.stdout.readline()
+        with ThreadPoolExecutor(2) as threads:
+            list(threads.map(ours.add, map(ball, range(-10, 0))))
+        digger.kill()
+        finished = 1 + len(digger.stdout.readlines())
+    assert set(xs(History(file))) >= set(range(-10, finished))
+
+
+def test_a_full_disk_refuses_the_edit_and_keeps_the_rest(file):
+    resource = pytest.importorskip("resource")
+    history, limit = History(file), resource.getrlimit(resource.RLIMIT_FSIZE)
+    history.add(ball(0))
+    resource.setrlimit(resource.RLIMIT_FSIZE, (file.stat().st_size, limit[1]))
+    try:
+        with pytest.raises(oc.OutcropError, match=r"cannot save to .*my\.edits"):
+            for i in range(1, 1000):
+                history.add(ball(i))
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limit)
+    assert xs(history) == xs(History(file)) == list(range(i))
+    history.add(ball(i))
+    assert len(History(file)) == i + 1
+
+
+def test_a_file_that_is_deleted_starts_afresh(file):
+    history = History(file)
+    history.add(ball(1))
+    file.unlink()
+    assert history.add(ball(2)) == [ball(1).extent, ball(2).extent]
+    assert xs(history) == xs(History(file)) == [2]
+
+
+def cut(length):
+    return lambda path: path.write_bytes(path.read_bytes()[:length])
+
+
+def foreign(path):
+    path.unlink()
+    sql(path, "CREATE TABLE log (id)")
+
+
+@pytest.mark.parametrize(
+    ("spoil", "words"),
+    [
+        *((cut(length), "damaged") for length in (1, 50, 100, 4096, 5000, -1)),
+        (lambda path: path.write_bytes(path.read_bytes()[:4096] + bytes(4096)), "damaged"),
+        (lambda path: path.write_text("world = 1\n" * 100), "not an edits file"),
+        (foreign, "not an edits file"),
+        (lambda path: sql(path, "PRAGMA user_version = 2"), "newer Outcrop"),
+        (lambda path: sql(path, "DROP TABLE log"), "damaged"),
+        (lambda path: sql(path, "UPDATE log SET ax = 'far'"), "row 1"),
+        (lambda path: sql(path, "UPDATE log SET radius = 1e999"), "row 1"),
+        (lambda path: sql(path, "UPDATE log SET action = x'ff'"), "row 1"),
+        (lambda path: sql(path, "UPDATE log SET action = CAST(x'ff' AS TEXT)"), "row 1"),
+    ],
+)
+def test_a_file_that_is_not_understood_is_named_and_left_as_it_is(saved, spoil, words):
+    spoil(saved)
+    before = saved.read_bytes()
+    with pytest.raises(oc.InputError, match=rf"old\.edits.*{words}"):
+        oc.load("surface", edits=saved)
+    assert saved.read_bytes() == before
+    assert list(saved.parent.iterdir()) == [saved]
+
+
+def test_a_file_that_a_newer_outcrop_took_over_is_not_written_to(saved):
+    history = History(saved)
+    sql(saved, "PRAGMA user_version = 2")
+    before = saved.read_bytes()
+    with pytest.raises(oc.InputError, match="newer"):
+        history.add(ball(1))
+    assert (len(history), saved.read_bytes()) == (3, before)
+
+
+@pytest.mark.parametrize("edits", [3, b"a.edits", "", "."])
+def test_what_cannot_be_a_file_is_refused_by_name(edits):
+    with pytest.raises((TypeError, ValueError), match="edits"):
+        oc.load("surface", edits=edits)
