@@ -17,14 +17,15 @@ import numba
 import platformdirs
 import xxhash
 from numba.core.ccallback import CFunc
-from numba.extending import register_jitable
+
+from outcrop import parts
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 CACHE = Path(os.environ.get("OUTCROP_CACHE_DIR") or platformdirs.user_cache_dir("outcrop"))
 
 # No fastmath: a sample must be the same bits in every tile, vector lane and thread.
-_OPTIONS = {"nogil": True, "error_model": "numpy"}
+_ERROR_MODEL = "numpy"
 _SOURCE_ROOT = Path(__file__).parent.parent
 _IMPORT = re.compile(r"^from (outcrop[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 _NOT_FOR_KERNELS = {"outcrop.errors", "outcrop.limits"}  # Checks belong in Python.
@@ -34,22 +35,26 @@ _C_FUNCTIONS: list[Any] = []
 
 def kernel(function: F) -> F:
     """A cached entry point for Python. It runs without the GIL, and may allocate."""
-    return cast(F, _cached(numba.njit(function, **_OPTIONS), function.__module__))
+    return cast(
+        F, _cached(numba.njit(function, nogil=True, error_model=_ERROR_MODEL), function.__module__)
+    )
 
 
 def routine(function: F) -> F:
     """A part of a kernel. It cannot allocate, and in return counts no references."""
-    return cast(F, register_jitable(_nrt=False, **_OPTIONS)(function))
+    parts.register(function, forceinline=False, error_model=_ERROR_MODEL)
+    return function
 
 
 def inline(function: F) -> F:
     """A `routine` that is always compiled into its caller."""
-    return cast(F, register_jitable(_nrt=False, forceinline=True, **_OPTIONS)(function))
+    parts.register(function, forceinline=True, error_model=_ERROR_MODEL)
+    return function
 
 
 def address(function: Callable[..., None], signature: Any, home: str) -> int:
     """Compile a C function, cached with the module `home`. Its address stays valid for good."""
-    options = {"_nrt": False, "error_model": _OPTIONS["error_model"]}
+    options = {"_nrt": False, "error_model": _ERROR_MODEL}
     compiled = _cached(CFunc(function, (signature.args, signature.return_type), {}, options), home)
     compiled.compile()
     _C_FUNCTIONS.append(compiled)

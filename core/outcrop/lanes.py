@@ -292,6 +292,13 @@ def store_quads(site: _Site) -> None:
     site.write(interleave(interleave(a, c), interleave(b, d)), site.integer(1))
 
 
+@_function(lambda *_: types.none)
+def copy(site: _Site) -> None:
+    """copy(target, source, count): elements of the target's size, which must not overlap."""
+    size = site.kinds[0].dtype.bitwidth // 8
+    cgutils.raw_memcpy(site.build, *site.values[:2], site.integer(2), size)
+
+
 @_function(lambda memory, _: types.CPointer(memory.dtype))
 def pointer(site: _Site) -> Any:
     """pointer(memory, i): a pointer to element i."""

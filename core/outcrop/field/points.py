@@ -9,23 +9,22 @@ from outcrop.errors import InputError
 from outcrop.field import custom
 from outcrop.field.edits import NO_EDITS, NOTHING, EditList
 from outcrop.field.machine import (
+    MACHINE,
     MAX_BOUND_ROWS,
-    Machine,
     bind_point_registers,
-    capacity,
     column_code,
     machine_of,
     register,
     result,
     run,
     set_cell_size,
-    set_edits,
     volume_code,
 )
 from outcrop.field.operation import BOUNDS, VALUES
 from outcrop.field.tape import Tape
 from outcrop.jit import kernel
 from outcrop.lanes import WIDTH
+from outcrop.structs import struct_at
 
 
 def evaluate(
@@ -63,19 +62,19 @@ def _run(
     machine, values, packed = machine_of(tape), np.empty(places.shape[:2]), NOTHING
     if edits and len(places):
         packed = edits.packed(places.min(axis=(0, 1)), places.max(axis=(0, 1)), cell_m)
-    set_edits(machine, packed)
-    _run_batches(machine, places, float(cell_m), values)
+    machine.set_edits(packed)
+    _run_batches(machine.address, places, float(cell_m), values)
     custom.raise_failure()
     return values
 
 
 @kernel
 def _run_batches(
-    machine: Machine, places: NDArray[np.float64], cell_m: float, values: NDArray[np.float64]
+    address: int, places: NDArray[np.float64], cell_m: float, values: NDArray[np.float64]
 ) -> None:
     """Each place is one point, or the two corners of a box."""
-    total, ends = values.shape
-    batch = capacity(machine) if ends == 1 else MAX_BOUND_ROWS * WIDTH
+    machine, (total, ends) = struct_at(address, MACHINE, 0), values.shape
+    batch = machine.capacity if ends == 1 else MAX_BOUND_ROWS * WIDTH
     form = VALUES if ends == 1 else BOUNDS
     set_cell_size(machine, cell_m)
     bind_point_registers(machine)

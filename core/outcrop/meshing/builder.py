@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from outcrop.errors import FieldWarning
 from outcrop.field import arithmetic, custom, edits
 from outcrop.field.edits import NO_EDITS, EditList
-from outcrop.field.machine import machine_of, set_edits
+from outcrop.field.machine import machine_of
 from outcrop.field.tape import Tape
 from outcrop.jit import kernel
 from outcrop.lanes import ticks
@@ -84,12 +84,10 @@ class TileBuilder:
         return self.terrain.voxel_size
 
     def prepare(self) -> None:
-        machine, pages, izs = (
-            machine_of(self.terrain.tape),
-            np.zeros((0, PAGE)),
-            np.zeros(0, np.int64),
+        machine, work = machine_of(self.terrain.tape), Workspace()
+        kernels.build_stack(
+            machine.address, work.address, np.zeros((0, PAGE)), 0, 0, 0, 0, 1.0, 0, 0
         )
-        kernels.build_stack(machine, Workspace().record, pages, izs, 0, 0, 0, 1.0, 0, 0)
         if self.edits:
             edits.address()
 
@@ -106,20 +104,21 @@ class TileBuilder:
             self.voxel_size * (1 << lod),
         )
         cached = self._columns.get(key)
-        pages = np.empty((len(machine.columns), PAGE)) if cached is None else cached
+        pages = np.empty((machine.column_count, PAGE)) if cached is None else cached
         flags = self._flags | (cached is None) * kernels.FRESH_PAGES
-        with_edits = self._edits_near(ix, iy, izs, cell_m) if self.edits else edits.NOTHING
-        set_edits(machine, with_edits)
-        outcomes, built, sampled = kernels.build_stack(
-            machine, work.record, pages, np.array(izs, np.int64), *key, cell_m, flags, max_sampled
+        machine.set_edits(self._edits_near(ix, iy, izs, cell_m) if self.edits else edits.NOTHING)
+        work.izs[: len(izs)] = izs
+        words = kernels.build_stack(
+            machine.address, work.address, pages, len(izs), *key, cell_m, flags, max_sampled
         )
         spares.append(work)
         self._report_faults(work)
         twice = cached is None and self._columns.put(key, pages)
-        surfaces = (TileMesh(words, sections, solid) for words, solid, sections in built)
         meshes = [
-            next(surfaces) if outcome == kernels.HAS_SURFACE else _WITHOUT_SURFACE[outcome]
-            for outcome in outcomes
+            TileMesh(words.pop(0), tuple(report[2:]), report[1])
+            if report[0] == kernels.HAS_SURFACE
+            else _WITHOUT_SURFACE[report[0]]
+            for report in work.reports[: len(izs)].tolist()
         ]
         if self._start:
             tally = work.tally.copy()
@@ -128,7 +127,7 @@ class TileBuilder:
             tally[Tally.SCRATCH_BYTES] = is_new * work.record.nbytes
             self._tallies.append((lod, tally))
             tally[Tally.PYTHON] = -start - tally[: Tally.PYTHON].sum() + _ticks()
-        return Stack(meshes, sampled)
+        return Stack(meshes, int(work.record["sampled"]))
 
     def tile(self, key: TileKey) -> TileMesh:
         (mesh,) = self.build(key.lod, key.ix, key.iy, [key.iz]).meshes
@@ -138,7 +137,7 @@ class TileBuilder:
     def edge_samples(self, key: TileKey) -> NDArray[np.float32]:
         """The two samples of each crossed edge of a tile that has a surface."""
         self.tile(key)
-        work: Any = _SPARES.workspaces[-1].record[0]
+        work: Any = _SPARES.workspaces[-1].record
         edges = work["edges"][: work["edge_count"]]
         starts = (edges >> 8) + (edges >> 2 & 63) * COLUMNS
         ends = starts + np.array([1, SPAN, COLUMNS])[edges & 3]
@@ -170,8 +169,8 @@ class TileBuilder:
 
     def _report_faults(self, work: Workspace) -> None:
         custom.raise_failure()
-        if work.any_not_finite[0] and self.terrain.warned.acquire(blocking=False):
-            x, y, z = work.record["not_finite"][0]
+        if work.record["any_not_finite"] and self.terrain.warned.acquire(blocking=False):
+            x, y, z = work.record["not_finite"]
             warnings.warn(
                 f"the field is NaN or infinite at ({x:g}, {y:g}, {z:g}), and NaN counts as air:"
                 " look for a division by zero, or the sqrt or power of a negative number",

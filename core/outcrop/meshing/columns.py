@@ -11,10 +11,9 @@ from numpy.typing import NDArray
 
 from outcrop.field.machine import (
     FIRST_COLUMN_REGISTER,
-    Machine,
     bind,
-    capacity,
     column_code,
+    column_value,
     register,
     run,
 )
@@ -46,6 +45,7 @@ from outcrop.meshing.workspace import (
     Site,
     Work,
 )
+from outcrop.structs import Struct
 
 Pages = NDArray[np.float64]  # (the tape's columns, PAGE)
 StackKey = tuple[int, int, int]
@@ -72,7 +72,7 @@ class ColumnCache:
                 self._pages.move_to_end(key)
             return self._pages.get(key)
 
-    def put(self, key: StackKey, pages: Pages) -> bool:
+    def put(self, key: StackKey, pages: Pointer) -> bool:
         """Returns whether another worker got there first."""
         with self._lock:
             twice = self._pages.setdefault(key, pages) is not pages
@@ -84,7 +84,7 @@ class ColumnCache:
 @routine
 def place_columns(work: Work, site: Site) -> None:
     """Fill the pages of x and y."""
-    xs, ys = pointer(work["places"], 0), pointer(work["places"], PAGE)
+    xs, ys = work.places, pointer(work.places, PAGE)
     for patch in range(PATCHES):
         east, north = (
             site.x + patch % PATCHES_ACROSS * SIDE,
@@ -101,27 +101,27 @@ def place_columns(work: Work, site: Site) -> None:
 
 
 @routine
-def compute_columns(machine: Machine, work: Work, pages: Pages) -> None:
-    for start in range(0, COLUMNS, capacity(machine)):
-        rows = min(capacity(machine), COLUMNS - start) // WIDTH
-        bind(machine, X_VALUE, pointer(work["places"], start), VARYING)
-        bind(machine, Y_VALUE, pointer(work["places"], PAGE + start), VARYING)
+def compute_columns(machine: Struct, work: Work, pages: Pointer) -> None:
+    for start in range(0, COLUMNS, machine.capacity):
+        rows = min(machine.capacity, COLUMNS - start) // WIDTH
+        bind(machine, X_VALUE, pointer(work.places, start), VARYING)
+        bind(machine, Y_VALUE, pointer(work.places, PAGE + start), VARYING)
         run(machine, column_code(machine), rows, VALUES)
-        for i in range(len(pages)):
+        for i in range(machine.column_count):
             found = register(machine, FIRST_COLUMN_REGISTER + i)
             for at in range(0, rows * WIDTH, WIDTH):
                 store(pages, i * PAGE + start + at, load(found, at))
-    for i in range(len(pages)):
+    for i in range(machine.column_count):
         _find_ranges(pointer(pages, i * PAGE))
 
 
 @inline
-def bind_pages(machine: Machine, work: Work, pages: Pages, at: int) -> None:
+def bind_pages(machine: Struct, work: Work, pages: Pointer, at: int) -> None:
     """Give the volume code its x, y and columns from one row of the pages."""
-    bind(machine, X_VALUE, pointer(work["places"], at), BY_LANE)
-    bind(machine, Y_VALUE, pointer(work["places"], PAGE + at), BY_LANE)
-    for i in range(len(pages)):
-        bind(machine, machine.columns[i], pointer(pages, i * PAGE + at), BY_LANE)
+    bind(machine, X_VALUE, pointer(work.places, at), BY_LANE)
+    bind(machine, Y_VALUE, pointer(work.places, PAGE + at), BY_LANE)
+    for i in range(machine.column_count):
+        bind(machine, column_value(machine, i), pointer(pages, i * PAGE + at), BY_LANE)
 
 
 @inline

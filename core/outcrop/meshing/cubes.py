@@ -91,9 +91,9 @@ def find_edges(work: Work) -> int:
         store(plane(work, CROSSED_X), at, (here ^ load(signs, at + 1)) & load(_X_EDGES, at))
         store(plane(work, CROSSED_Y), at, (here ^ load(signs, at + SPAN)) & load(_Y_EDGES, at))
         store(plane(work, CROSSED_Z), at, (here ^ here >> 1) & load(_Z_EDGES, at))
-    edges, vertex_of, total = pointer(work["edges"], 0), pointer(work["vertex_of"], 0), 0
+    edges, vertex_of, total = work.edges, work.vertex_of, 0
     for axis in range(3):
-        work["level_edge_count"] = total
+        work.level_edge_count = total
         crossed = plane(work, CROSSED_X + axis)
         for at in range(0, COLUMNS, WIDTH):
             some = bits(load(crossed, at) > 0)
@@ -106,7 +106,7 @@ def find_edges(work: Work) -> int:
                     vertex_of[column * EDGE_PITCH + z * 3 + axis] = total
                     total += 1
     store(edges, total, cast(edges[0], np.int32))  # Fill the last row with real edges.
-    work["edge_count"] = work["vertex_count"] = total
+    work.edge_count = work.vertex_count = total
     return total
 
 
@@ -139,23 +139,21 @@ def samples_of(edges: Lanes) -> tuple[Lanes, Lanes]:
 @routine
 def find_crossings(work: Work) -> None:
     """Set `along` by a straight line between each edge's two samples."""
-    for at in range(0, work["edge_count"], WIDTH):
-        start, end = samples_of(load(work["edges"], at))
-        a, b = gather(work["grid"], start), gather(work["grid"], end)
-        store(work["along"], at, a / (a - b))
+    for at in range(0, work.edge_count, WIDTH):
+        start, end = samples_of(load(work.edges, at))
+        a, b = gather(work.grid, start), gather(work.grid, end)
+        store(work.along, at, a / (a - b))
 
 
 @routine
 def make_vertices(work: Work) -> None:
     """Normals are the grid's central differences, blended along the edge."""
-    grid = pointer(work["grid"], 0)
-    for at in range(0, work["edge_count"], WIDTH):
-        edges = load(work["edges"], at)
+    grid = work.grid
+    for at in range(0, work.edge_count, WIDTH):
+        edges = load(work.edges, at)
         x, y, z, axis = unpack_edges(edges)
         start, end = samples_of(edges)
-        t = greater(lesser(floor(load(work["along"], at) * STEPS + 0.5), STEPS - 1), 1) * (
-            1 / STEPS
-        )
+        t = greater(lesser(floor(load(work.along, at) * STEPS + 0.5), STEPS - 1), 1) * (1 / STEPS)
         nx, ny = _difference(grid, start, end, t, 1), _difference(grid, start, end, t, SPAN)
         nz = _difference(grid, start, end, t, COLUMNS)
         flat = abs(nx) + abs(ny) + abs(nz) < 1e-30
@@ -168,7 +166,7 @@ def make_vertices(work: Work) -> None:
             nz = select(flat & (axis == 2), outward, nz)
         px, py = _coordinate(x, axis == 0, t), _coordinate(y, axis == 1, t)
         pz = _coordinate(z, axis == 2, t)
-        store_quads(work["vertices"], 4 * at, px, py, pz, _pack_normals(nx, ny, nz))
+        store_quads(work.vertices, 4 * at, px, py, pz, _pack_normals(nx, ny, nz))
 
 
 @inline
@@ -196,7 +194,7 @@ def _pack_normals(x: Lanes, y: Lanes, z: Lanes) -> Lanes:
 @routine
 def make_triangles(work: Work) -> None:
     """Write them all as ground."""
-    signs, indices, total, cells = plane(work, SIGNS), pointer(work["indices"], 0), 0, 0
+    signs, indices, total, cells = plane(work, SIGNS), work.indices, 0, 0
     for y in range(1, CELLS + 1):
         for first in range(y * SPAN + 1, y * SPAN + CELLS + 1, WIDTH):
             p, q = load(signs, first), load(signs, first + 1)
@@ -213,10 +211,10 @@ def make_triangles(work: Work) -> None:
                 while heights:
                     z, heights = lowest_bit(heights), heights & heights - 1
                     case = a >> z & 3 | (b >> z & 3) << 2 | (c >> z & 3) << 4 | (d >> z & 3) << 6
-                    vertices = pointer(work["vertex_of"], column * EDGE_PITCH + z * 3)
+                    vertices = pointer(work.vertex_of, column * EDGE_PITCH + z * 3)
                     total += _write_cell(pointer(indices, total), vertices, case)
                     cells += 1
-    work["sections"][CAP] = work["sections"][FIRST_SKIRT] = total
+    work.sections[CAP] = work.sections[FIRST_SKIRT] = total
     count(work, Tally.ACTIVE_CELLS, cells)
 
 
@@ -234,11 +232,11 @@ def _write_cell(indices: Pointer, vertices: Pointer, case: int) -> int:
 @routine
 def split_off_cap(work: Work) -> None:
     """Move the cap's triangles after the ground's. A cap sample is one whose last bit is set."""
-    tags, on_cap = pointer_at(pointer(work["grid"], 0), np.int32), pointer(work["points"], 0)
-    for at in range(0, work["edge_count"], WIDTH):
-        start, end = samples_of(load(work["edges"], at))
-        store(on_cap, at, gather(tags, select(gather(work["grid"], start) < 0, start, end)) & 1)
-    indices, front, back = pointer(work["indices"], 0), 0, work["sections"][CAP]
+    tags, on_cap = pointer_at(work.grid, np.int32), work.points
+    for at in range(0, work.edge_count, WIDTH):
+        start, end = samples_of(load(work.edges, at))
+        store(on_cap, at, gather(tags, select(gather(work.grid, start) < 0, start, end)) & 1)
+    indices, front, back = work.indices, 0, work.sections[CAP]
     while front < back:
         if on_cap[indices[front]] + on_cap[indices[front + 1]] + on_cap[indices[front + 2]] < 2:
             front += 3
@@ -246,4 +244,4 @@ def split_off_cap(work: Work) -> None:
             back -= 3
             for i in range(3):
                 indices[front + i], indices[back + i] = indices[back + i], indices[front + i]
-    work["sections"][CAP] = front
+    work.sections[CAP] = front

@@ -3,9 +3,20 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from outcrop.field.machine import Machine, prune, set_cell_size, volume_code
-from outcrop.jit import inline, kernel
-from outcrop.lanes import WIDTH, cast, count_bits, load, pointer, pointer_at, select, store, ticks
+from outcrop.field.machine import MACHINE, prune, set_cell_size, volume_code
+from outcrop.jit import inline, kernel, routine
+from outcrop.lanes import (
+    WIDTH,
+    Pointer,
+    cast,
+    copy,
+    count_bits,
+    load,
+    pointer,
+    select,
+    store,
+    ticks,
+)
 from outcrop.meshing import columns, cubes, sampling
 from outcrop.meshing.columns import Pages
 from outcrop.meshing.refine import FIRST_REFINED_LOD, refine
@@ -15,9 +26,11 @@ from outcrop.meshing.tile import CELLS, SECTIONS
 from outcrop.meshing.workspace import (
     COLUMNS,
     KNOWN,
+    REPORT,
     SAMPLES,
     SIGNS,
     SPAN,
+    WORKSPACE,
     Site,
     Tally,
     Work,
@@ -25,10 +38,9 @@ from outcrop.meshing.workspace import (
     lap,
     plane,
 )
+from outcrop.structs import Struct, struct_at
 
 Words = NDArray[np.uint32]
-# A surface tile: its words, its solid faces and its sections.
-Built = tuple[Words, int, tuple[int, ...]]
 
 # What became of a tile.
 IS_AIR, IS_ROCK, NOT_BUILT, HAS_SURFACE = range(4)
@@ -36,127 +48,133 @@ IS_AIR, IS_ROCK, NOT_BUILT, HAS_SURFACE = range(4)
 # Flags of a job.
 PROOFS, HAS_CAP, FRESH_PAGES, PROFILE = 1, 2, 4, 8
 
+_TALLIES = len(Tally)
+
 
 @kernel
 def build_stack(
-    machine: Machine,
-    workspace: Work,
-    pages: Pages,
-    izs: NDArray[np.int64],
+    machine_address: int,
+    work_address: int,
+    page_array: Pages,
+    tiles: int,
     lod: int,
     ix: int,
     iy: int,
     cell_m: float,
     flags: int,
     max_sampled: int,
-) -> tuple[list[int], list[Built], int]:
-    """Returns what became of each tile, the meshes of those with surface, and the count sampled."""
-    work, proofs = workspace[0], bool(flags & PROOFS)
-    work["lod"], work["profiling"], work["any_not_finite"] = lod, flags & PROFILE, 0
-    if flags & PROFILE:
-        work["last_tick"] = ticks()
-        for i in range(len(work["tally"])):
-            work["tally"][i] = 0
-    set_cell_size(machine, cell_m)
-    columns.place_columns(work, Site(ix * CELLS - 1, iy * CELLS - 1, 0, cell_m))
-    if flags & FRESH_PAGES:
-        columns.compute_columns(machine, work, pages)
-    lap(work, Tally.COLUMNS)
-    air, rock = sampling.prove_tiles(machine, work, pages, izs, cell_m) if proofs else (0, 0)
-    outcomes, meshes, sampled = [NOT_BUILT for _ in izs], [], 0
-    for i in range(len(izs)):
-        if (air | rock) >> i & 1:
-            outcomes[i] = IS_ROCK if rock >> i & 1 else IS_AIR
-            count(work, Tally.TILES_PROVEN_SOLID if rock >> i & 1 else Tally.TILES_PROVEN_AIR, 1)
-        elif sampled < max_sampled:
-            code = volume_code(machine, 0)
-            if proofs:
-                sampling.prove_tiles(machine, work, pages, izs[i : i + 1], cell_m)
-                code = prune(machine, code, volume_code(machine, 1), 0, 1)
-            site = Site(ix * CELLS - 1, iy * CELLS - 1, izs[i] * CELLS - 1, cell_m)
-            sampler = Sampler(machine, code, pages, site)
-            sampled += sampling.sample_signs(sampler, work, proofs)
-            outcomes[i] = _classify(work)
-            if outcomes[i] == HAS_SURFACE:
-                _find_surface(sampler, work)
-                meshes.append(_pack(work, _make_mesh(work, bool(flags & HAS_CAP))))
-            _count_samples(work)
-    lap(work, Tally.PROOFS)
-    return outcomes, meshes, sampled
+) -> list[Words]:
+    """Build the tiles of `izs` and fill their `reports`. Returns the words of each surface."""
+    machine, work = struct_at(machine_address, MACHINE, 0), struct_at(work_address, WORKSPACE, 0)
+    pages, site = pointer(page_array, 0), Site(ix * CELLS - 1, iy * CELLS - 1, 0, cell_m)
+    _begin(work, lod, flags)
+    _settle_stack(machine, work, pages, site, tiles, flags)
+    meshes = []
+    for i in range(tiles):
+        report = pointer(work.reports, i * REPORT)
+        if report[0] == NOT_BUILT and work.sampled < max_sampled:
+            report[0] = _sample_tile(machine, work, pages, site, pointer(work.izs, i), flags)
+            if report[0] == HAS_SURFACE:
+                meshes.append(np.empty(_make_mesh(work, report, flags), np.uint32))
+                _pack(work, pointer(meshes[-1], 0))
+    return meshes
 
 
 @kernel
-def mesh_grid(workspace: Work, grid: NDArray[np.float32]) -> Built:
-    """Mesh a ready-made [z, y, x] grid of SAMPLES³ finite values, with no field behind it."""
-    work = workspace[0]
+def mesh_grid(work_address: int, grid: NDArray[np.float32]) -> Words:
+    """Mesh a ready-made [z, y, x] grid of SAMPLES³ finite values into the first report."""
+    work = struct_at(work_address, WORKSPACE, 0)
     for y in range(SAMPLES):
         for x in (0, WIDTH, SAMPLES - WIDTH):
             signs = cast(0, np.int64)
             for z in range(SAMPLES):
                 values = load(grid, (z * SAMPLES + y) * SAMPLES + x)
-                store(work["grid"], z * COLUMNS + y * SPAN + x, values)
+                store(work.grid, z * COLUMNS + y * SPAN + x, values)
                 signs = select(values < 0, signs | 1 << z, signs)
             store(plane(work, SIGNS), y * SPAN + x, signs)
     cubes.find_edges(work)
     cubes.find_crossings(work)
-    return _pack(work, _make_mesh(work, False))
+    words = np.empty(_make_mesh(work, work.reports, 0), np.uint32)
+    _pack(work, pointer(words, 0))
+    return words
 
 
 @inline
-def _classify(work: Work) -> int:
+def _begin(work: Work, lod: int, flags: int) -> None:
+    work.lod, work.profiling, work.any_not_finite, work.sampled = lod, flags & PROFILE, 0, 0
+    if work.profiling:
+        work.last_tick = ticks()
+        for i in range(_TALLIES):
+            work.tally[i] = 0
+
+
+@routine
+def _settle_stack(
+    machine: Struct, work: Work, pages: Pointer, site: Site, tiles: int, flags: int
+) -> None:
+    set_cell_size(machine, site.cell_m)
+    columns.place_columns(work, site)
+    if flags & FRESH_PAGES:
+        columns.compute_columns(machine, work, pages)
+    lap(work, Tally.COLUMNS)
+    air = rock = 0
+    if flags & PROOFS:
+        air, rock = sampling.prove_tiles(machine, work, pages, work.izs, tiles, site.cell_m)
+    for i in range(tiles):
+        work.reports[i * REPORT] = (
+            IS_AIR if air >> i & 1 else IS_ROCK if rock >> i & 1 else NOT_BUILT
+        )
+    count(work, Tally.TILES_PROVEN_AIR, count_bits(air & (1 << tiles) - 1))
+    count(work, Tally.TILES_PROVEN_SOLID, count_bits(rock & (1 << tiles) - 1))
+    lap(work, Tally.PROOFS)
+
+
+@routine
+def _sample_tile(
+    machine: Struct, work: Work, pages: Pointer, stack: Site, iz: Pointer, flags: int
+) -> int:
+    """Find the tile's crossed edges, and where the surface crosses each. Returns the outcome."""
+    code, site = volume_code(machine, 0), Site(stack.x, stack.y, iz[0] * CELLS - 1, stack.cell_m)
+    if flags & PROOFS:
+        sampling.prove_tiles(machine, work, pages, iz, 1, site.cell_m)
+        code = prune(machine, code, volume_code(machine, 1), 0, 1)
+    sampler = Sampler(machine, code, pages, site)
+    work.sampled += sampling.sample_signs(sampler, work, flags & PROOFS > 0)
     crossed = cubes.find_edges(work)
     lap(work, Tally.CLASSIFICATION)
+    if crossed:
+        cubes.want_halo(work)
+        sampling.sample_wanted(sampler, work)
+        cubes.find_crossings(work)
+        lap(work, Tally.VERTICES)
+        if work.lod >= FIRST_REFINED_LOD:
+            refine(sampler, work, 0, work.level_edge_count, False)
+            refine(sampler, work, work.level_edge_count, crossed, True)
+            lap(work, Tally.REFINEMENT)
+    count(work, Tally.TILES_UNPROVEN, 1)
+    for column in range(COLUMNS if work.profiling else 0):
+        count(work, Tally.SAMPLES_SKIPPED, SAMPLES - count_bits(plane(work, KNOWN)[column]))
     return HAS_SURFACE if crossed else IS_ROCK if plane(work, SIGNS)[SPAN + 1] & 2 else IS_AIR
 
 
-@inline
-def _find_surface(sampler: Sampler, work: Work) -> None:
-    cubes.want_halo(work)
-    sampling.sample_wanted(sampler, work)
-    cubes.find_crossings(work)
-    lap(work, Tally.VERTICES)
-    if work["lod"] >= FIRST_REFINED_LOD:
-        level = work["level_edge_count"]
-        for upright in (False, True):
-            refine(
-                sampler,
-                work,
-                level if upright else 0,
-                work["edge_count"] if upright else level,
-                upright,
-            )
-        lap(work, Tally.REFINEMENT)
-
-
-@inline
-def _make_mesh(work: Work, has_cap: bool) -> int:
+@routine
+def _make_mesh(work: Work, report: Pointer, flags: int) -> int:
+    """Returns its size in words."""
     cubes.make_vertices(work)
     lap(work, Tally.NORMALS)
     cubes.make_triangles(work)
-    if has_cap:
+    if flags & HAS_CAP:
         cubes.split_off_cap(work)
     lap(work, Tally.TRIANGLES)
-    solid_faces = make_skirts(work)
+    report[1] = make_skirts(work)
+    for section in range(SECTIONS + 1):
+        report[2 + section] = work.sections[section]
     lap(work, Tally.SKIRTS)
-    return solid_faces
+    return int(work.sections[SECTIONS] + 4 * work.vertex_count)
 
 
-@kernel
-def _pack(work: Work, solid_faces: int) -> Built:
-    s = work["sections"]
-    words = np.empty(s[SECTIONS] + 4 * work["vertex_count"], np.uint32)
-    out, vertices = pointer(words, 0), pointer_at(pointer(work["vertices"], 0), np.uint32)
-    for i in range(s[SECTIONS]):
-        out[i] = pointer(work["indices"], 0)[i]
-    out = pointer(words, s[SECTIONS])
-    for i in range(4 * work["vertex_count"]):
-        out[i] = vertices[i]
+@routine
+def _pack(work: Work, words: Pointer) -> None:
+    copy(words, work.indices, work.sections[SECTIONS])
+    copy(pointer(words, work.sections[SECTIONS]), work.vertices, 4 * work.vertex_count)
     lap(work, Tally.PACKING)
-    return words, solid_faces, (s[0], s[1], s[2], s[3], s[4], s[5], s[6], s[7], s[8])
-
-
-@inline
-def _count_samples(work: Work) -> None:
-    count(work, Tally.TILES_UNPROVEN, 1)
-    for column in range(COLUMNS if work["profiling"] else 0):
-        count(work, Tally.SAMPLES_SKIPPED, SAMPLES - count_bits(plane(work, KNOWN)[column]))

@@ -39,19 +39,17 @@ def refine(sampler: Sampler, work: Work, first: int, end: int, on_columns: bool)
     """Refine `along` for a run of the edges."""
     # Leave room for rounding the vertex to its steps.
     reach = max(0.95 * TOLERANCE_M / sampler.site.cell_m - 1 / STEPS, 1 / STEPS)
-    state, total = pointer(work["brackets"], 0), end - first
+    state, total = work.brackets, end - first
     vertices = pointer_at(pointer(state, _VERTEX), np.int32)
     for i in range(total):
         state[_LO + i], state[_HI + i], state[_LAST_MOVED + i], vertices[i] = 0, 1, 0, first + i
     for at in range(0, total, WIDTH):
-        edges = load(work["edges"], first + at)
+        edges = load(work.edges, first + at)
         start, stop = samples_of(edges)
-        store(work["points"], at, edges)
-        store(
-            work["offsets"], at, lesser(greater(load(work["along"], first + at), reach), 1 - reach)
-        )
-        store(state, _AT_LO + at, gather(work["grid"], start))
-        store(state, _AT_HI + at, gather(work["grid"], stop))
+        store(work.points, at, edges)
+        store(work.offsets, at, lesser(greater(load(work.along, first + at), reach), 1 - reach))
+        store(state, _AT_LO + at, gather(work.grid, start))
+        store(state, _AT_HI + at, gather(work.grid, stop))
     rounds = 0
     while total:
         sample_points(sampler, work, total, on_columns)
@@ -63,10 +61,10 @@ def refine(sampler: Sampler, work: Work, first: int, end: int, on_columns: bool)
 @inline
 def _narrow(work: Work, total: int, reach: float, halve: bool) -> int:
     """Take in one sample of each bracket, and move those still open to the front."""
-    state, kept = pointer(work["brackets"], 0), 0
+    state, kept = work.brackets, 0
     vertices = pointer_at(pointer(state, _VERTEX), np.int32)
     for at in range(0, total, WIDTH):
-        t, value = load(work["offsets"], at), load(work["values"], at)
+        t, value = load(work.offsets, at), load(work.values, at)
         at_lo, at_hi = load(state, _AT_LO + at), load(state, _AT_HI + at)
         moves_lo, last = (value < 0) ^ ~(at_lo < 0), load(state, _LAST_MOVED + at)
         # When one end moves twice running, the other's weight shrinks, so that it gets a turn.
@@ -85,7 +83,7 @@ def _narrow(work: Work, total: int, reach: float, halve: bool) -> int:
         closed, gap = hi - lo <= 2 * reach, lesser((hi - lo) * 0.5, 1.9 * reach)
         final = lesser(greater(guess, hi - reach), lo + reach)
         guess = select(closed, final, lesser(greater(guess, lo + gap), hi - gap))
-        store(work["offsets"], at, guess)
+        store(work.offsets, at, guess)
         store(state, _LO + at, lo)
         store(state, _HI + at, hi)
         store(state, _AT_LO + at, at_lo)
@@ -98,12 +96,12 @@ def _narrow(work: Work, total: int, reach: float, halve: bool) -> int:
             continue
         while done:
             i, done = at + lowest_bit(done), done & done - 1
-            work["along"][vertices[i]] = work["offsets"][i]
+            work.along[vertices[i]] = work.offsets[i]
         while still_open:
             i, still_open = at + lowest_bit(still_open), still_open & still_open - 1
             for part in (_LO, _HI, _AT_LO, _AT_HI, _LAST_MOVED):
                 state[part + kept] = state[part + i]
-            work["points"][kept], work["offsets"][kept] = work["points"][i], work["offsets"][i]
+            work.points[kept], work.offsets[kept] = work.points[i], work.offsets[i]
             vertices[kept] = vertices[i]
             kept += 1
     return kept

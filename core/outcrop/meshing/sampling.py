@@ -8,18 +8,16 @@ need, are packed into full rows.
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from outcrop.field.arithmetic import HUGE
 from outcrop.field.machine import (
     FIRST_COLUMN_REGISTER,
     ROWS,
     Code,
-    Machine,
     bind,
     bind_point_registers,
-    capacity,
     column_code,
+    column_value,
     prune,
     register,
     result,
@@ -41,6 +39,7 @@ from outcrop.lanes import (
     SIDE,
     WIDTH,
     Lanes,
+    Pointer,
     bits,
     cast,
     count_bits,
@@ -55,7 +54,7 @@ from outcrop.lanes import (
     store,
     store_patch,
 )
-from outcrop.meshing.columns import Pages, bind_pages
+from outcrop.meshing.columns import bind_pages
 from outcrop.meshing.tile import CELLS
 from outcrop.meshing.workspace import (
     ALL_SAMPLES,
@@ -80,6 +79,7 @@ from outcrop.meshing.workspace import (
     plane,
     unpack_edges,
 )
+from outcrop.structs import Struct
 
 BLOCK_HEIGHT = 4
 LAYERS = -(-SAMPLES // BLOCK_HEIGHT)
@@ -89,20 +89,20 @@ _SURELY_NEGATIVE = -1e-30  # Nearer to zero, a value might round to air in float
 class Sampler(NamedTuple):
     """All that it takes to evaluate the field anywhere in one tile's grid."""
 
-    machine: Machine
+    machine: Struct
     code: Code
-    pages: Pages
+    pages: Pointer
     site: Site
 
 
 @routine
 def prove_tiles(
-    machine: Machine, work: Work, pages: Pages, izs: NDArray[np.int64], cell_m: float
+    machine: Struct, work: Work, pages: Pointer, izs: Pointer, tiles: int, cell_m: float
 ) -> tuple[int, int]:
     """Masks of which tiles are all air and all rock. The first is lane 0 of row 0, for `prune`."""
-    heights, rows = register(machine, Z_VALUE), (len(izs) + WIDTH - 1) // WIDTH
+    heights, rows = register(machine, Z_VALUE), (tiles + WIDTH - 1) // WIDTH
     for i in range(rows * WIDTH):
-        first, at = izs[min(i, len(izs) - 1)] * CELLS - 1, i // WIDTH * 2 * WIDTH + i % WIDTH
+        first, at = izs[min(i, tiles - 1)] * CELLS - 1, i // WIDTH * 2 * WIDTH + i % WIDTH
         heights[at], heights[at + WIDTH] = first * cell_m, (first + SAMPLES - 1) * cell_m
     bind(machine, Z_VALUE, heights, VARYING)
     bind_pages(machine, work, pages, WHOLE_RANGE)
@@ -119,7 +119,7 @@ def prove_tiles(
 def sample_signs(sampler: Sampler, work: Work, proofs: bool) -> bool:
     """Fill the planes SIGNS and KNOWN. Returns whether the proofs left anything to sample."""
     machine, sampled = sampler.machine, False
-    packed = capacity(machine) > ROWS * WIDTH  # Python is called for the tile, not for each patch.
+    packed = machine.capacity > ROWS * WIDTH  # Python is called for the tile, not for each patch.
     for group in range(GROUPS):
         rock, unproven, layers = cast(0, np.int64), cast(ALL_SAMPLES, np.int64), cast(0, np.int64)
         if proofs:
@@ -182,11 +182,11 @@ def _sample_patch(sampler: Sampler, work: Work, code: Code, patch: int, heights:
     bind_pages(machine, work, sampler.pages, patch * WIDTH)
     run(machine, code, rows, VALUES)
     signs, column = cast(0, np.int64), patch_column(patch)
-    xs, ys = load(work["places"], patch * WIDTH), load(work["places"], PAGE + patch * WIDTH)
+    xs, ys = load(work.places, patch * WIDTH), load(work.places, PAGE + patch * WIDTH)
     for row in range(rows):
         z, zs = lowest_bit(heights), load(register(machine, Z_VALUE), row * WIDTH)
         values = _finish(work, load(result(machine), row * WIDTH), xs, ys, zs)
-        store_patch(work["grid"], z * COLUMNS + column, SPAN, values)
+        store_patch(work.grid, z * COLUMNS + column, SPAN, values)
         signs = select(values < 0, signs | 1 << z, signs)
         heights &= heights - 1
     count(work, Tally.SAMPLES_TAKEN, rows * WIDTH)
@@ -199,16 +199,16 @@ def _finish(work: Work, values: Lanes, x: Lanes, y: Lanes, z: Lanes) -> Lanes:
     if bits(~(abs(values) < HUGE)):
         bad = bits(~(abs(values) < np.inf))
         if bad:
-            i, place = lowest_bit(bad), work["not_finite"]
+            i, place = lowest_bit(bad), work.not_finite
             place[0], place[1], place[2] = lane(x, i), lane(y, i), lane(z, i)
-            work["any_not_finite"] = 1
+            work.any_not_finite = 1
         values = greater(lesser(values, HUGE), -HUGE)
     return cast(values, np.float32)
 
 
 @inline
 def _count_blocks(work: Work, rock: int, unproven: int) -> None:
-    if work["profiling"]:
+    if work.profiling:
         solid, sampled = (
             -(-count_bits(rock) // BLOCK_HEIGHT),
             -(-count_bits(unproven) // BLOCK_HEIGHT),
@@ -221,7 +221,7 @@ def _count_blocks(work: Work, rock: int, unproven: int) -> None:
 @routine
 def sample_wanted(sampler: Sampler, work: Work) -> None:
     """Take the samples of the plane WANTED, wherever they are."""
-    points, wanted, total = pointer(work["points"], 0), plane(work, WANTED), 0
+    points, wanted, total = work.points, plane(work, WANTED), 0
     for at in range(0, COLUMNS, WIDTH):
         some = bits(load(wanted, at) > 0)
         while some:
@@ -229,10 +229,10 @@ def sample_wanted(sampler: Sampler, work: Work) -> None:
             heights = wanted[column]
             plane(work, KNOWN)[column] |= heights
             while heights:
-                points[total], work["offsets"][total] = column << 8 | lowest_bit(heights) << 2, 0
+                points[total], work.offsets[total] = column << 8 | lowest_bit(heights) << 2, 0
                 total, heights = total + 1, heights & heights - 1
     sample_points(sampler, work, total, True)
-    grid, values = pointer(work["grid"], 0), pointer(work["values"], 0)
+    grid, values = work.grid, work.values
     for i in range(total):
         column, z = points[i] >> 8, points[i] >> 2 & 63
         grid[z * COLUMNS + column] = values[i]
@@ -246,14 +246,14 @@ def sample_points(sampler: Sampler, work: Work, total: int, on_columns: bool) ->
     """Set `values` from `points` and `offsets`. Points `on_columns` can use the pages."""
     machine, site = sampler.machine, sampler.site
     for i in range(total, total + WIDTH if total else 0):  # Fill the last row with real points.
-        work["points"][i], work["offsets"][i] = work["points"][i - 1], work["offsets"][i - 1]
+        work.points[i], work.offsets[i] = work.points[i - 1], work.offsets[i - 1]
     bind_point_registers(machine)
     xs, ys, zs = register(machine, 0), register(machine, 1), register(machine, 2)
-    for start in range(0, total, capacity(machine)):
-        rows = (min(capacity(machine), total - start) + WIDTH - 1) // WIDTH
+    for start in range(0, total, machine.capacity):
+        rows = (min(machine.capacity, total - start) + WIDTH - 1) // WIDTH
         for at in range(0, rows * WIDTH, WIDTH):
-            x, y, z, axis = unpack_edges(load(work["points"], start + at))
-            offset = cast(load(work["offsets"], start + at), np.float64)
+            x, y, z, axis = unpack_edges(load(work.points, start + at))
+            offset = cast(load(work.offsets, start + at), np.float64)
             store(
                 xs, at, (cast(x, np.float64) + site.x + select(axis == 0, offset, 0)) * site.cell_m
             )
@@ -264,10 +264,10 @@ def sample_points(sampler: Sampler, work: Work, total: int, on_columns: bool) ->
                 zs, at, (cast(z, np.float64) + site.z + select(axis == 2, offset, 0)) * site.cell_m
             )
             in_page = ((y >> 2) * PATCHES_ACROSS + (x >> 2)) * WIDTH + (y & 3) * SIDE + (x & 3)
-            for i in range(len(sampler.pages) if on_columns else 0):
+            for i in range(machine.column_count if on_columns else 0):
                 column = register(machine, FIRST_COLUMN_REGISTER + i)
                 store(column, at, gather(pointer(sampler.pages, i * PAGE), in_page))
-                bind(machine, machine.columns[i], column, VARYING)
+                bind(machine, column_value(machine, i), column, VARYING)
         if not on_columns:
             run(machine, column_code(machine), rows, VALUES)
         run(machine, sampler.code, rows, VALUES)
@@ -275,4 +275,4 @@ def sample_points(sampler: Sampler, work: Work, total: int, on_columns: bool) ->
             found = _finish(
                 work, load(result(machine), at), load(xs, at), load(ys, at), load(zs, at)
             )
-            store(work["values"], start + at, found)
+            store(work.values, start + at, found)

@@ -77,7 +77,7 @@ class _Face(NamedTuple):
 def make_skirts(work: Work) -> int:
     """Append the six skirts. Returns a mask of the faces that are rock all over."""
     lines, used, firsts = scratch(np.int64), scratch(np.int64), scratch(np.int64)
-    sections, indices, solid_faces = work["sections"], pointer(work["indices"], 0), 0
+    sections, indices, solid_faces = work.sections, work.indices, 0
     for index in range(FACES):
         face, total = _Face(index, lines, used, firsts), sections[FIRST_SKIRT + index]
         any_rock, all_rock = _read_lines(work, face)
@@ -121,8 +121,8 @@ def _cells(near: int, far: int) -> tuple[int, int]:
 @inline
 def _make_inner_vertices(work: Work, face: _Face, solid: bool) -> None:
     """At the rock corners of crossed cells and the ends of runs. Their normals start out as up."""
-    axis, vertices = face.number // 2, pointer_at(pointer(work["vertices"], 0), np.float32)
-    total, before = work["vertex_count"], 0
+    axis, vertices = face.number // 2, pointer_at(work.vertices, np.float32)
+    total, before = work.vertex_count, 0
     for j in range(CELLS + 1):
         full, crossed = _cells(face.lines[j], face.lines[min(j + 1, CELLS)])
         after = full ^ full << 1 | crossed | crossed << 1 if j < CELLS else 0
@@ -133,7 +133,7 @@ def _make_inner_vertices(work: Work, face: _Face, solid: bool) -> None:
             vertex[axis], vertex[_ACROSS[axis]] = face.number % 2 * CELLS, j
             vertex[_ALONG[axis]], vertex[3] = lowest_bit(used), 0
             total, used = total + 1, used & used - 1
-    work["vertex_count"] = total
+    work.vertex_count = total
 
 
 @inline
@@ -166,8 +166,8 @@ def _write_crossed_cells(work: Work, total: int, face: _Face, j: int) -> int:
     """Inner corners take a surface normal, so that a skirt shades as the ground beside it."""
     near, far, axis = face.lines[j], face.lines[j + 1], face.number // 2
     indices, vertices, polygon = (
-        pointer(work["indices"], 0),
-        pointer(work["vertices"], 0),
+        work.indices,
+        work.vertices,
         scratch(np.int64),
     )
     strip = (1 + face.number % 2 * CELLS) * _PITCHES[axis] + (1 + j) * _PITCHES[_ACROSS[axis]]
@@ -176,7 +176,7 @@ def _write_crossed_cells(work: Work, total: int, face: _Face, j: int) -> int:
         i, crossed = lowest_bit(crossed), crossed & crossed - 1
         case = near >> i & 3 | (far >> i & 3) << 2
         row = pointer(_POLYGONS, (face.number * 16 + case) * (2 + _MAX_POLYGON))
-        vertex_of = pointer(work["vertex_of"], strip + (1 + i) * _PITCHES[_ALONG[axis]])
+        vertex_of = pointer(work.vertex_of, strip + (1 + i) * _PITCHES[_ALONG[axis]])
         normal = vertices[4 * vertex_of[row[1]] + 3]
         for k in range(row[0]):
             point = row[2 + k]

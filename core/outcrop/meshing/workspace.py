@@ -40,6 +40,7 @@ PAGE = WHOLE_RANGE + 2 * WIDTH
 # `column * EDGE_PITCH + z * 3 + axis` of `vertex_of`.
 EDGE_PITCH = 3 * SPAN
 MAX_STACK = 32
+REPORT = 2 + SECTIONS + 1  # A tile's outcome, its solid faces and its sections.
 MAX_POINTS = 3 * (CELLS + 1) ** 2 * CELLS + 2 * WIDTH
 MAX_CUBE_INDICES = 15
 _MAX_VERTICES = MAX_POINTS + FACES * (CELLS + 1) ** 2
@@ -96,14 +97,19 @@ WORKSPACE = np.dtype(
         ("vertices", np.int32, 4 * _MAX_VERTICES),
         ("indices", np.uint32, _MAX_INDICES),
         ("sections", np.int64, SECTIONS + 1),
+        ("izs", np.int64, MAX_STACK),  # The tiles to build,
+        ("reports", np.int64, (MAX_STACK, REPORT)),  # and what became of each.
         ("tally", np.int64, len(Tally)),
         ("not_finite", np.float64, 3),  # A place where the field was NaN or infinite.
         *[(name, np.int64) for name in ("edge_count", "level_edge_count", "vertex_count")],
-        *[(name, np.int64) for name in ("lod", "last_tick", "profiling", "any_not_finite")],
+        *[
+            (name, np.int64)
+            for name in ("lod", "last_tick", "profiling", "any_not_finite", "sampled")
+        ],
     ],
     align=True,
 )
-Work: TypeAlias = Any  # One record of WORKSPACE.
+Work: TypeAlias = Any  # A struct of WORKSPACE.
 
 # The planes of bits: one integer for each column.
 SIGNS, KNOWN, WANTED, CROSSED_X, CROSSED_Y, CROSSED_Z, ENDS = range(7)
@@ -120,7 +126,7 @@ class Site(NamedTuple):
 
 @inline
 def plane(work: Work, which: int) -> Pointer:
-    return pointer(work["bit_planes"], which * (COLUMNS + 2 * _MARGIN) + _MARGIN)
+    return pointer(work.bit_planes, which * (COLUMNS + 2 * _MARGIN) + _MARGIN)
 
 
 @inline
@@ -139,23 +145,24 @@ def unpack_edges(edges: Lanes) -> tuple[Lanes, Lanes, Lanes, Lanes]:
 
 @inline
 def count(work: Work, what: Tally, amount: int) -> None:
-    work["tally"][what.value] += amount
+    work.tally[what.value] += amount
 
 
 @inline
 def lap(work: Work, stage: Tally) -> None:
     """Charge a stage with the time since the last lap."""
-    if work["profiling"]:
+    if work.profiling:
         now = ticks()
-        count(work, stage, now - work["last_tick"])
-        work["last_tick"] = now
+        count(work, stage, now - work.last_tick)
+        work.last_tick = now
 
 
 class Workspace:
-    """An array of one record that starts on a cache line, and views of what Python reads."""
+    """One record that starts on a cache line, and views of what Python uses most."""
 
     def __init__(self) -> None:
         memory = np.zeros(WORKSPACE.itemsize + 64, np.uint8)
         start = -memory.ctypes.data % 64
-        self.record: Any = memory[start : start + WORKSPACE.itemsize].view(WORKSPACE)
-        self.tally, self.any_not_finite = self.record["tally"][0], self.record["any_not_finite"]
+        self.record: Any = memory[start : start + WORKSPACE.itemsize].view(WORKSPACE)[0]
+        self.address = memory.ctypes.data + start
+        self.izs, self.reports, self.tally = (self.record[n] for n in ("izs", "reports", "tally"))
