@@ -4,15 +4,21 @@ import functools
 import heapq
 import math
 from concurrent.futures import Future
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 
 import numpy as np
 
-from outcrop.errors import WorldError
+from outcrop.bench import flight
+from outcrop.bench.coverage import Coverage
+from outcrop.errors import OutcropError, WorldError
 from outcrop.meshing.tile import AIR, CELLS, REACH_CELLS, ROCK, Stack, TileKey, TileMesh
+from outcrop.streaming.octree import N_SHOWN
 from outcrop.streaming.pool import WorkerPool, run_job
 from outcrop.streaming.settings import StreamSettings
 from outcrop.streaming.streamer import FRAME_S, Streamer
+
+EYE = (1.0, 1.0, 4.6)  # Standing on the default ground.
+SMALL = {"clip_radius": 2, "max_clip_level": 2}
 
 
 class FakeMesh(TileMesh):
@@ -38,9 +44,13 @@ class FakeSource:
     voxel_size: float = 0.25
     sampled: list = field(default_factory=list, compare=False)  # Shared by edited copies.
 
-    @property
+    @functools.cached_property
     def identity(self):
         return repr((self.name, self.height, self.slope, self.shaft, self.broken, self.voxel_size))
+
+    @functools.cached_property
+    def _boxes(self):
+        return np.array(self.edits).swapaxes(0, 1)
 
     def edited(self, box):
         return replace(self, edits=(*self.edits, box))
@@ -65,22 +75,17 @@ class FakeSource:
 
     def mesh(self, key):
         width = CELLS * key.cell_m(self.voxel_size)
-        x, y, z = (index * width for index in key[1:])
-        reach = REACH_CELLS * key.cell_m(self.voxel_size)
-        edits = tuple(
-            number
-            for number, (low, high) in enumerate(self.edits)
-            if all(
-                at - reach <= hi and lo <= at + width + reach
-                for at, lo, hi in zip((x, y, z), low, high, strict=True)
-            )
-        )
+        y, z, edits = key.iy * width, key.iz * width, ()
+        if self.edits:
+            low, reach = key.corner_m(self.voxel_size), REACH_CELLS * width / CELLS
+            near = (low - reach <= self._boxes[1]) & (self._boxes[0] <= low + width + reach)
+            edits = tuple(near.all(axis=1).nonzero()[0].tolist())
         if edits:
             return FakeMesh((self.identity, key, edits), 0)
         if self.shaft:
             inside = key.ix in (-1, 0) and key.iy in (-1, 0)
             return FakeMesh((self.identity, key, ()), 0) if inside else ROCK
-        grounds = [self.height + self.slope * north for north in (y, y + width)]
+        grounds = self.height + self.slope * y, self.height + self.slope * (y + width)
         if z >= max(grounds):
             return AIR
         if z + width < min(grounds):
@@ -93,9 +98,12 @@ class StrictStore:
 
     def __init__(self, on_call=lambda: None):
         self.live, self.uploads, self.frees, self.on_call = {}, 0, 0, on_call
+        self.refuses = lambda key, mesh: False
 
     def upload(self, key, mesh):
         assert mesh is not AIR
+        if self.refuses(key, mesh):
+            raise OutcropError("the store is full")
         self.on_call()
         self.uploads += 1
         self.live[self.uploads] = key, mesh
@@ -178,6 +186,7 @@ class Rig:
     def __init__(self, source=None, *, trace=None, linger_s=0.0, **settings):
         self.source, self.store = source or FakeSource(), StrictStore()
         settings = StreamSettings(**{"workers": 1, **settings})
+        self.coverage = Coverage()
         self.streamer = Streamer(
             self.source, self.store, settings, trace=trace, linger_s=linger_s, pool=self._pool
         )
@@ -187,9 +196,38 @@ class Rig:
         return self.pool
 
     def frame(self, eye, **options):
-        view = self.streamer.update(eye, **options)
+        """One update and a frame's time. Fails on an overlap or on lost ground."""
+        view, shown = self.streamer.update(eye, **options), self.streamer.shown
+        assert not shown.clipmap.lows or self.coverage.holds(shown.keys(N_SHOWN), shown.clipmap)
         self.pool.sleep(FRAME_S)
         return view
+
+    def until_idle(self, eye, each=lambda view: None):
+        """Like `settle`, but frame by frame, and also when tiles have failed."""
+        for _ in range(5000):
+            each(view := self.frame(eye))
+            if self.pool.scheduler.idle and not self.streamer._editions.pending:
+                return view
+        raise AssertionError("the streamer never came to rest")
+
+    def fly(self, start, velocity, seconds):
+        """The figures of `outcrop bench --fly` for a straight line."""
+        route = [start, *self.path(start, velocity, seconds)]
+        return flight.fly(self.streamer, route, self.source, self.pool.now, self.pool.sleep)
+
+    def edit(self, centre, radius):
+        box = tuple(at - radius for at in centre), tuple(at + radius for at in centre)
+        self.source = self.source.edited(box)
+        self.streamer.edit(self.source, [box])
+
+    def replace(self, held=False, **changes):
+        self.source = replace(self.source, **changes)
+        self.streamer.replace(self.source, held=held)
+
+    def fresh(self, eye):
+        """What a new streamer with this one's world and settings draws."""
+        other = Rig(replace(self.source, sampled=[]), **asdict(self.streamer.settings))
+        return other.drawn(other.until_idle(eye))
 
     def path(self, start, velocity, seconds):
         """The eye at each frame of a straight flight."""

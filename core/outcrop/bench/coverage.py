@@ -18,14 +18,18 @@ _SPREAD = sum((np.arange(1 << _BITS) >> bit & 1) << 3 * bit for bit in range(_BI
 class Coverage:
     def __init__(self) -> None:
         self._before = np.zeros((0, 4), np.int64)
+        self._apart = True
 
     def holds(self, shown: Keys, clipmap: Clipmap) -> bool:
         """Whether no tiles overlap, and all that the last call had in range is still covered."""
         before, self._before = self._before, shown
+        if np.array_equal(before, shown):
+            return self._apart
         starts, ends = _runs(shown, clipmap)
         order = starts.argsort()
         starts, ends = np.append(-1, starts[order]), np.append(-1, ends[order])
-        if (ends[:-1] > starts[1:]).any():
+        self._apart = bool((ends[:-1] <= starts[1:]).all())
+        if not self._apart:
             return False
         # Join the runs that touch. Each earlier tile must then lie within one.
         gaps = ends[:-1] < starts[1:]

@@ -5,13 +5,15 @@ Each only notes the news and marks it dirty. What is shown changes in `swaps.swa
 
 from typing import Any
 
-from outcrop.jit import inline, kernel, routine
+from outcrop.jit import kernel, routine
 from outcrop.meshing.tile import CELLS, REACH_CELLS
 from outcrop.streaming.clipmap import LODS, WINDOW
 from outcrop.streaming.octree import (
+    FIRST_SPARE,
+    HERE,
     NOTHING,
     RETIRE,
-    SPARE,
+    SPARES,
     SPLIT,
     UNWANTED,
     USED,
@@ -25,6 +27,8 @@ from outcrop.streaming.octree import (
     mark_dirty,
     push_block,
 )
+
+RETRY = 1  # In place of a tile's content: forget that it failed.
 
 _OUTSIDE, _ACROSS, _INSIDE = range(3)
 
@@ -55,7 +59,7 @@ def aim(tree: Tree, before: Any, boxes: Any, moved: Any, top: int) -> None:
 def _role(node: Node, boxes: Any, top: int) -> int:
     if node.lod > 0 and _relation(node, boxes, min(node.lod - 1, top)) != _OUTSIDE:
         return SPLIT
-    if node.lod <= top and _relation(node, boxes, node.lod + 0) == _INSIDE:
+    if node.lod <= top and _relation(node, boxes, node.lod) == _INSIDE:
         return WANTED
     return UNWANTED
 
@@ -88,9 +92,10 @@ def _relation(node: Node, boxes: Any, lod: int) -> int:
 def _make_children(tree: Tree, n: int) -> None:
     """A spare block holds no mesh and is counted nowhere, so little of it needs resetting."""
     node = tree.nodes[n]
-    if tree.sizes[SPARE]:
-        tree.sizes[SPARE] -= 1
-        node.child = tree.spare[tree.sizes[SPARE]]
+    if tree.sizes[SPARES]:
+        node.child = tree.sizes[FIRST_SPARE]
+        tree.sizes[FIRST_SPARE] = tree.nodes[node.child].parent
+        tree.sizes[SPARES] -= 1
     else:
         node.child = tree.sizes[USED]
         tree.sizes[USED] += 8
@@ -99,7 +104,7 @@ def _make_children(tree: Tree, n: int) -> None:
         child.ix = 2 * node.ix + (octant & 1)
         child.iy = 2 * node.iy + (octant >> 1 & 1)
         child.iz = 2 * node.iz + (octant >> 2)
-        child.lod, child.parent, child.edited = node.lod - 1, n, node.edited
+        child.lod, child.parent, child.edited, child.dirty = node.lod - 1, n, node.edited, False
 
 
 @kernel
@@ -116,18 +121,21 @@ def stage(tree: Tree, rows: Any) -> None:
                 continue
             n = find(tree.nodes, n, lod, rows[row, 1], rows[row, 2], rows[row, 3] + bit, False)
             node = tree.nodes[n]
-            if node.lod == lod and node.staged == NOTHING and not is_current(node):
-                node.staged, node.staged_slot, node.failed = content, slot, content == NOTHING
-                mark_dirty(tree.nodes, n)
+            if node.lod == lod and content <= RETRY:
+                node.failed = content == NOTHING
+                node.changed = 0 if node.failed else HERE  # Bare rock is then uploaded again.
+            elif node.lod == lod and node.staged == NOTHING and not is_current(node):
+                node.staged, node.staged_slot, node.failed = content, slot, False
             elif slot:
                 log(tree, n, slot, RETIRE)
+            mark_dirty(tree.nodes, n)
 
 
 @kernel
 def outdate(tree: Tree, boxes_voxels: Any, version: int, together: bool) -> None:
     """From `version` on, the world differs in these boxes: [box, low or high, axis].
 
-    With `together`, the tiles touched do not swap until `release`.
+    With `together`, the tiles touched do not swap while they are marked as edited.
     """
     at, end = 0, push_block(tree.queue, 0, 0)
     while at < end:
@@ -142,7 +150,7 @@ def outdate(tree: Tree, boxes_voxels: Any, version: int, together: bool) -> None
                 end = push_block(tree.queue, end, node.child)
 
 
-@inline
+@routine
 def _touches(node: Node, boxes_voxels: Any) -> bool:
     cell = float(1 << node.lod)
     for box in range(len(boxes_voxels)):
@@ -153,16 +161,3 @@ def _touches(node: Node, boxes_voxels: Any) -> bool:
         if not apart:
             return True
     return False
-
-
-@kernel
-def release(tree: Tree) -> None:
-    """Let the tiles of an edit swap."""
-    at, end = 0, push_block(tree.queue, 0, 0)
-    while at < end:
-        node = tree.nodes[tree.queue[at]]
-        at += 1
-        if node.edited:
-            node.dirty, node.edited = True, False
-            if node.child:
-                end = push_block(tree.queue, end, node.child)

@@ -49,13 +49,14 @@ class Inspector:
     def failures(self) -> tuple[Failure, ...]:
         error = self.editions.error
         unprepared = [Failure(self.progress.ring.support, error)] if error else []
-        return (*unprepared, *self.progress.failures)
+        return (*unprepared, *self.shown.failures)
 
     def snapshot(self, update_ms: float, upload_ms: float) -> Snapshot:
         scheduler, meters = self.scheduler, self.scheduler.meters
         triangles = self.residents.triangles()
         with self.pool.lock:
             now_s = self.pool.now()
+            scheduler.meter(now_s)
             running = [
                 JobSpan(worker, job.request.lod, started_s, now_s, job.lane is Lane.URGENT)
                 for worker, (job, started_s) in scheduler.running.items()

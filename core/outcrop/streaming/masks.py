@@ -7,32 +7,29 @@ right: their borders are then equal to the bit, however many edits lie elsewhere
 
 from typing import Any
 
-from outcrop.jit import inline, routine
+from outcrop.jit import routine
 from outcrop.meshing.tile import ALL_FACES, FACES
 from outcrop.streaming.clipmap import LODS
-from outcrop.streaming.octree import ALL_AIR, ALL_ROCK, NOTHING, RETIRE, Tree, find, log
-
-# The bits of a node's `changed`.
-HERE, BELOW = 1, 2
+from outcrop.streaming.octree import ALL_AIR, ALL_ROCK, HERE, NOTHING, RETIRE, Tree, find, log
 
 
 @routine
 def remask(tree: Tree, end: int) -> None:
     """Log the new mask of each tile that is, or touches, a changed node among `queue[:end]`."""
-    count = 0
+    nodes, count = tree.nodes, 0
     for at in range(end):
-        n = tree.queue[at] + 0
-        node = tree.nodes[n]
+        n = tree.queue[at]
+        node = nodes[n]
         if node.changed and node.lod < LODS:
-            count = _mark(tree, count, n)
+            count = _mark(nodes, tree.marked, count, n)
             for face in range(FACES):
-                other = _across(tree.nodes, n, face)
+                other = _across(nodes, n, face)
                 if node.changed & HERE:
-                    count = _mark_along(tree, count, other, face ^ 1)
+                    count = _mark_along(nodes, tree.marked, count, tree.queue, end, other, face ^ 1)
                 else:
-                    count = _mark(tree, count, other)
+                    count = _mark(nodes, tree.marked, count, other)
     for at in range(count):
-        _update_mask(tree, tree.marked[at] + 0)
+        _update_mask(tree, tree.marked[at])
 
 
 @routine
@@ -40,31 +37,33 @@ def _across(nodes: Any, n: int, face: int) -> int:
     """The node across a face: the one shown there if it is coarser, else the one of this LOD."""
     node, axis, step = nodes[n], face >> 1, 2 * (face & 1) - 1
     ix, iy, iz = node.ix + step * (axis == 0), node.iy + step * (axis == 1), node.iz
-    return find(nodes, n, node.lod + 0, ix, iy, iz + step * (axis == 2), True)
+    return find(nodes, n, node.lod, ix, iy, iz + step * (axis == 2), True)
 
 
-@inline
-def _mark(tree: Tree, count: int, n: int) -> int:
-    node = tree.nodes[n]
+@routine
+def _mark(nodes: Any, marked: Any, count: int, n: int) -> int:
+    node = nodes[n]
     if node.shown == NOTHING or node.shown == ALL_AIR or node.remask:
         return count
     node.remask = True
-    tree.marked[count] = n
+    marked[count] = n
     return count + 1
 
 
 @routine
-def _mark_along(tree: Tree, count: int, top: int, face: int) -> int:
-    """Mark every tile that is shown on one face of a node."""
-    tree.stack[0], depth = top, 1
-    while depth:
+def _mark_along(
+    nodes: Any, marked: Any, count: int, stack: Any, bottom: int, top: int, face: int
+) -> int:
+    """Mark every tile that is shown on one face of a node. Uses `stack` from `bottom` up."""
+    stack[bottom], depth = top, bottom + 1
+    while depth > bottom:
         depth -= 1
-        n = tree.stack[depth] + 0
-        count = _mark(tree, count, n)
-        if tree.nodes[n].child and not tree.nodes[n].shown:
+        n = stack[depth]
+        count = _mark(nodes, marked, count, n)
+        if nodes[n].child and not nodes[n].shown:
             for octant in range(8):
                 if octant >> (face >> 1) & 1 == face & 1:
-                    tree.stack[depth] = tree.nodes[n].child + octant
+                    stack[depth] = nodes[n].child + octant
                     depth += 1
     return count
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from outcrop.jit import inline, routine
+from outcrop.jit import routine
 from outcrop.meshing.tile import ALL_FACES
 from outcrop.streaming.clipmap import LODS, WINDOW
 
@@ -24,20 +24,24 @@ UNWANTED, WANTED, SPLIT = 0, 1, 2
 # What a node holds, shown or staged. The low six bits are the faces that are rock all over.
 NOTHING, ALL_AIR, ALL_ROCK, SURFACE = 0, 64, 64 | ALL_FACES, 128
 
+# The bits of a node's `changed`.
+HERE, BELOW = 1, 2
+
 FOREVER = 2**31 - 1
 
+# Whatever is passed to a routine is 64 bits wide: numba compiles it anew for each other width.
 NODE = np.dtype(
     [
+        ("lod", "i8"),
+        ("parent", "i8"),  # -1 for a root. In a spare block, the next spare block.
+        ("child", "i8"),  # The first of eight, or 0.
+        ("slot", "i8"),  # Of the shown mesh among the residents, or 0.
+        ("staged_slot", "i8"),
+        ("requested_s", "f8"),
         *((index, "i4") for index in ("ix", "iy", "iz")),
-        ("parent", "i4"),  # -1 for a root.
-        ("child", "i4"),  # The first of eight, or 0.
-        ("slot", "i4"),  # Of the shown mesh among the residents, or 0.
-        ("staged_slot", "i4"),
         ("since", "i4"),  # The shown mesh is right for versions since <= v < until.
         ("until", "i4"),
         ("listed", "i4"),  # The last search that listed this tile as urgent.
-        ("requested_s", "f8"),
-        ("lod", "i1"),
         ("role", "u1"),
         ("shown", "u1"),
         ("staged", "u1"),  # Built and uploaded, and waiting for its swap.
@@ -59,19 +63,17 @@ Node = Any  # One record of NODE. Inside a kernel it is a reference.
 # The columns of `Tree.counts`.
 N_WANTED, N_UNSHOWN, N_UNBUILT, N_STAGED, N_SHOWN, N_FAILED, N_EDIT_UNBUILT, TALLIES = range(8)
 
-# The entries of `Tree.sizes`.
-USED, SPARE, LOGGED = range(3)
+# The entries of `Tree.sizes`. Spare blocks of eight nodes form a list, which ends in 0.
+USED, SPARES, FIRST_SPARE, LOGGED = range(4)
 
 RETIRE = -1  # In place of a mask in the log.
 
 
 class Tree(NamedTuple):
     nodes: NDArray[Any]
-    spare: NDArray[np.int32]  # Blocks of eight nodes that are free to use again.
-    queue: NDArray[np.int32]
-    marked: NDArray[np.int32]  # A second list of nodes, for a pass to collect into.
-    stack: NDArray[np.int32]
-    log: NDArray[np.int32]  # Rows of node, slot and mask: what the residents must do.
+    queue: NDArray[np.int64]
+    marked: NDArray[np.int64]  # A second list of nodes, for a pass to collect into.
+    log: NDArray[np.int64]  # Rows of node, slot and mask: what the residents must do.
     sizes: NDArray[np.int64]
     counts: NDArray[np.int64]  # [lod, tally]
     unbuilt: NDArray[np.uint32]  # [lod, ix, iy], with a bit for each iz; all modulo WINDOW.
@@ -84,27 +86,29 @@ class Tree(NamedTuple):
             nodes[index] = -(np.arange(8) >> axis & 1)
         return cls(
             nodes,
-            spare=np.zeros(1, np.int32),
-            queue=np.zeros(8, np.int32),
-            marked=np.zeros(8, np.int32),
-            stack=np.zeros(4 * LODS, np.int32),
-            log=np.zeros((24, 3), np.int32),
-            sizes=np.array([8, 0, 0], np.int64),
+            queue=np.zeros(8, np.int64),
+            marked=np.zeros(8, np.int64),
+            log=np.zeros((24, 3), np.int64),
+            sizes=np.array([8, 0, 0, 0], np.int64),
             counts=np.zeros((LODS, TALLIES), np.int64),
             unbuilt=np.zeros((LODS, WINDOW, WINDOW), np.uint32),
         )
 
+    @property
+    def used(self) -> NDArray[Any]:
+        """The nodes made so far. Spare ones are among them, with no mesh and no tally."""
+        return self.nodes[: self.sizes[USED]]
+
     def with_room(self, more: int) -> Self:
         """This tree, or a larger one, in which `more` nodes can be made."""
-        used, spare, logged = self.sizes.tolist()
-        if used - 8 * spare + more <= len(self.nodes):
+        used, spares, _, logged = self.sizes.tolist()
+        if used - 8 * spares + more <= len(self.nodes):
             return self
         size = 2 * used + 3 * more
         return self._replace(
             nodes=_grown(self.nodes, used, size),
-            spare=_grown(self.spare, spare, size // 8),
-            queue=np.zeros(size, np.int32),
-            marked=np.zeros(size, np.int32),
+            queue=np.zeros(size + 4 * LODS, np.int64),  # Its tail serves as a stack.
+            marked=np.zeros(size, np.int64),
             log=_grown(self.log, logged, 3 * size),  # Each node can retire two meshes and draw one.
         )
 
@@ -131,7 +135,7 @@ def find(nodes: Any, n: int, lod: int, ix: int, iy: int, iz: int, stop_at_shown:
     return n
 
 
-@inline
+@routine
 def _octant(ix: int, iy: int, iz: int, up: int) -> int:
     return (ix >> up & 1) | (iy >> up & 1) << 1 | (iz >> up & 1) << 2
 
@@ -166,12 +170,12 @@ def drop_staged(tree: Tree, n: int) -> None:
     node.staged, node.staged_slot = NOTHING, 0
 
 
-@inline
+@routine
 def is_current(node: Node) -> bool:
     """Whether the node shows a mesh that is right for the current world."""
     return bool(node.shown != NOTHING and node.until == FOREVER)
 
 
-@inline
+@routine
 def is_unbuilt(node: Node) -> bool:
     return not (node.staged != NOTHING or node.failed or is_current(node))

@@ -19,18 +19,24 @@ _JOIN_S = 1.0
 
 
 def run_job(job: Job, cache: MeshCache) -> Built:
-    """Build what the cache lacks. Never raises: a failure is a result like any other."""
+    """Never raises: a failure is a result like any other."""
+    try:
+        return _build(job, cache)
+    except BaseException as error:
+        izs = job.request.izs
+        return Built(undone=izs if len(izs) > 1 else (), error=_as_exception(error))
+
+
+def _build(job: Job, cache: MeshCache) -> Built:
+    """Build what the cache lacks."""
     lod, ix, iy, izs = job.request
     known = cache.get(job.edition, job.request)
     meshes = {iz: known[iz] for iz in izs if iz in known} if known else {}
     hits, sampled = len(meshes), 0
     if hits < len(izs):
         unknown = [iz for iz in izs if iz not in meshes] if meshes else izs
-        try:
-            made, sampled = job.edition.source.build(lod, ix, iy, unknown, job.max_sampled)
-            meshes.update({iz: mesh for iz, mesh in zip(unknown, made, strict=True) if mesh})
-        except BaseException as error:
-            return Built(undone=izs if len(izs) > 1 else (), error=_as_exception(error))
+        made, sampled = job.edition.source.build(lod, ix, iy, unknown, job.max_sampled)
+        meshes.update({iz: mesh for iz, mesh in zip(unknown, made, strict=True) if mesh})
     if meshes:
         cache.put(job.edition, job.request, meshes, hits)
     return _sort_out(job, meshes, sampled)
@@ -113,6 +119,8 @@ class WorkerPool:
         deadline_s = self.now() + _JOIN_S
         for thread in self._threads:
             thread.join(max(0.0, deadline_s - self.now()))
+        with self.lock:
+            self._scheduler.drain(self.now())
 
     def _serve(self, worker: int) -> None:
         built = None

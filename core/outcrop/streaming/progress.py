@@ -1,13 +1,10 @@
-"""How far the view has come: the support ring, the milestones, and what failed. Frame thread."""
+"""How far the view has come: the support ring and the milestones. Frame thread only."""
 
 from outcrop.meshing.tile import TileKey
-from outcrop.streaming.jobs import Result
-from outcrop.streaming.octree import N_FAILED, N_UNSHOWN
+from outcrop.streaming.octree import N_UNSHOWN
 from outcrop.streaming.shown import ShownSet
-from outcrop.streaming.status import Failure, Ring
+from outcrop.streaming.status import Ring
 from outcrop.streaming.view import Milestone
-
-_KEPT_FAILURES = 8
 
 
 class Progress:
@@ -15,16 +12,11 @@ class Progress:
         self.ring = Ring(TileKey(0, 0, 0, 0), 0, ())
         self.reached = Milestone.NONE
         self.milestones_s: dict[Milestone, float] = {}
-        self.failures: list[Failure] = []
         self.began_s = 0.0
 
     def begin(self, now_s: float) -> None:
         """A new world: time its milestones from now."""
-        self.milestones_s, self.failures, self.began_s = {}, [], now_s
-
-    def note_failure(self, result: Result) -> None:
-        if result.built.error and len(self.failures) < _KEPT_FAILURES:
-            self.failures.append(Failure(result.job.request.tiles()[0], result.built.error))
+        self.milestones_s, self.began_s = {}, now_s
 
     def review(
         self, shown: ShownSet, support: TileKey, lookahead: tuple[TileKey, ...], now_s: float
@@ -41,5 +33,3 @@ class Progress:
             self.reached = Milestone.LOD0 if any(unshown) else Milestone.FULL
         for milestone in range(len(self.milestones_s) + 1, self.reached + 1):
             self.milestones_s[Milestone(milestone)] = now_s - self.began_s
-        if self.failures and not shown.counts[:, N_FAILED].any():
-            self.failures = []

@@ -111,8 +111,8 @@ class Residents:
         for slot in list(self._slots):
             self.retire(slot, now_s)
 
-    def free(self, now_s: float, budget_s: float) -> None:
-        """Hand the store the receipts that are due: a few at least, then while the budget lasts."""
+    def free(self, now_s: float, budget_s: float) -> int:
+        """Hand the store the receipts that are due, a few at least, and return how many."""
         before_s, count = self._clock(), 0
         while self.receipts and self.receipts[0][0] <= now_s:
             if count >= _LEAST_FREES and self._clock() - before_s > budget_s:
@@ -120,6 +120,7 @@ class Residents:
             self._store.free(self.receipts.popleft()[1])
             count += 1
         self.store_s += self._clock() - before_s
+        return count
 
     def publish(self) -> tuple[Tiles, Tiles]:
         """The tiles to draw, and those that have left since the last call."""

@@ -69,7 +69,7 @@ class Scheduler:
 
     def plan(self, wants: Wants, edition: Edition, now_s: float) -> None:
         """Replace all that waits. Jobs under way run on, and block a second request."""
-        self._meter(now_s)
+        self.meter(now_s)
         self._edition, self._plan, self.needs_plan = edition, self._plan + 1, False
         under_way = [request for request, job in self.under_way() if job.edition is edition]
         self.queues, self.upto = make_plan(wants, under_way, self.settings.order), wants.upto
@@ -87,11 +87,17 @@ class Scheduler:
 
     def frame(self, keep_reserve: bool, now_s: float) -> None:
         """Once a frame: whether the camera moves or the ring is late. Legacy admits here alone."""
-        self._meter(now_s)
+        self.meter(now_s)
         legacy = self.settings.admission is Admission.LEGACY
         self._keep_reserve = keep_reserve or legacy
         while legacy and (job := self._admit()):
             self.admitted.append(job)
+
+    def drain(self, now_s: float) -> None:
+        """At the very end: drop all that waits for a worker or an upload."""
+        self.applied(self.finished, now_s)
+        self.admitted.clear()
+        self.queues, self.needs_plan = (Queue(), Queue(), Queue()), False
 
     # The workers' events.
 
@@ -105,7 +111,7 @@ class Scheduler:
         """Start the most urgent job that may start."""
         if worker >= self.settings.workers:
             return None
-        self._meter(now_s)
+        self.meter(now_s)
         job = self.admitted.popleft() if self.admitted else None
         if job is None and self.settings.admission is Admission.DYNAMIC:
             job = self._admit()
@@ -116,7 +122,7 @@ class Scheduler:
 
     def finish(self, worker: int, built: Built, now_s: float) -> bool:
         """Free a worker's slot. Returns whether an update is now worth more than waiting."""
-        self._meter(now_s)
+        self.meter(now_s)
         job, started_s = self.running.pop(worker)
         self._in_slots[job.lane] -= 1
         self._promised -= job.max_sampled
@@ -191,7 +197,8 @@ class Scheduler:
         for result in self.finished:
             yield result.done(), result.job
 
-    def _meter(self, now_s: float) -> None:
+    def meter(self, now_s: float) -> None:
+        """Bring the idle slot time up to the present."""
         free = self.settings.workers - len(self.running)
         if free > 0 and now_s > self._metered_s and (self.admitted or any(self.queues)):
             self.meters.idle_slot_s += free * (now_s - self._metered_s)

@@ -3,15 +3,7 @@
 from typing import Any
 
 from outcrop.jit import kernel, routine
-from outcrop.streaming.octree import (
-    NOTHING,
-    UNWANTED,
-    WANTED,
-    Tree,
-    find,
-    is_unbuilt,
-    push_block,
-)
+from outcrop.streaming.octree import NOTHING, UNWANTED, WANTED, Tree, find, is_unbuilt
 
 
 @kernel
@@ -21,25 +13,6 @@ def locate(nodes: Any, keys: Any, found: Any) -> None:
     for row in range(len(keys)):
         n = find(nodes, n, keys[row, 0], keys[row, 1], keys[row, 2], keys[row, 3], True)
         found[row] = n if nodes[n].shown != NOTHING else -1
-
-
-@kernel
-def stack_tallies(nodes: Any, lod: int, low: Any, tallies: Any) -> None:
-    """Join the tallies of each stack in the box of a LOD, which starts at the key `low`."""
-    n = 0
-    for x in range(len(tallies)):
-        for y in range(len(tallies)):
-            for z in range(len(tallies)):
-                n = find(nodes, n, lod, low[0] + x, low[1] + y, low[2] + z, False)
-                tallies[x, y] |= nodes[n].tally
-
-
-@kernel
-def count_slots(nodes: Any) -> int:
-    count = 0
-    for node in nodes:
-        count += (node.slot != 0) + (node.staged_slot != 0)
-    return count
 
 
 @kernel
@@ -54,7 +27,7 @@ def blockers(tree: Tree, keys: Any, search: int, now_s: float) -> int:
     for row in range(len(keys)):
         n = find(nodes, n, keys[row, 0], keys[row, 1], keys[row, 2], keys[row, 3], False)
         while nodes[n].role == UNWANTED and nodes[n].parent >= 0:
-            n = nodes[n].parent + 0
+            n = nodes[n].parent
         if nodes[n].role != WANTED:
             continue
         count = _list(tree, count, n, row, search, now_s)
@@ -66,22 +39,7 @@ def blockers(tree: Tree, keys: Any, search: int, now_s: float) -> int:
             parent = nodes[parent].parent
             for sibling in range(nodes[parent].child, nodes[parent].child + 8):
                 if nodes[sibling].role != UNWANTED and not nodes[sibling].complete:
-                    count = _list(tree, count, sibling + 0, row, search, now_s)
-    return count
-
-
-@kernel
-def edited(tree: Tree, search: int, now_s: float) -> int:
-    """List in `marked` the shown tiles that an edit has yet to rebuild, and return how many."""
-    count, at, end = 0, 0, push_block(tree.queue, 0, 0)
-    while at < end:
-        n = tree.queue[at] + 0
-        at += 1
-        node = tree.nodes[n]
-        if node.edited and node.shown:
-            count = _list(tree, count, n, 0, search, now_s)  # Overwrites only the queue's past.
-        elif node.edited and node.child:
-            end = push_block(tree.queue, end, node.child)
+                    count = _list(tree, count, sibling, row, search, now_s)
     return count
 
 

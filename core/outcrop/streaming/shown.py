@@ -12,16 +12,20 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from outcrop.errors import OutcropError
 from outcrop.meshing.tile import AIR, ROCK, TileKey, TileMesh
 from outcrop.streaming import events, octree, searches
 from outcrop.streaming.clipmap import NOWHERE, Clipmap
 from outcrop.streaming.jobs import Lane, Result
 from outcrop.streaming.residents import NoStore, Residents
+from outcrop.streaming.status import Failure
 from outcrop.streaming.support import RING_COLUMNS, RING_TILES, ring_keys
 from outcrop.streaming.swaps import swap
 from outcrop.streaming.trace import Trace
 
 EVERYWHERE = np.array([[[-math.inf] * 3, [math.inf] * 3]])
+
+_KEPT_FAILURES = 8
 
 
 class Stages(NamedTuple):
@@ -49,6 +53,8 @@ class ShownSet:
         self.clipmap = NOWHERE
         self.editing = False  # The tiles of an edit wait for one another.
         self.stages: deque[Stages] = deque(maxlen=20_000)
+        self.failures: list[Failure] = []  # The first few, for as long as any tile has failed.
+        self.refused: list[TileKey] = []  # Failed for want of room in the store.
         self._residents, self._trace = residents, trace
         self._tree = octree.Tree.empty()
         self._arrivals: list[int] = []  # Rows for `events.stage`, end to end.
@@ -76,12 +82,14 @@ class ShownSet:
         """The world has changed in these boxes. Old tiles stay until new ones replace them."""
         events.outdate(self._tree, boxes_voxels, version, together)
         self.editing, self._dirty = together, True
+        if not together:
+            self.failures, self.refused = [], []
 
     def take(self, result: Result) -> None:
         """Upload a job's meshes, to be shown by a later `swap`."""
         (lod, ix, iy, izs), built, rows = result.job.request, result.built, self._arrivals
         if built.error and not built.undone:
-            rows += lod, ix, iy, izs[0], 1, octree.NOTHING, 0
+            self._fail(TileKey(lod, ix, iy, izs[0]), built.error)
         if built.air:
             rows += lod, ix, iy, izs[0], built.air, octree.ALL_AIR, 0
         if built.rock:
@@ -89,8 +97,27 @@ class ShownSet:
         for iz, mesh in built.surfaces:
             if result.job.lane is Lane.URGENT or self.clipmap.holds(lod, ix, iy, iz):
                 key = TileKey(lod, ix, iy, iz)
-                slot = self._residents.upload(key, mesh, result.started_s, result.finished_s)
-                rows += lod, ix, iy, iz, 1, octree.SURFACE | mesh.solid_faces, slot
+                if slot := self._upload(key, mesh, result.started_s, result.finished_s):
+                    rows += lod, ix, iy, iz, 1, octree.SURFACE | mesh.solid_faces, slot
+
+    def _upload(self, key: TileKey, mesh: TileMesh, started_s: float, finished_s: float) -> int:
+        """Returns the slot, or 0 if the store has no room. Coarser tiles then stay."""
+        try:
+            return self._residents.upload(key, mesh, started_s, finished_s)
+        except (OutcropError, MemoryError) as error:
+            self.refused.append(key)
+            self._fail(key, error)
+            return 0
+
+    def _fail(self, key: TileKey, error: Exception) -> None:
+        self._arrivals += *key, 1, octree.NOTHING, 0
+        if len(self.failures) < _KEPT_FAILURES:
+            self.failures.append(Failure(key, error))
+
+    def retry_refused(self) -> None:
+        for key in self.refused:
+            self._arrivals += *key, 1, events.RETRY, 0
+        self.refused = []
 
     def swap(self, version: int, now_s: float) -> bool:
         """Show all that can be shown. Returns whether there was any news."""
@@ -101,11 +128,14 @@ class ShownSet:
             return False
         self._dirty = False
         swap(self._tree, version, now_s)
+        if self.failures and not self.counts[:, octree.N_FAILED].any():
+            self.failures = []
         self._follow_log(now_s)
         if self.editing and not self.counts[:, octree.N_EDIT_UNBUILT].any():
-            events.release(self._tree)
+            nodes = self._tree.used
+            nodes["dirty"], nodes["edited"] = nodes["edited"], False
             self.editing, self._dirty = False, True
-            self.swap(version, now_s)
+        self.swap(version, now_s)  # Show an edit that is now whole, and count refused rock.
         return True
 
     def _follow_log(self, now_s: float) -> None:
@@ -117,8 +147,9 @@ class ShownSet:
             if mask == octree.RETIRE:
                 self._trace.retire(now_s, residents.retire(slot, now_s))
             elif not slot:  # Solid rock has come into the open.
-                slots[n] = slot = residents.upload(_key(tree.nodes[n]), ROCK, now_s, now_s)
-                residents.draw(slot, mask)
+                slots[n] = slot = self._upload(_key(tree.nodes[n]), ROCK, now_s, now_s)
+                if slot:
+                    residents.draw(slot, mask)
             elif residents.draw(slot, mask):
                 self._note_shown(slot, requested_s.item(n), now_s)
 
@@ -135,21 +166,16 @@ class ShownSet:
         self._search += 1
         keys = ring_keys(supports)
         count = searches.blockers(tree, keys[:RING_TILES], self._search, now_s)
-        found = self._listed(count, [0] * count)
+        found = _urgent(tree.nodes.take(tree.marked[:count]), [0] * count)
         if self.editing:
-            count = searches.edited(tree, self._search, now_s)
-            found += self._listed(count, [1] * count)
+            edited = self.nodes(octree.N_EDIT_UNBUILT)
+            found += _urgent(edited, [1] * len(edited))
         if len(supports) > 1:
             count = searches.blockers(tree, keys[RING_TILES:], self._search, now_s)
-            found += self._listed(count, (2 + tree.queue[:count] // RING_TILES).tolist())
-        return [TileKey(-minus_lod, ix, iy, iz) for _, minus_lod, ix, iy, iz in sorted(found)]
-
-    def _listed(self, count: int, ranks: list[int]) -> list[Urgent]:
-        if not count:
-            return []
-        nodes = self._tree.nodes.take(self._tree.marked[:count])
-        columns = (-nodes["lod"], nodes["ix"], nodes["iy"], nodes["iz"])
-        return list(map(Urgent, ranks, *(column.tolist() for column in columns)))
+            ranks = (2 + tree.queue[:count] // RING_TILES).tolist()
+            found += _urgent(tree.nodes.take(tree.marked[:count]), ranks)
+        in_order = (TileKey(-minus_lod, ix, iy, iz) for _, minus_lod, ix, iy, iz in sorted(found))
+        return list(dict.fromkeys(in_order))
 
     def ring(self, support: TileKey) -> tuple[int, bool]:
         """How many of a ring's columns are shown at LOD0, and whether all are, and up to date."""
@@ -166,7 +192,7 @@ class ShownSet:
 
     def check(self) -> None:
         """Raise unless the octree and the residents agree on how many meshes are held."""
-        held = searches.count_slots(self._tree.nodes[: self._tree.sizes[octree.USED]])
+        held = sum(np.count_nonzero(self._tree.used[name]) for name in ("slot", "staged_slot"))
         if held != len(self._residents):
             raise RuntimeError(f"tiles hold {held} slots, but {len(self._residents)} are in use")
 
@@ -181,8 +207,11 @@ class ShownSet:
 
     def stack_tallies(self, lod: int) -> NDArray[np.uint8]:
         """For each stack of a LOD's box, the columns of the counts that hold a tile of it."""
-        tallies = np.zeros((self.clipmap.width,) * 2, np.uint8)
-        searches.stack_tallies(self._tree.nodes, lod, self.clipmap.lows[lod], tallies)
+        used, width = self._tree.used, self.clipmap.width
+        nodes = used.take(np.flatnonzero((used["lod"] == lod) & (used["role"] != octree.UNWANTED)))
+        low_x, low_y, _ = self.clipmap.lows[lod]
+        tallies = np.zeros((width, width), np.uint8)
+        np.bitwise_or.at(tallies, (nodes["ix"] - low_x, nodes["iy"] - low_y), nodes["tally"])
         return tallies
 
     def meshes(self) -> dict[TileKey, TileMesh]:
@@ -194,7 +223,7 @@ class ShownSet:
         return np.stack([nodes[name] for name in TileKey._fields], axis=1, dtype=np.int64)
 
     def nodes(self, tally: int) -> NDArray[Any]:
-        used = self._tree.nodes[: self._tree.sizes[octree.USED]]
+        used = self._tree.used
         return used.take(np.flatnonzero(used["tally"] & 1 << tally))
 
     def _locate(self, keys: NDArray[np.int64]) -> NDArray[np.int64]:
@@ -206,6 +235,13 @@ class ShownSet:
         if node["shown"] & octree.SURFACE:
             return self._residents[int(node["slot"])].mesh
         return AIR if node["shown"] == octree.ALL_AIR else ROCK
+
+
+def _urgent(nodes: NDArray[Any], ranks: list[int]) -> list[Urgent]:
+    if not ranks:
+        return []
+    columns = (-nodes["lod"], nodes["ix"], nodes["iy"], nodes["iz"])
+    return list(map(Urgent, ranks, *(column.tolist() for column in columns)))
 
 
 def _key(node: Any) -> TileKey:
@@ -223,5 +259,3 @@ def load_kernels() -> None:
     shown._arrivals += *origin, 1, octree.ALL_AIR, 0
     shown.swap(1, 0.0)
     shown.ring(origin)
-    shown.check()
-    shown.stack_tallies(0)

@@ -42,6 +42,7 @@ _UPLOAD_SHARE, _FIRST_VIEW_UPLOAD_SHARE, _FREE_SHARE = 0.06, 0.4, 0.02
 _SLOWEST_FRAME_S = 0.5
 _LEAST_UPLOADS = 4
 
+_RETRY_S = 0.5  # The least time between offers of refused meshes to the store.
 _HELD_PATIENCE_S = 1.0  # After this, a held world counts as on show once its ring is.
 
 
@@ -91,6 +92,7 @@ class Streamer:
         self._origin_m: Vector = (0.0, 0.0, 0.0)
         self._voxel_size = source.voxel_size
         self._updated_s = self._update_ms = self._upload_ms = 0.0
+        self._retry_s = math.inf
         self._closed = False
         self._pool.staff(self.settings.workers)
 
@@ -109,8 +111,8 @@ class Streamer:
         """Update until `upto` is reached. Raises the error of a job that failed."""
         self._motion.reset()
         while (view := self._update(eye, None, upto, math.inf)).reached < upto:
-            if self._progress.failures and not self._editions.pending:
-                raise self._progress.failures[0].error
+            if self.shown.failures and not self._editions.pending:
+                raise self.shown.failures[0].error
             if self.settings.admission is Admission.LEGACY:
                 self._pool.sleep(self._updated_s + FRAME_S - self._pool.now())
             else:
@@ -125,7 +127,7 @@ class Streamer:
         x, y, z = eye = limits.position("eye", eye)
         feet = (x, y, z - EYE_HEIGHT_M) if feet is None else limits.position("feet", feet)
         now_s, store_s = self._pool.now(), self._residents.store_s
-        self._residents.free(now_s, frame_s * _FREE_SHARE)
+        self._free(now_s, frame_s)
         self._advance_edition(now_s)
         if self._editions.current.version:
             focus = self._look(eye, feet, upto, now_s)
@@ -137,6 +139,15 @@ class Streamer:
         self._updated_s, self._update_ms = now_s, 1000 * (self._pool.now() - now_s)
         self._upload_ms = 1000 * (self._residents.store_s - store_s)
         return view
+
+    def _free(self, now_s: float, frame_s: float) -> None:
+        """Hand back what has left, and offer the room to meshes that the store had refused."""
+        freed = self._residents.free(now_s, frame_s * _FREE_SHARE)
+        if freed and self.shown.refused and self._retry_s == math.inf:
+            self._retry_s = now_s + _RETRY_S
+        if now_s >= self._retry_s:
+            self.shown.retry_refused()
+            self._focus, self._retry_s = None, math.inf
 
     def _advance_edition(self, now_s: float) -> None:
         editions = self._editions
@@ -193,7 +204,6 @@ class Streamer:
                 if meshes and uploads >= _LEAST_UPLOADS and self._pool.now() > deadline_s:
                     continue
                 self.shown.take(result)
-                self._progress.note_failure(result)
                 if meshes and not uploads:  # A driver may block on a frame's first call.
                     deadline_s = self._pool.now() + budget_s
                 uploads += meshes
@@ -267,7 +277,7 @@ class Streamer:
 
     def mesh(self, key: TileKey) -> TileMesh | None:
         """The mesh shown for exactly this key (perhaps `AIR` or `ROCK`), or None."""
-        return self.shown.mesh(key) if self._editions.current.version else None
+        return self.shown.mesh(key) if self._live else None
 
     def snapshot(self) -> Snapshot:
         return self._inspector.snapshot(self._update_ms, self._upload_ms)
@@ -278,10 +288,14 @@ class Streamer:
     def inspect(self, position: Vector) -> TileReport | None:
         """Describe the shown tile that holds a position."""
         under = tile_at(limits.position("position", position), self._voxel_size)
-        return self._inspector.tile(under) if self._editions.current.version else None
+        return self._inspector.tile(under) if self._live else None
+
+    @property
+    def _live(self) -> bool:
+        return self._editions.current.version > 0 and not self._closed
 
     def close(self) -> None:
-        """Stop the workers, free every handle and write the trace."""
+        """Stop the workers, drop what waits, free every handle and write the trace."""
         if not self._closed:
             self._closed = True
             self._pool.close()

@@ -4,14 +4,15 @@ A split: a shown tile leaves once staged tiles cover all of it, the finest that 
 A merge: a wanted tile appears as soon as it is staged, and all that is shown below it leaves.
 """
 
-from typing import Any
-
-from outcrop.jit import inline, kernel, routine
+from outcrop.jit import kernel, routine
 from outcrop.meshing.tile import ALL_FACES
 from outcrop.streaming.clipmap import LODS, WINDOW
-from outcrop.streaming.masks import BELOW, HERE, remask
+from outcrop.streaming.masks import remask
 from outcrop.streaming.octree import (
+    BELOW,
+    FIRST_SPARE,
     FOREVER,
+    HERE,
     N_EDIT_UNBUILT,
     N_FAILED,
     N_SHOWN,
@@ -21,7 +22,7 @@ from outcrop.streaming.octree import (
     N_WANTED,
     NOTHING,
     RETIRE,
-    SPARE,
+    SPARES,
     SPLIT,
     TALLIES,
     UNWANTED,
@@ -97,12 +98,12 @@ def _summarise(tree: Tree, end: int) -> None:
         node.solid = node.shown & ALL_FACES if node.shown else solid
 
 
-@inline
+@routine
 def _can_appear(node: Node) -> bool:
     return bool(node.staged != NOTHING and not node.edited)
 
 
-@inline
+@routine
 def _outer_faces(octant: int) -> int:
     return 1 << (octant & 1) | 4 << (octant >> 1 & 1) | 16 << (octant >> 2)
 
@@ -161,7 +162,7 @@ def _recount(tree: Tree, node: Node, now_s: float) -> None:
     wanted, shown = node.role == WANTED, node.shown != NOTHING
     tally = (
         wanted << N_WANTED
-        | (wanted and not is_current(node)) << N_UNSHOWN
+        | (wanted and (node.failed or not is_current(node))) << N_UNSHOWN
         | (wanted and is_unbuilt(node)) << N_UNBUILT
         | (node.staged != NOTHING) << N_STAGED
         | shown << N_SHOWN
@@ -181,12 +182,12 @@ def _recount(tree: Tree, node: Node, now_s: float) -> None:
 
 
 @routine
-def _prune(tree: Tree, node: Any) -> None:
+def _prune(tree: Tree, node: Node) -> None:
     if not node.child or node.role == SPLIT:
         return
     for n in range(node.child, node.child + 8):
         if tree.nodes[n].child or tree.nodes[n].tally:
             return
-    tree.spare[tree.sizes[SPARE]] = node.child
-    tree.sizes[SPARE] += 1
+    tree.nodes[node.child].parent, tree.sizes[FIRST_SPARE] = tree.sizes[FIRST_SPARE], node.child
+    tree.sizes[SPARES] += 1
     node.child = 0

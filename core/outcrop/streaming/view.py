@@ -33,7 +33,8 @@ class TileStore(Protocol):
         """Make a mesh drawable, and return a handle: 0 or more, under 2³¹, and not now in use.
 
         `AIR` never comes, and `ROCK` only for a tile that has an unmasked face. One key can have
-        several handles at once, while a new mesh replaces an old one.
+        several handles at once, while a new mesh replaces an old one. A store with no room raises
+        `OutcropError` or `MemoryError`: the tile is reported as failed, and offered again later.
         """
 
     def free(self, receipt: Receipt) -> None:
