@@ -30,7 +30,7 @@ from outcrop.field.graph import CELL_SIZE, Field, X, Y, Z
 from outcrop.field.notes import show
 from outcrop.field.shapes import box, capsule, difference, intersection, sphere, union
 from outcrop.loading import load
-from outcrop.look import Look
+from outcrop.look import Look, Material
 from outcrop.rays import Hit
 from outcrop.world import Tile, World
 
@@ -43,6 +43,7 @@ __all__ = [
     "Hit",
     "InputError",
     "Look",
+    "Material",
     "OutcropError",
     "Tile",
     "World",

@@ -87,7 +87,7 @@ class World:
 
     def _fields(self) -> list[Field]:
         """All that can hold a param."""
-        parts = self.solid, self.cap, self._water, *self._notes.shown.values()
+        parts = self.solid, self.cap, self._water, *self.look.fields, *self._notes.shown.values()
         return [part for part in parts if isinstance(part, Field)]
 
     @property

@@ -13,7 +13,7 @@ void main() {
     int kind = KIND_MIXED;
     if (min(nearest_m, surface_m) == FAR_M) kind = KIND_SKY;
     if (farthest_m < surface_m && beyond_reach(ray * farthest_m) == 0.0) kind = KIND_LAND;
-    if (WATER == 1 && water_m > 0.0) kind = KIND_MIXED;
+    if (submerged) kind = KIND_MIXED;
     gl_FragDepth = depth_of_kind(kind);
     colour = vec4(0.0);
 }

@@ -2,6 +2,7 @@
 
 #include "air.glsl"
 #include "materials.glsl"
+#include "relief.glsl"
 #include "surface.glsl"
 #if INSPECTING
 #include "modes.glsl"
@@ -28,7 +29,7 @@ vec3 lamplight(vec3 position, vec3 normal) {
 }
 
 // `open` returns how much of the sky the ground sees.
-vec3 ground_colour(vec3 position, vec3 ray, Surface surface, out float open) {
+vec3 ground_colour(vec3 position, vec3 ray, Surface surface, Paint paint, out float open) {
     vec3 normal = surface.normal;
     float distance_m = distance(position, lens_m);
     float pixel_m = distance_m * pixel_rad * inversesqrt(max(abs(dot(ray, normal)), 0.1));
@@ -37,9 +38,9 @@ vec3 ground_colour(vec3 position, vec3 ray, Surface surface, out float open) {
     bool is_cap = surface.part == PART_CAP || (capped && surface.part == PART_SKIRT && normal.z < 0.0);
 
     open = openness(position, normal, slack_m);
-    Material material = material_at(position, normal, is_cap, open, pixel_m);
+    Material material = material_at(position, true_normal(position, normal, surface.lod), paint, is_cap, open, pixel_m);
 #if INSPECTING
-    material = inspected(material, surface);
+    material = inspected(material, surface, paint);
 #endif
     // Bumps must not catch the sun on a face that is turned away from it.
     float facing = saturate(dot(material.normal, to_sun)) * saturate(dot(normal, to_sun) * 8.0 + 0.4);
@@ -48,11 +49,11 @@ vec3 ground_colour(vec3 position, vec3 ray, Surface surface, out float open) {
     ambient += sun_glow * 0.1 * saturate(dot(material.normal, to_sun) * 0.5 + 0.5);
     light += ambient * open * (1.6 - 0.6 * open);
 #if WATER
-    light *= water_clearness(max(water_m - position.z, 0.0));
+    light *= water_clearness(is_dry(paint) ? 0.0 : max(water_m - position.z, 0.0));
 #endif
     light += look_glow * (3.0 + 1.5 * material.normal.z) + lamplight(position, material.normal);
 #if INSPECTING
     light = mix(light, vec3(0.7 - 0.5 * dot(ray, normal)), 0.6);
 #endif
-    return material.albedo * light;
+    return material.albedo * (light + material.glow);
 }

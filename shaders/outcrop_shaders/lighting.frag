@@ -11,14 +11,14 @@ uniform float share;  // This view's weight in the running mean of a supersample
 out vec4 pixel_colour;
 
 // Follow a ray to the ground or the sky, through any water on the way.
-vec3 radiance(vec3 ray, float ground_m, Surface surface, vec3 background) {
+vec3 radiance(vec3 ray, float ground_m, Surface surface, Paint paint, vec3 background) {
     vec3 colour = background;
     float open = 1.0, seen_m = ground_m;
-    if (ground_m < FAR_M) colour = ground_colour(ray * ground_m, ray, surface, open);
+    if (ground_m < FAR_M) colour = ground_colour(ray * ground_m, ray, surface, paint, open);
 #if WATER && KIND == KIND_MIXED
-    float surface_m = water_distance_m(ray);
+    float surface_m = !submerged && ground_m < FAR_M && is_dry(paint) ? FAR_M : water_distance_m(ray);
     seen_m = min(surface_m, ground_m);
-    if (water_m > 0.0) {
+    if (submerged) {
         if (surface_m < ground_m) colour = water_from_below(ray * surface_m, ray, colour);
         return through_water(colour, ray, seen_m);
     }
@@ -51,7 +51,8 @@ void main() {
     vec3 colour = vec3(0.0), background = KIND == KIND_LAND ? vec3(0.0) : sky(ray);
     int count = samples_to_light();
     for (int index = 0; index < count; index++) {
-        vec3 light = radiance(ray, ground_distance_m(index), surface_sample(index), background);
+        Surface surface = surface_sample(index);
+        vec3 light = radiance(ray, ground_distance_m(index), surface, paint_sample(index), background);
         colour += tone_map(light) / float(count);
     }
 #endif

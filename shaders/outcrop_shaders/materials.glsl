@@ -1,15 +1,20 @@
 // What the ground is made of, by slope, height and curvature. Nothing here knows of tiles or LODs.
 
 #include "noise.glsl"
+#include "paint.glsl"
 #include "shadows.glsl"
 #include "view.glsl"
 
 uniform vec3 look_grass, look_dry_grass, look_rock, look_strata, look_sand, look_snow, look_cap;
 uniform float look_grass_slope, look_grass_line, look_snow_line, look_relief;
 
+uniform vec4 material_colours[8];  // With the glow.
+uniform vec4 material_grounds[8];  // Whether each may cover rock, grass, snow and sand.
+
 struct Material {
     vec3 albedo;
     vec3 normal;
+    float glow;
 };
 
 // A border with a ragged edge: 0 below it and 1 above.
@@ -24,7 +29,7 @@ vec4 strata_at(vec3 position, float fold, float pixel_m) {
     return noise_texel(place) * (1.0 - smoothstep(3.0, 14.0, pixel_m));
 }
 
-Material material_at(vec3 position, vec3 normal, bool is_cap, float open, float pixel_m) {
+Material material_at(vec3 position, vec3 normal, Paint paint, bool is_cap, float open, float pixel_m) {
     float height_m = eye_height_m + position.z;
     float broad = noise_at(position, 8).w, patches = noise_at(position, 6).w;
     patches *= 1.0 - smoothstep(5.0, 20.0, pixel_m);
@@ -40,28 +45,33 @@ Material material_at(vec3 position, vec3 normal, bool is_cap, float open, float 
     vec3 rock = mix(look_rock, look_strata, saturate(0.3 + 0.3 * beds.w * steep + 0.12 * broad));
     rock = (is_cap ? look_cap * (1.0 + 0.1 * beds.w) : rock) * exp2(0.13 * detail.w - 0.2 * hollow);
 
-    float thinning = (height_m - look_grass_line) / 90.0 + 0.5 * broad + 0.25 * patches - 0.6 * hollow;
+    float thinning = painted(paint, grass_line_channel, height_m - look_grass_line) / 90.0 + 0.5 * broad + 0.25 * patches - 0.6 * hollow;
     float dry = saturate(0.3 + 0.16 * broad + 0.1 * patches + 0.06 * detail.w - 0.3 * hollow + 0.4 * border(thinning + 1.2, 1.5));
     vec3 grass = mix(look_grass, look_dry_grass, dry) * exp2(0.09 * detail.w + 0.07 * patches);
     float grassy = border(look_grass_slope - slope + 2.0 * patches + 1.5 * detail.w + 5.0 * hollow, 2.0);
     grassy *= border(-thinning + 0.2 * detail.w, 0.35) * border(open - 0.3 + 0.03 * detail.w, 0.1);
     grassy *= saturate(look_grass_slope) * float(!is_cap);
 
-    float depth_of_snow = (height_m - look_snow_line) / 70.0 + 0.5 * broad + 0.2 * patches + hollow;
+    float depth_of_snow = painted(paint, snow_line_channel, height_m - look_snow_line) / 70.0 + 0.5 * broad + 0.2 * patches + hollow;
     float snowy = border(min(depth_of_snow + 0.15 * detail.w, (36.0 + 3.0 * min(depth_of_snow, 4.0) - slope) / 8.0), 0.2);
     snowy *= border(open - 0.3, 0.1) * float(!is_cap);
 
-    vec3 albedo = mix(mix(rock, grass, grassy), look_snow * 0.85, snowy);
-    float soft = max(grassy * 0.72, snowy * 0.8);
+    vec4 shares = mix(vec4(1.0 - grassy, grassy, 0.0, 0.0), vec4(0.0, 0.0, 1.0, 0.0), snowy);
 #if WATER
     float ashore_m = position.z - water_m;
-    float beach = border(2.2 + 0.7 * patches + 0.6 * broad + 0.15 * detail.w - ashore_m, 0.4);
+    float beach = border(2.2 + 0.7 * patches + 0.6 * broad + 0.15 * detail.w - ashore_m, 0.4) * float(!is_dry(paint));
     float sandy = beach * border(30.0 - slope, 4.0) * float(!is_cap);
-    albedo = mix(mix(albedo, rock, beach), look_sand * exp2(0.04 * detail.w), sandy);
-    albedo *= 1.0 - 0.35 * border(0.35 - ashore_m, 0.25) * border(ashore_m + 1.0, 1.0);  // Wet.
-    soft = mix(soft * (1.0 - beach), 0.88, sandy);
+    shares = shares * (1.0 - beach) + vec4(beach - sandy, 0.0, 0.0, sandy);
 #endif
+    vec3 albedo = mat4x3(rock, grass, look_snow * 0.85, look_sand * exp2(0.04 * detail.w)) * shares;
+    float soft = dot(shares, vec4(0.0, 0.72, 0.8, 0.88)), glow = 0.0;
+    for (int index = 0; index < MATERIALS; index++) {
+        float mask = painted(paint, index, NOTHING);
+        float cover = border(mask + 0.08 * detail.w, 0.1) * border(mask + 0.4, 0.1) * dot(shares, material_grounds[index]);
+        albedo = mix(albedo, material_colours[index].rgb * exp2(0.12 * detail.w), cover);
+        glow = mix(glow, material_colours[index].a * 2.0, cover);
+    }
     vec3 ledges = (UP - normal * normal.z) * beds.z * 0.12;
     vec3 relief = (bumps * 0.2 + ledges * (1.0 - soft)) * (1.0 - soft) * look_relief;
-    return Material(albedo, normalize(normal - relief));
+    return Material(albedo, normalize(normal - relief), glow);
 }

@@ -1,5 +1,7 @@
 // How much of the sun and of the sky reaches a point (see shadows.py).
 
+#include "eye.glsl"
+
 // A cube is the eye's place in a map, along the light's axes, and the map's radius.
 uniform sampler2DShadow sun_atlas;  // The cascades, side by side.
 uniform mat3 sun_axes;
@@ -7,7 +9,6 @@ uniform vec4 sun_cubes[SUN_CASCADES];
 uniform sampler2D sky_atlas;  // A column for each direction, a row for each of two cascades.
 uniform mat3 sky_axes[SKY_DIRECTIONS];  // The first is straight up.
 uniform vec4 sky_cubes[2 * SKY_DIRECTIONS];
-uniform float voxel_size;
 
 // 1 well inside a map, falling to 0 just short of its edge. `place` is from -1 to 1.
 float inside(vec3 place) {

@@ -1,14 +1,14 @@
 // Place a tile's vertex, in metres from the eye.
 
+#include "eye.glsl"
+
 layout(location = 0) in vec3 cells;  // From the tile's low corner.
 layout(location = 1) in ivec2 packed_normal;
 layout(location = 2) in int slot;
 
-// A texel for each slot. x holds the LOD and the two ends of the fade, a byte each; yzw the index.
+// A texel for each slot. yzw is the tile's index, and x has a byte each for the LOD, the two ends of
+// the fade, and whether the tile is painted.
 uniform isampler2D tile_table;
-uniform ivec3 eye_tile;  // At LOD0.
-uniform vec3 eye_in_tile_m;
-uniform float voxel_size;
 
 ivec4 tile_entry() {
     return texelFetch(tile_table, ivec2(slot & 1023, slot >> 10), 0);

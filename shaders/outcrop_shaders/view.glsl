@@ -7,7 +7,7 @@ uniform float eye_height_m;
 uniform float water_m;  // The water's surface, above the eye.
 uniform float reach_m;
 uniform float time_s;
-uniform bool capped;
+uniform bool capped, submerged;
 
 in vec2 screen;
 flat in float eye_openness;

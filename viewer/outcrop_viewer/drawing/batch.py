@@ -33,14 +33,16 @@ _SECTIONS = {
 class Batch:
     def __init__(self, records: NDArray[np.void], cast: Cast, voxel_size: float, masks: bool):
         order = np.lexsort(records["key"][cast.slots].T[::-1])
-        slots = cast.slots[order]
-        keys, sections = records["key"][slots], records["sections"][slots]
+        self.slots = slots = cast.slots[order]
+        self.keys = keys = records["key"][slots]
+        sections = records["sections"][slots]
         self.current: Selection = cast.lags[order, 0] == 0  # Shown, rather than fading out.
         self.widths_m = np.ldexp(CELLS * voxel_size, keys[:, 0])
         self.centres_m = (keys[:, 1:] + 0.5) * self.widths_m[:, None]
         self.serials = records["serial"][slots]
 
         counts = np.diff(sections)
+        self.has_surface: Selection = counts[:, GROUND] > 0
         self.triangles = int(counts[self.current, :FIRST_SKIRT].sum()) // 3
         self.skirt_triangles = int(counts[self.current, FIRST_SKIRT:].sum()) // 3
         if masks:

@@ -16,9 +16,13 @@ _AIR_DEPTH = np.array([0.035, 0.085, 0.17])  # Optical depth straight up, for re
 
 @functools.lru_cache(maxsize=4)
 def look_uniforms(look: Look, sun: tuple[float, float]) -> Uniforms:
-    """Each field of the look as `look_<name>`, colours made linear, and the light of the hour."""
+    """Each colour and number of the look as `look_<name>`, and the light of the hour."""
     values = {field.name: getattr(look, field.name) for field in fields(look)}
-    uniforms = {f"look_{k}": linear(v) if isinstance(v, str) else v for k, v in values.items()}
+    uniforms: dict[str, object] = {
+        f"look_{name}": linear(value) if isinstance(value, str) else value
+        for name, value in values.items()
+        if isinstance(value, str | float)
+    }
     elevation = sun[1]
     sunlight = np.array(linear(look.sunlight)) * _through_air(elevation)
     # The sky is lit by higher air, where the sun sets later and is less red.

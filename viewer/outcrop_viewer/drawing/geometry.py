@@ -25,21 +25,25 @@ _NO_FLOOR_M = -1e9
 class GeometryBuffer(Owner):
     """`depth` is metres along the view axis, 0 for sky. `surface` is laid out in surface.glsl."""
 
-    def __init__(self, device: Device, size: Size, samples: int = 1) -> None:
+    def __init__(self, device: Device, size: Size, samples: int = 1, layers: int = 0) -> None:
         super().__init__()
         context, multisample = device.context, samples if samples > 1 else 0
         self.samples = samples
         self.depth = self.own(context.texture(size, 1, dtype="f4", samples=multisample))
         self.surface = self.own(context.texture(size, 4, dtype="nu2", samples=multisample))
+        self.paint = [
+            self.own(context.texture(size, 4, dtype="f2", samples=multisample))
+            for _ in range(layers)
+        ]
         z_buffer = self.own(context.depth_renderbuffer(size, samples=multisample))
         device.check_memory(f"a {size[0]}x{size[1]} image", "Lower the size or the quality.")
-        self.framebuffer = device.framebuffer(self, [self.depth, self.surface], z_buffer)
+        colours = [self.depth, self.surface, *self.paint]
+        self.framebuffer = device.framebuffer(self, colours, z_buffer)
 
 
 class GeometryPass:
     def __init__(self, device: Device, tiles: GpuTiles) -> None:
         self._device, self._tiles = device, tiles
-        self._program = device.program("geometry.vert", "geometry.frag")
 
     def draw(self, target: GeometryBuffer, frame: Frame, lens: Lens) -> Selection:
         """Fill `target`, and return the tiles that were in view."""
@@ -47,6 +51,9 @@ class GeometryPass:
         target.framebuffer.use()
         target.framebuffer.clear()
         context.enable_only(moderngl.DEPTH_TEST | moderngl.CULL_FACE)
+        self._program = self._device.program(
+            "geometry.vert", "geometry.frag", LAYERS=len(target.paint)
+        )
         set_uniforms(self._program, frame.tile_uniforms)
         if frame.settings.mode is not ViewMode.WIREFRAME:
             return self._draw_slabs(frame, lens)

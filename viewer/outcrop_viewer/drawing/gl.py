@@ -157,7 +157,7 @@ def set_uniforms(program: moderngl.Program, values: Uniforms) -> None:
             # A compiler may cut an array short at the last element that it reads.
             data = value.astype(np.float32).tobytes()
             uniform.write(data[: uniform.array_length * uniform.element_size])
-        elif isinstance(value, moderngl.Texture | moderngl.Texture3D):
+        elif isinstance(value, moderngl.Texture | moderngl.Texture3D | moderngl.TextureArray):
             value.use(unit)
             uniform.value = unit
             unit += 1

@@ -29,11 +29,13 @@ class LightingPass(Owner):
         return {
             **look_uniforms(stage.look, frame.sun),
             **noise.noise_uniforms(frame.eye_m),
+            **frame.tile_uniforms,
+            **stage.paint,
             "noise": self._noise,
+            "submerged": stage.submerged,
             "eye_height_m": frame.eye_m[2],
             "water_m": (stage.water or 0) - frame.eye_m[2],
             "reach_m": stage.reach_m,
-            "voxel_size": stage.voxel_size,
             "capped": stage.capped,
             "lamp": settings.lamp,
             "time_s": time_s,
@@ -79,16 +81,19 @@ class LightingPass(Owner):
             shader,
             KIND=kind,
             SAMPLES=source.samples,
+            LAYERS=len(source.paint),
+            MATERIALS=len(frame.stage.look.materials),
             SUN_CASCADES=preset.sun_cascades,
             SOFT_SHADOWS=preset.soft_shadows,
             SKY_DIRECTIONS=preset.sky_directions,
             OCTAVES=preset.octaves,
             REFLECTIONS=preset.reflections,
             WATER=frame.stage.water is not None,
-            INSPECTING=frame.settings.mode is not ViewMode.SHADED,
+            INSPECTING=frame.settings.mode is not ViewMode.SHADED or uniforms["map_channel"] >= 0,
             **_MODES,
         )
         view = {"rays": lens.rays, "lens_m": lens.position_m, "pixel_rad": lens.pixel_rad}
         buffers = {"depths": source.depth, "surfaces": source.surface}
+        buffers |= {f"paint_{layer}": texture for layer, texture in enumerate(source.paint)}
         set_uniforms(program, {**uniforms, **view, **buffers})
         self._device.draw_screen(program)

@@ -3,10 +3,11 @@
 import contextlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from numpy.typing import NDArray
 
+from outcrop import World
 from outcrop.camera import Camera
 from outcrop.streaming.settings import StreamSettings
 from outcrop_viewer.drawing.context import offscreen_context
@@ -14,12 +15,9 @@ from outcrop_viewer.drawing.renderer import Renderer
 from outcrop_viewer.drawing.scene import Scene
 from outcrop_viewer.drawing.settings import DEFAULT_SIZE, RenderSettings, Size, checked_size
 
-if TYPE_CHECKING:
-    from typing import Any as World
-
 
 def render(
-    world: "World",
+    world: World,
     camera: Camera | tuple[float, ...] | None = None,
     *,
     size: Size = DEFAULT_SIZE,
@@ -52,7 +50,7 @@ def render(
 
 @contextlib.contextmanager
 def offscreen_scene(
-    world: "World", streaming: StreamSettings | None = None, *, trace: Path | None = None
+    world: World, streaming: StreamSettings | None = None, *, trace: Path | None = None
 ) -> Iterator[Scene]:
     """A scene with a context and a renderer of its own."""
     with offscreen_context() as context:

@@ -1,13 +1,14 @@
 """Large GPU buffers that many meshes share, so that one call can draw them all."""
 
 import bisect
+import contextlib
 
 import moderngl
 
 from outcrop_viewer.drawing.context import GLError
 from outcrop_viewer.drawing.gl import Device
 
-_MAX_BUFFER_BYTES = 2**31 - 1  # moderngl's sizes are C ints.
+MAX_BUFFER_BYTES = 2**31 - 1  # moderngl's sizes are C ints.
 _MEND = "Lower the clip radius or the quality."
 
 
@@ -60,7 +61,7 @@ class Pool:
     """Parallel buffers with one element each for every unit. They are replaced when they grow."""
 
     def __init__(self, device: Device, capacity: int, *element_bytes: int) -> None:
-        self._device, self._element_bytes = device, element_bytes
+        self._device, self._element_bytes = device, list(element_bytes)
         self.ranges = Ranges(capacity)
         self.buffers = self._allocate(capacity)
 
@@ -68,12 +69,18 @@ class Pool:
     def unit_bytes(self) -> int:
         return sum(self._element_bytes)
 
+    def set_elements(self, index: int, element_bytes: int) -> None:
+        """Replace one buffer with an empty one whose elements have this size."""
+        self._element_bytes[index] = element_bytes
+        self.buffers[index].release()
+        self.buffers[index] = self._buffer(self.ranges.capacity * element_bytes)
+
     def add(self, *arrays: memoryview) -> int:
-        """Copy in an array of bytes for each buffer, and return the first unit that they took."""
+        """Copy arrays of bytes into the first buffers, and return the first unit that they took."""
         length = arrays[0].nbytes // self._element_bytes[0]
         while (start := self.ranges.take(length)) is None:
             self._grow(self.ranges.capacity * 3 // 2 + length)
-        for buffer, array, size in zip(self.buffers, arrays, self._element_bytes, strict=True):
+        for buffer, array, size in zip(self.buffers, arrays, self._element_bytes, strict=False):
             buffer.write(array, start * size)
         return start
 
@@ -90,9 +97,22 @@ class Pool:
         self.ranges.grow(capacity)
 
     def _allocate(self, capacity: int) -> list[moderngl.Buffer]:
-        if capacity * max(self._element_bytes) > _MAX_BUFFER_BYTES:
-            raise GLError(f"The view needs a mesh buffer of over 2 GB. {_MEND}")
-        context = self._device.context
-        buffers = [context.buffer(reserve=capacity * n, dynamic=True) for n in self._element_bytes]
-        self._device.check_memory(f"{capacity * self.unit_bytes >> 20} MB of meshes", _MEND)
+        """All of the buffers or none, so that a pool which cannot grow goes on as it was."""
+        with contextlib.ExitStack() as undo:
+            buffers = []
+            for size in self._element_bytes:
+                buffers.append(self._buffer(capacity * size))
+                undo.callback(buffers[-1].release)
+            undo.pop_all()
         return buffers
+
+    def _buffer(self, size: int) -> moderngl.Buffer:
+        if size > MAX_BUFFER_BYTES:
+            raise GLError(f"The view needs a mesh buffer of {size >> 20} MB, too large. {_MEND}")
+        buffer = self._device.context.buffer(reserve=max(size, 4), dynamic=True)
+        try:
+            self._device.check_memory(f"{size >> 20} MB more of meshes", _MEND)
+        except GLError:
+            buffer.release()
+            raise
+        return buffer

@@ -18,8 +18,9 @@ from outcrop_viewer.drawing.batch import Batch, Selection
 from outcrop_viewer.drawing.fades import Cast
 from outcrop_viewer.drawing.geometry import GeometryBuffer, GeometryPass
 from outcrop_viewer.drawing.gl import Device, Latest, Owner, Uniforms, set_uniforms
-from outcrop_viewer.drawing.lens import Lens, eye_uniforms
+from outcrop_viewer.drawing.lens import Lens, clip_planes, eye_uniforms
 from outcrop_viewer.drawing.lighting import LightingPass
+from outcrop_viewer.drawing.relief import Relief
 from outcrop_viewer.drawing.settings import Preset, RenderSettings, Size, ViewMode
 from outcrop_viewer.drawing.shadows import Shadows
 from outcrop_viewer.drawing.stage import Frame, Stage
@@ -32,15 +33,17 @@ T = TypeVar("T", bound=np.generic)
 class _Targets(Owner):
     """The buffers whose size follows the frame's."""
 
-    def __init__(self, device: Device, size: Size, preset: Preset, supersampled: bool) -> None:
+    def __init__(
+        self, device: Device, size: Size, preset: Preset, layers: int, supersampled: bool
+    ) -> None:
         super().__init__()
         context = device.context
-        self.geometry = self.own(GeometryBuffer(device, size, preset.samples))
+        self.geometry = self.own(GeometryBuffer(device, size, preset.samples, layers))
         colour = self.own(context.texture(size, 4, dtype="f2" if supersampled else "f1"))
         self.colour = device.framebuffer(self, [colour], self.own(context.depth_renderbuffer(size)))
         # Ripples blur a reflection, so half the size is enough.
         half = ((size[0] + 1) // 2, (size[1] + 1) // 2) if preset.reflections else (1, 1)
-        self.mirror_geometry = self.own(GeometryBuffer(device, half))
+        self.mirror_geometry = self.own(GeometryBuffer(device, half, 1, layers))
         self.mirror_image = self.own(context.texture(half, 4, dtype="f2"))
         self.mirror_image.repeat_x = self.mirror_image.repeat_y = False
         self.mirror = device.framebuffer(self, [self.mirror_image])
@@ -55,13 +58,25 @@ class Renderer:
         self._lighting = device.own(LightingPass(device))
         self._targets = device.own(Latest(partial(_Targets, device)))
         self._shadows = device.own(Latest(partial(Shadows, device, self.tiles)))
+        self._relief = device.own(Latest(partial(Relief, device, self.tiles)))
         self._shown: tuple[Cast, Stage] | None = None
-        self._batch: tuple[bool, Batch, moderngl.Texture] | None = None
+        self._batch: tuple[Cast, float, bool, Batch] | None = None
 
     def show(self, cast: Cast, stage: Stage) -> None:
         """Choose what the next frames draw. The slots must stay in `tiles` until the next call."""
-        if self._shown is None or cast is not self._shown[0] or stage != self._shown[1]:
-            self._shown, self._batch = (cast, stage), None
+        self._shown = cast, stage
+
+    def relief(self, settings: RenderSettings) -> Relief:
+        """The pages that frames of this quality use. The caller asks for them."""
+        return self._relief.get(settings.quality.preset)
+
+    def in_view(
+        self, camera: Camera, size: Size, settings: RenderSettings
+    ) -> tuple[Batch, Selection]:
+        """The tiles that were last shown, and which of them such a frame would see."""
+        frame, lens = self._frame(camera, settings), Lens.of(camera, size, settings.fov)
+        sides = clip_planes(lens.to_clip(1, 2))[[0, 1, 3, 4]]
+        return frame.batch, frame.batch.within(frame.eye_m, sides)
 
     def draw(
         self,
@@ -75,11 +90,12 @@ class Renderer:
         """Draw into `framebuffer`, and leave it bound. A `live` frame's shadows may lag."""
         started, self._device.draw_calls = time.perf_counter(), 0
         frame, preset = self._frame(camera, settings), settings.quality.preset
-        targets = self._targets.get(size, preset, settings.supersample > 1)
+        targets = self._targets.get(size, preset, self.tiles.layers, settings.supersample > 1)
         shadows = self._shadows.get(preset)
         shadows.update(frame, budgeted=live)
         shadowed = time.perf_counter()
         light = {**self._lighting.uniforms(frame, time_s), **shadows.uniforms(frame.eye_m)}
+        light |= self.relief(settings).uniforms
         lens = Lens.of(camera, size, settings.fov)
         light |= self._draw_mirror(targets, frame, lens, light)
         drawn, geometry_s = self._draw_views(targets, frame, lens, light)
@@ -129,13 +145,12 @@ class Renderer:
     def _frame(self, camera: Camera, settings: RenderSettings) -> Frame:
         assert self._shown, "nothing to draw before `show`"
         cast, stage = self._shown
-        if self._batch is None or self._batch[0] != settings.masks:
-            batch = Batch(self.tiles.records, cast, stage.voxel_size, settings.masks)
-            self._batch = settings.masks, batch, self.tiles.write_table(cast.slots, cast.lags)
-        _, batch, table = self._batch
+        made_for = stage.voxel_size, settings.masks
+        if self._batch is None or self._batch[0] is not cast or self._batch[1:3] != made_for:
+            self._batch = cast, *made_for, Batch(self.tiles.records, cast, *made_for)
         eye_m = np.array(camera.eye, float)
-        uniforms = {"tile_table": table, **eye_uniforms(eye_m, stage.voxel_size)}
-        return Frame(stage, settings, eye_m, batch, uniforms)
+        uniforms = {"tile_table": self.tiles.table(cast), **eye_uniforms(eye_m, stage.voxel_size)}
+        return Frame(stage, settings, eye_m, self._batch[3], uniforms)
 
     def _draw_mirror(
         self, targets: _Targets, frame: Frame, lens: Lens, light: Uniforms

@@ -3,31 +3,39 @@
 Render thread only. A scene owns its streamer and borrows the renderer.
 """
 
+import math
 import time
+from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
+from outcrop import World, limits
 from outcrop.camera import Camera
+from outcrop.errors import OutcropError
+from outcrop.field.graph import Field, as_field
 from outcrop.limits import Vector
+from outcrop.materials import under_water
 from outcrop.meshing.tile import CELLS
 from outcrop.streaming.settings import StreamSettings
 from outcrop.streaming.streamer import Streamer
 from outcrop.streaming.view import NO_TILES, Milestone, View
 from outcrop_viewer.drawing.fades import FADE_S, Fades, without_fades
+from outcrop_viewer.drawing.paint import ColourMap, Painter
+from outcrop_viewer.drawing.relief import Relief
 from outcrop_viewer.drawing.renderer import Renderer
 from outcrop_viewer.drawing.settings import RenderSettings, Size
 from outcrop_viewer.drawing.stage import Stage
 from outcrop_viewer.drawing.stats import FrameStats
 
-if TYPE_CHECKING:
-    from typing import Any as World
+# Look-only work in a live frame grows with the frame's time, so a slow one does not starve it.
+_PAINT_SHARE, _RELIEF_PAGES_PER_S, _SLOWEST_FRAME_S = 0.06, 400, 0.5
 
 
 class Scene:
     def __init__(
         self,
         renderer: Renderer,
-        world: "World",
+        world: World,
         streaming: StreamSettings | None = None,
         *,
         proofs: bool = True,
@@ -43,7 +51,11 @@ class Scene:
             linger_s=FADE_S,
         )
         self.view = View(NO_TILES, NO_TILES, (0, 0, 0), world.voxel_size, Milestone.NONE)
+        self.paint_error: OutcropError | None = None  # Why live frames lack their paint.
         self._fades = Fades()
+        self._map: ColourMap | None = None
+        self._painter = Painter(renderer.tiles, world, None)
+        self._was_whole, self._framed_s = False, time.perf_counter()
 
     def frame(
         self,
@@ -58,13 +70,28 @@ class Scene:
     ) -> FrameStats:
         """Stream without waiting, unless `frozen`, and draw. Changes fade in, and shadows lag."""
         started = time.perf_counter()
-        if not frozen:
-            self.view = self.streamer.update(camera.eye, feet=feet, upto=upto)
+        self.advance(camera, frozen, feet=feet, upto=upto)
         now = time.perf_counter()
-        cast = self._fades.advance(self.view.tiles, self.renderer.tiles.records["serial"], now)
-        self.renderer.show(cast, self._stage())
+        self._finish_some(camera, size, settings, min(now - self._framed_s, _SLOWEST_FRAME_S))
+        self._framed_s = now
         stats = self.renderer.draw(camera, size, settings, time_s, live=True)
         return stats._replace(stream_ms=(now - started) * 1e3)
+
+    def advance(
+        self,
+        camera: Camera,
+        frozen: bool = False,
+        *,
+        feet: Vector | None = None,
+        upto: Milestone = Milestone.FULL,
+    ) -> None:
+        """The first half of `frame`: choose its tiles, and draw nothing."""
+        if not frozen:
+            self.view = self.streamer.update(camera.eye, feet=feet, upto=upto)
+        serials, now_s = self.renderer.tiles.records["serial"], time.perf_counter()
+        self.renderer.show(
+            self._fades.advance(self.view.tiles, serials, now_s), self._stage(camera)
+        )
 
     def settle(self, camera: Camera, upto: Milestone = Milestone.FULL) -> None:
         """Stream until a milestone is reached. Raises the error of a job that failed."""
@@ -74,7 +101,9 @@ class Scene:
         self, camera: Camera, size: Size, settings: RenderSettings, time_s: float = 0.0
     ) -> FrameStats:
         """Draw exactly the tiles of `view`. The pixels do not depend on any earlier frame."""
-        self.renderer.show(without_fades(self.view.tiles), self._stage())
+        self.renderer.show(without_fades(self.view.tiles), self._stage(camera))
+        self._painter.paint(self.view.tiles.handles, self.view.voxel_size, math.inf)
+        self._fetch_relief(camera, size, settings, math.inf).collect(wait=True)
         return self.renderer.draw(camera, size, settings, time_s)
 
     @property
@@ -86,10 +115,21 @@ class Scene:
         self.streamer.configure(streaming)
         self._streaming = streaming
 
-    def replace_world(self, world: "World", *, held: bool = False) -> None:
+    def replace_world(self, world: World, *, held: bool = False) -> None:
         """The old terrain shows until the new replaces it; see `Streamer.replace`."""
         self.streamer.replace(world.builder(proofs=self._proofs), held=held)
         self.world = world
+        self._repaint()
+
+    def edit(self, boxes: Iterable[tuple[Vector, Vector]]) -> None:
+        """Show the world's latest edits, which changed it only within these boxes."""
+        self.streamer.edit(self.world.builder(proofs=self._proofs), boxes)
+
+    def paint(self, field: Field | None, lo: float = 0.0, hi: float = 1.0) -> None:
+        """Draw a field on the terrain in `RAMP_COLOURS`, from `lo` to `hi`; None for no field."""
+        ends = limits.number("lo", lo), limits.number("hi", hi)
+        self._map = None if field is None else ColourMap(as_field(field, "field"), *ends)
+        self._repaint()
 
     def close(self) -> None:
         self.streamer.close()
@@ -100,7 +140,43 @@ class Scene:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _stage(self) -> Stage:
+    def _repaint(self) -> None:
+        self._painter, self.paint_error = Painter(self.renderer.tiles, self.world, self._map), None
+
+    def _finish_some(
+        self, camera: Camera, size: Size, settings: RenderSettings, frame_s: float
+    ) -> None:
+        """Paint waits only for the first whole view, so later tiles arrive in their colours."""
+        whole = self.reached is Milestone.FULL
+        self._was_whole |= whole
+        if self._was_whole and not self.paint_error:
+            try:
+                slots, budget_s = self.view.tiles.handles, frame_s * _PAINT_SHARE
+                self._painter.paint(slots, self.view.voxel_size, budget_s)
+            except OutcropError as error:
+                self.paint_error = error
+        most = math.ceil(frame_s * _RELIEF_PAGES_PER_S) * whole
+        self._fetch_relief(camera, size, settings, most).collect(wait=False)
+
+    def _fetch_relief(
+        self, camera: Camera, size: Size, settings: RenderSettings, most: float
+    ) -> Relief:
+        relief, world = self.renderer.relief(settings), self.world
+        relief.belong_to(world.identity)
+        if most:
+            tiles = self.renderer.in_view(camera, size, settings)
+            relief.request(
+                lambda points, cell_m: world.density(points, cell_size=cell_m),
+                *tiles,
+                self.view.voxel_size,
+                most,
+            )
+        return relief
+
+    def _stage(self, camera: Camera) -> Stage:
         world, voxel_size, streaming = self.world, self.view.voxel_size, self._streaming
         reach_m = (streaming.clip_radius * CELLS << streaming.max_clip_level) * voxel_size
-        return Stage(world.look, voxel_size, world.water, world.cap is not None, reach_m)
+        # Until the first tile shows, the kernels that evaluate a mask may still be compiling.
+        submerged = bool(len(self.view.tiles.keys) and under_water(world, [camera.eye])[0])
+        capped, paint = world.cap is not None, self._painter.channels.uniforms
+        return Stage(world.look, voxel_size, world.water, capped, reach_m, submerged, paint)

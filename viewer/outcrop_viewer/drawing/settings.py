@@ -32,6 +32,8 @@ LOD_COLOURS = (
     *("#e5484d", "#f58a2e", "#efd03c", "#6fbf4a", "#2bb5a0", "#3a9be8", "#5b63e0"),
     *("#a85bdb", "#e667b0", "#a9785a", "#9aa5b1", "#c6d98a", "#f0efe9"),
 )
+# The colour map of `Scene.paint`, evenly spaced from its low end, and blended in linear light.
+RAMP_COLOURS = ("#1b1f5e", "#27599c", "#2196a0", "#62c370", "#e3d64a", "#fdf6d8")
 
 
 class Preset(NamedTuple):
@@ -48,6 +50,8 @@ class Preset(NamedTuple):
     sky_map_texels: int
     octaves: int  # Of surface detail.
     reflections: bool  # Whether water mirrors the ground as well as the sky.
+    relief_factor: int  # Texels of true relief for each cell, on each axis.
+    relief_pages: int  # For how many stacks of tiles there is room.
 
 
 class Quality(enum.StrEnum):
@@ -61,9 +65,9 @@ class Quality(enum.StrEnum):
 
 
 _PRESETS = {
-    Quality.LOW: Preset(3, 8, 1, 3, 1024, False, 200_000, 3, 256, 2, False),
-    Quality.MEDIUM: Preset(3, 10, 4, 4, 2048, True, 1_500_000, 5, 512, 3, True),
-    Quality.HIGH: Preset(5, 10, 4, 5, 2048, True, 3_000_000, 7, 512, 4, True),
+    Quality.LOW: Preset(3, 8, 1, 3, 1024, False, 200_000, 3, 256, 2, False, 2, 512),
+    Quality.MEDIUM: Preset(3, 10, 4, 4, 2048, True, 1_500_000, 5, 512, 3, True, 4, 768),
+    Quality.HIGH: Preset(5, 10, 4, 5, 2048, True, 3_000_000, 7, 512, 4, True, 4, 1280),
 }
 
 

@@ -17,6 +17,8 @@ class Stage(NamedTuple):
     water: float | None
     capped: bool
     reach_m: float  # Tiles are sure to extend this far from the eye.
+    submerged: bool  # Whether the eye is in the water.
+    paint: Uniforms  # Which channel holds which of the look's fields.
 
 
 class Frame(NamedTuple):

@@ -4,18 +4,23 @@ Render thread only. A handle is a slot: a row of `records` here, and a texel of 
 GPU, which each vertex names. Which tiles to upload, and when, is the streamer's business.
 """
 
+from typing import Any
+
 import moderngl
 import numpy as np
 from numpy.typing import NDArray
 
 from outcrop.meshing.tile import SECTIONS, VERTEX, TileKey, TileMesh
 from outcrop.streaming.view import Receipt
+from outcrop_viewer.drawing.context import GLError
+from outcrop_viewer.drawing.fades import Cast
 from outcrop_viewer.drawing.gl import Device
 from outcrop_viewer.drawing.pool import Pool
 
 TABLE_WIDTH = 1024
 # Room for a default view.
 FIRST_VERTICES, FIRST_INDICES = 1 << 20, 6 << 20
+_PAINT, _LAYER_BYTES = 2, 8
 
 RECORD = np.dtype(
     [
@@ -24,6 +29,7 @@ RECORD = np.dtype(
         ("first_vertex", np.int64),
         ("vertices", np.int64),
         ("sections", np.int64, SECTIONS + 1),  # As places in the index pool.
+        ("coat", np.int64),  # Of paint: the latest that it was given, or 0.
     ]
 )
 
@@ -31,9 +37,13 @@ RECORD = np.dtype(
 class GpuTiles:
     def __init__(self, device: Device) -> None:
         self._device = device
-        self._vertices = Pool(device, FIRST_VERTICES, VERTEX.itemsize, 4)
+        self._vertices = Pool(device, FIRST_VERTICES, VERTEX.itemsize, 4, 0)  # And slot, paint.
         self._indices = Pool(device, FIRST_INDICES, 4)
         self.records = np.zeros(0, RECORD)
+        self.meshes: dict[int, TileMesh] = {}
+        self._channels: tuple[str, ...] = ()
+        self._coat = 0
+        self._listed: Cast | None = None  # What the table is true for.
         self._free_slots: list[int] = []
         self._uploads = 0
         self._table: moderngl.Texture | None = None
@@ -46,20 +56,44 @@ class GpuTiles:
         count, slot = len(mesh.vertices), self._free_slots[-1]
         vertex_words = mesh.words[mesh.sections[SECTIONS] :]
         first_vertex = self._vertices.add(vertex_words.data, np.full(count, slot, np.int32).data)
-        first_index = self._indices.add(mesh.indices.data)
+        try:
+            first_index = self._indices.add(mesh.indices.data)
+        except GLError:
+            self._vertices.ranges.give_back(first_vertex, count)
+            raise
         self._uploads += 1
         sections = [first_index + section for section in mesh.sections]
-        self.records[slot] = (self._uploads, key, first_vertex, count, sections)
+        self.records[slot] = (self._uploads, key, first_vertex, count, sections, 0)
+        self.meshes[slot] = mesh
         return self._free_slots.pop()
 
     def free(self, receipt: Receipt) -> None:
-        serial, _, first_vertex, count, sections = self.records[receipt.handle].item()
+        serial, _, first_vertex, count, sections, _ = self.records[receipt.handle].item()
         if not serial:
             raise RuntimeError(f"{receipt.key} was freed twice")
         self._vertices.ranges.give_back(first_vertex, count)
         self._indices.ranges.give_back(int(sections[0]), int(sections[-1] - sections[0]))
         self.records["serial"][receipt.handle] = 0
+        del self.meshes[receipt.handle]
         self._free_slots.append(receipt.handle)
+
+    def start_coat(self, channels: tuple[str, ...]) -> int:
+        """Begin a new coat of paint, and return its number. Paint of other channels comes off."""
+        if channels != self._channels:
+            self._channels, self.records["coat"], self._listed = channels, 0, None
+            self._vertices.set_elements(_PAINT, self.layers * _LAYER_BYTES)
+        self._coat += 1
+        return self._coat
+
+    def paint(self, slot: int, values: NDArray[np.float16]) -> None:
+        """Give each of a tile's vertices its layers of four channels."""
+        first_byte = int(self.records["first_vertex"][slot]) * self.layers * _LAYER_BYTES
+        self._vertices.buffers[_PAINT].write(values, first_byte)
+        self.records["coat"][slot], self._listed = self._coat, None
+
+    @property
+    def layers(self) -> int:
+        return -(-len(self._channels) // 4)
 
     @property
     def capacity_bytes(self) -> int:
@@ -69,8 +103,11 @@ class GpuTiles:
     def used_bytes(self) -> int:
         return sum(p.ranges.used * p.unit_bytes for p in (self._vertices, self._indices))
 
-    def write_table(self, slots: NDArray[np.int32], lags: NDArray[np.int32]) -> moderngl.Texture:
+    def table(self, cast: Cast) -> moderngl.Texture:
         """Tell the vertex shader where these tiles are, and how far faded (see tile.glsl)."""
+        if self._table and cast is self._listed:
+            return self._table
+        self._listed, (slots, _, lags) = cast, cast
         size = (TABLE_WIDTH, max(len(self.records) // TABLE_WIDTH, 1))
         if self._table is None or self._table.size != size:
             if self._table:
@@ -79,6 +116,7 @@ class GpuTiles:
         texels = np.zeros((size[0] * size[1], 4), np.int32)
         texels[slots] = self.records["key"][slots]
         texels[slots, 0] |= lags[:, 0] << 8 | lags[:, 1] << 16
+        texels[slots, 0] |= (self.records["coat"][slots] > 0) << 24
         self._table.write(texels)
         return self._table
 
@@ -101,12 +139,16 @@ class GpuTiles:
         self.records = np.concatenate([self.records, np.zeros(count or TABLE_WIDTH, RECORD)])
         self._free_slots.extend(reversed(range(count, len(self.records))))
 
-    def _lay_out(
-        self, vertices: moderngl.Buffer, slots: moderngl.Buffer, indices: moderngl.Buffer
-    ) -> None:
+    def _lay_out(self, *buffers: moderngl.Buffer) -> None:
+        vertices, slots, paint, indices = buffers
         if self._layout:
             self._layout.release()
         # tile.glsl fixes the attributes' locations, so one layout serves every program.
-        program = self._device.program("geometry.vert", "geometry.frag")
-        content = [(vertices, "3f4 2i2", "cells", "packed_normal"), (slots, "i4", "slot")]
+        program = self._device.program("geometry.vert", "geometry.frag", LAYERS=self.layers)
+        content: list[tuple[Any, ...]] = [
+            (vertices, "3f4 2i2", "cells", "packed_normal"),
+            (slots, "i4", "slot"),
+        ]
+        if self.layers:
+            content.append((paint, f"{4 * self.layers}f2", "vertex_paint"))
         self._layout = self._device.context.vertex_array(program, content, indices)

@@ -1,0 +1,120 @@
+"""Keep pages of true relief (see `outcrop.relief`) on the GPU for the stacks that are shown.
+
+Call from the render thread; pages are computed on others. A page outlives its tiles until its layer
+is needed, so a new tile borrows its parent's or its children's relief while its own is on the way.
+"""
+
+import math
+from concurrent.futures import Future, ThreadPoolExecutor
+
+import moderngl
+import numpy as np
+
+from outcrop.errors import OutcropError
+from outcrop.meshing.tile import CELLS, TileKey
+from outcrop.relief import Density, Page, relief_page
+from outcrop.streaming.clipmap import LODS, WINDOW
+from outcrop_viewer.drawing.batch import Batch, Selection
+from outcrop_viewer.drawing.gl import Device, Owner, Uniforms
+from outcrop_viewer.drawing.settings import Preset
+from outcrop_viewer.drawing.store import GpuTiles
+
+FIRST_LOD = 2  # Finer meshes already hold all that the voxels do.
+
+Cell = tuple[int, int, int]  # Of the table: the LOD, then iy and ix modulo its window.
+
+
+class Relief(Owner):
+    def __init__(self, device: Device, tiles: GpuTiles, preset: Preset) -> None:
+        super().__init__()
+        self._tiles, self._factor, self._layers = tiles, preset.relief_factor, preset.relief_pages
+        context, side = device.context, CELLS * self._factor + 1
+        self._pages = self.own(context.texture_array((side, side, self._layers), 4))
+        device.check_memory("the relief maps", "Lower the quality.")
+        self._table = self.own(context.texture((WINDOW, WINDOW * LODS), 4, dtype="f4"))
+        self._table.filter = moderngl.NEAREST, moderngl.NEAREST
+        self._threads = ThreadPoolExecutor(1, "relief")
+        self._pending: dict[Cell, tuple[int, Future[Page]]] = {}
+        self._identity: str | None = None
+        self.belong_to("")
+
+    def belong_to(self, identity: str) -> None:
+        """Forget every page if they were made for another world."""
+        if identity == self._identity:
+            return
+        self._identity = identity
+        for _, future in self._pending.values():
+            future.cancel()
+        self._pending = {}
+        self._table.write(np.full((LODS, WINDOW, WINDOW, 4), -1, np.float32))
+        self._layer_of: dict[Cell, int] = {}  # The one written longest ago comes first.
+        # The sum of the serials of the tiles that each page was asked for, and which are wanted.
+        self._made_for = np.zeros((LODS, WINDOW, WINDOW), np.int64)
+        self._wanted = np.zeros_like(self._made_for, bool)
+
+    @property
+    def uniforms(self) -> Uniforms:
+        """For relief.glsl."""
+        return {"relief_pages": self._pages, "relief_table": self._table}
+
+    def request(
+        self, density: Density, batch: Batch, seen: Selection, voxel_size: float, most: float
+    ) -> None:
+        """Start on missing pages, up to `most` at a time. With no limit, on just those in view."""
+        rows = np.flatnonzero(batch.current & batch.has_surface & (batch.keys[:, 0] >= FIRST_LOD))
+        if not len(rows):
+            return
+        keys = batch.keys[rows]  # Sorted, so each stack is one run.
+        starts = np.flatnonzero(np.append(True, (keys[1:, :3] != keys[:-1, :3]).any(axis=1)))
+        ends, sums = np.append(starts[1:], len(rows)), np.add.reduceat(batch.serials[rows], starts)
+        in_view = np.logical_or.reduceat(seen[rows], starts)
+        cells = np.column_stack([keys[starts, 0], keys[starts, 2:0:-1] % WINDOW])
+        order = np.lexsort([-cells[:, 0], ~in_view])[: self._layers]
+        self._wanted[:] = False
+        self._wanted[tuple(cells[order].T)] = True
+        missing = order[self._made_for[tuple(cells[order].T)] != sums[order]]
+        room = in_view[missing].sum() if most == math.inf else max(most - len(self._pending), 0)
+        for stack in missing[: int(room)]:
+            run = rows[starts[stack] : ends[stack]]
+            meshes = {
+                TileKey(*batch.keys[row].tolist()): self._tiles.meshes[batch.slots[row]]
+                for row in run
+            }
+            job = self._threads.submit(relief_page, density, meshes, voxel_size, self._factor)
+            cell, (_, ix, iy, _) = tuple(cells[stack].tolist()), next(iter(meshes))
+            self._made_for[cell], self._pending[cell] = sums[stack], (_tag(ix, iy), job)
+
+    def collect(self, *, wait: bool) -> None:
+        """Upload the pages that are done, or wait for them all and raise what the world raised."""
+        for cell, (tag, future) in list(self._pending.items()):
+            if wait or future.done():
+                del self._pending[cell]
+                # In flight, the streamer reports a failing field, with its tile.
+                if wait or not isinstance(future.exception(), OutcropError):
+                    self._upload(cell, tag, future.result())
+
+    def release(self) -> None:
+        self._threads.shutdown(cancel_futures=True)
+        super().release()
+
+    def _upload(self, cell: Cell, tag: int, page: Page) -> None:
+        if not self._wanted[cell]:
+            self._made_for[cell] = 0
+            return
+        layer = self._layer_of.pop(cell, len(self._layer_of))
+        if layer == self._layers:
+            unwanted = next(other for other in self._layer_of if not self._wanted[other])
+            layer, self._made_for[unwanted] = self._layer_of.pop(unwanted), 0
+            self._enter(unwanted, -1, 0, 0, 0)
+        self._layer_of[cell] = layer
+        self._pages.write(page.texels, (0, 0, layer, *page.texels.shape[:2], 1))
+        self._enter(cell, tag, layer, page.base_m, page.span_m)
+
+    def _enter(self, cell: Cell, *entry: float) -> None:
+        lod, row, column = cell
+        self._table.write(np.array(entry, np.float32), (column, lod * WINDOW + row, 1, 1))
+
+
+def _tag(ix: int, iy: int) -> int:
+    """Tells apart the stacks that share a cell. It fits a float32."""
+    return ix & 4095 | (iy & 4095) << 12
