@@ -271,6 +271,11 @@ class Streamer:
         self._editions.add(Change(self._editions.latest, NO_BOXES, whole=True, restart=True))
 
     @property
+    def voxel_size(self) -> float:
+        """Of the tiles that are shown."""
+        return self._voxel_size
+
+    @property
     def ring(self) -> Ring:
         """The support ring as of the last update. `ring.ready` opens the walker's gate."""
         return self._progress.ring
