@@ -2,7 +2,7 @@
 
 import contextlib
 import dataclasses
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -23,6 +23,7 @@ _STREAM_FIELDS = {field.name for field in dataclasses.fields(StreamSettings)}
 @dataclass(frozen=True, kw_only=True)
 class Request:
     world: World
+    read: Callable[[int], World] | None = None  # Makes it again from its files, with a seed.
     camera: Camera | None = None  # None is the world's spawn.
     size: Size = DEFAULT_SIZE
     hud: bool | None = None  # None shows it in the window, and not in files.

@@ -36,7 +36,10 @@ class State:
     upto: Milestone = Milestone.FULL
     frozen: bool = False
     closing: bool = False
+    has_tool: bool = False  # A brush then has the left button and the wheel.
     activity: str = ""
+    hint: str = ""  # What the keys do now, set anew in each frame.
+    problem: str = ""  # An error that stays until it is mended.
     notice: Notice | None = None
 
     def restyle(self, **changes: Any) -> None:

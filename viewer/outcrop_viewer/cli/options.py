@@ -227,6 +227,7 @@ class SceneOptions:
 
         return Request(
             world=self.world.load(),
+            read=self.world.read,
             camera=self.stream.start(),
             size=self.picture.pixels(),
             hud=self.picture.hud,

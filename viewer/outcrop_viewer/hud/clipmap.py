@@ -1,7 +1,6 @@
 """The clipmap from above, north up: a few LODs at a time, each stack coloured by its state."""
 
 import itertools
-import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -127,13 +126,7 @@ def _markers(readings: Readings, frame: _Frame) -> None:
         outline(key, _LOOKAHEAD)
     outline(ring.support, theme.TEXT)
     tile_m = CELLS * readings.voxel_size
-    x, y = frame.point(camera.x / tile_m, camera.y / tile_m)
-    tip, left, right = (
-        (x + length * math.sin(angle), y - length * math.cos(angle))
-        for length, turn in ((8, 0), (6, -140), (6, 140))
-        for angle in [math.radians(camera.yaw + turn)]
-    )
-    pen.add_triangle_filled(tip, right, left, ink(theme.TEXT))
+    ui.marker(frame.point(camera.x / tile_m, camera.y / tile_m), camera.yaw)
     pen.pop_clip_rect()
 
 

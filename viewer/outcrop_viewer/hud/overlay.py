@@ -1,7 +1,7 @@
 """Lay out the summary and the open panels as cards, and draw them. GL thread only."""
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from imgui_bundle import imgui
 
@@ -17,15 +17,21 @@ from outcrop_viewer.state import State
 
 _CHIPS_A_ROW = 5
 _MOST_PASSES = 64
+_LONGEST_BANNER = 800  # Characters. The terminal has the rest.
 
 
 class Hud:
     """Borrows the canvas. With `controls` it is the window's: buttons open and close its panels."""
 
-    def __init__(self, canvas: Canvas, state: State, controls: Iterable[Panel] = ()) -> None:
+    def __init__(
+        self,
+        canvas: Canvas,
+        state: State,
+        controls: Iterable[Panel] = (),
+        overlays: Sequence[Callable[[Readings], None]] = (),
+    ) -> None:
         self.visible = True
-        self.hint = ""  # A line at the foot of the screen.
-        self._canvas, self._state = canvas, state
+        self._canvas, self._state, self._overlays = canvas, state, overlays
         own = [
             Panel("Tiles", tiles.draw),
             Panel("Workers", workers.draw),
@@ -96,6 +102,8 @@ class Hud:
             if self.visible and self._readings:
                 self._cards_in_columns(self._readings)
             if self._readings and self._has_buttons:
+                for overlay in self._overlays:
+                    overlay(self._readings)
                 self._footer(self._readings)
 
     def _cards_in_columns(self, readings: Readings) -> None:
@@ -129,14 +137,14 @@ class Hud:
         self._panels[name].draw(readings)
 
     def _footer(self, readings: Readings) -> None:
-        """What went wrong, else what just happened, else the hint."""
-        notice, failures = self._state.notice, readings.snapshot.failures
-        if notice and time.monotonic() < notice.until_s:
-            _banner(notice.words, theme.BAD if notice.is_error else theme.TEXT)
-        elif failures:
-            _banner(f"Tile {tuple(failures[0].key)} failed: {failures[0].error}", theme.BAD)
-        elif self.visible and self.hint:
-            _banner(self.hint, theme.DIM)
+        """What just happened or else the hint, under any error that still stands."""
+        state, bottom = self._state, imgui.get_io().display_size.y - 2 * MARGIN
+        if state.notice and time.monotonic() < state.notice.until_s:
+            bottom = _banner(state.notice.words, state.notice.is_error, bottom)
+        elif self.visible:
+            bottom = _banner(state.hint, False, bottom)
+        if state.problem:
+            _banner(state.problem, True, bottom)
 
 
 def columns(screen_width: float) -> Sequence[float]:
@@ -146,11 +154,13 @@ def columns(screen_width: float) -> Sequence[float]:
     return [MARGIN, *(screen_width - MARGIN - CARD_WIDTH - i * step for i in range(spare))]
 
 
-def _banner(words: str, colour: str) -> None:
+def _banner(words: str, is_error: bool, bottom: float) -> float:
+    """Returns the bottom of the next one above."""
     screen, pen = imgui.get_io().display_size, imgui.get_foreground_draw_list()
-    wrap = max(min(screen.x - 4 * MARGIN, 720), 40)
+    words, wrap = words[:_LONGEST_BANNER], max(min(screen.x - 4 * MARGIN, 720), 40)
     width, height = imgui.calc_text_size(words, wrap_width=wrap)
-    left, top = round((screen.x - width) / 2), round(screen.y - height - 2 * MARGIN)
+    left, top = round((screen.x - width) / 2), round(bottom - height)
     corners = (left - 12, top - 6), (left + width + 12, top + height + 6)
-    pen.add_rect_filled(*corners, theme.ink(theme.CARD), 8)
-    pen.add_text(imgui.get_font(), theme.TEXT_SIZE, (left, top), theme.ink(colour), words, wrap)
+    pen.add_rect_filled(*corners, theme.ink(theme.ALARM if is_error else theme.CARD), 8)
+    pen.add_text(imgui.get_font(), theme.TEXT_SIZE, (left, top), theme.ink(theme.TEXT), words, wrap)
+    return top - 18

@@ -35,7 +35,7 @@ def draw(readings: Readings) -> None:
     )
     if readings.activity:
         plots.chart(history, {"frame_ms": "frame"}, "ms", height=30)
-    _camera(readings)
+    (ui.copyable if readings.activity else ui.paragraph)(f"--camera={readings.camera}")
 
 
 def status(snapshot: Snapshot, frozen: bool) -> tuple[str, str]:
@@ -63,13 +63,3 @@ def _progress(snapshot: Snapshot) -> None:
         if share:
             right = left + (step - 3) * share
             pen.add_rect_filled((left, y), (right, y + 6), ink(LOD_COLOURS[lod.lod]), 2)
-
-
-def _camera(readings: Readings) -> None:
-    option = f"--camera={readings.camera}"
-    if readings.activity:
-        if imgui.small_button("Copy"):
-            imgui.set_clipboard_text(option)
-        imgui.same_line()
-        imgui.set_cursor_pos_y(imgui.get_cursor_pos_y() + 1)
-    ui.paragraph(option)

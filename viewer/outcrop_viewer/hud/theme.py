@@ -9,7 +9,7 @@ CARD_WIDTH, PADDING, MARGIN = 324.0, 12.0, 10.0
 TEXT_SIZE, SMALL_SIZE, LARGE_SIZE = 14.0, 12.0, 17.0
 
 TEXT, DIM, WELL = "#e8ecf1", "#9ba7b6", "#ffffff12"
-CARD, ACCENT = "#12161cec", "#5fb0f5"
+CARD, ALARM, ACCENT = "#12161cec", "#7a1f24f2", "#5fb0f5"
 GOOD, BUSY, BAD = "#62cf8b", "#f2bb4b", "#f4716e"
 SERIES = (ACCENT, BUSY, GOOD, "#c792ea", "#f4716e", DIM)
 

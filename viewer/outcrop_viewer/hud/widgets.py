@@ -1,6 +1,8 @@
 """The small vocabulary of the HUD. Text is always plain: never a format or a label's markup."""
 
 import contextlib
+import itertools
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TypeVar
 
@@ -101,6 +103,41 @@ def legend(colours: Iterable[tuple[str, str]]) -> None:
     imgui.dummy((width, down + 12))
 
 
+def marker(at: Point, heading_degrees: float | None) -> None:
+    """The camera on a map: an arrow, clockwise from the top, or a dot if it faces into the map."""
+    pen = imgui.get_window_draw_list()
+    for grown, colour in ((3, ink("#000000a0")), (0, ink(theme.TEXT))):
+        if heading_degrees is None:
+            pen.add_circle_filled(at, 3 + grown / 2, colour)
+            continue
+        tip, left, right = (
+            (at[0] + (length + grown) * math.sin(angle), at[1] - (length + grown) * math.cos(angle))
+            for length, turn in ((8, 0), (6, -140), (6, 140))
+            for angle in [math.radians(heading_degrees + turn)]
+        )
+        pen.add_triangle_filled(tip, right, left, colour)
+
+
+def ramp(colours: Sequence[str], lo: float, hi: float) -> None:
+    """A colour scale over the values at its ends."""
+    x, y, width = reserve(8)
+    pen, step = imgui.get_window_draw_list(), width / (len(colours) - 1)
+    for index, (a, b) in enumerate(itertools.pairwise(map(ink, colours))):
+        corners = (x + index * step, y), (x + (index + 1) * step, y + 8)
+        pen.add_rect_filled_multi_color(*corners, a, b, b, a)
+    small(f"{lo:.4g}")
+    imgui.same_line()
+    flush_right(f"{hi:.4g}", theme.DIM, theme.SMALL_SIZE)
+
+
+def copyable(words: str) -> None:
+    if imgui.small_button("Copy"):
+        imgui.set_clipboard_text(words)
+    imgui.same_line()
+    imgui.set_cursor_pos_y(imgui.get_cursor_pos_y() + 1)
+    paragraph(words)
+
+
 def reserve(height: float) -> tuple[float, float, float]:
     """Take a strip to draw on; return its left, top and width."""
     x, y = imgui.get_cursor_screen_pos()
@@ -129,9 +166,10 @@ def label(name: str) -> str:
     """Write a control's name to its left, and return the control's hidden label."""
     imgui.align_text_to_frame_padding()
     text(name, theme.DIM)
-    imgui.same_line(_LABEL_WIDTH)
+    if imgui.calc_text_size(name).x < _LABEL_WIDTH - theme.PADDING - 2:
+        imgui.same_line(_LABEL_WIDTH)
     imgui.set_next_item_width(-1e-3)
-    return f"##{name}"
+    return f"##{name.encode(errors='replace').hex()}"
 
 
 def choice(name: str, value: T, options: Iterable[T]) -> T:
@@ -140,21 +178,41 @@ def choice(name: str, value: T, options: Iterable[T]) -> T:
     return named.get(chips(list(named), [str(value)]) or "", value)
 
 
+def menu(name: str, value: str | None, options: Sequence[str], nothing: str) -> str | None:
+    """Choose one of a user's names, or None, which is shown as `nothing`."""
+    value = value if value in options else None
+    if imgui.begin_combo(label(name), _unmarked(nothing if value is None else value)):
+        for index, option in enumerate([None, *options]):
+            words = _unmarked(nothing if option is None else option)
+            if imgui.selectable(f"{words}##{index}", option == value)[0]:
+                value = option
+        imgui.end_combo()
+    return value
+
+
+def _unmarked(words: str) -> str:
+    """imgui hides a label from "##" on."""
+    return words.replace("#", "#\N{HAIR SPACE}")
+
+
 def slider(name: str, value: float, lo: float, hi: float, form: str, log: bool = False) -> float:
     """Ctrl+click types a value. One from outside the range is kept until the slider is moved."""
     flags = imgui.SliderFlags_.always_clamp | (imgui.SliderFlags_.logarithmic if log else 0)
     changed, moved = imgui.slider_float(label(name), value, lo, hi, form, flags)
-    return moved if changed and lo <= moved <= hi else value
+    moved = float(f"{moved:.7g}")  # imgui has float32.
+    return min(max(moved, lo), hi) if changed and not math.isnan(moved) else value
 
 
 def counter(name: str, value: int, lo: int, hi: int) -> int:
     return imgui.slider_int(label(name), value, lo, hi, flags=imgui.SliderFlags_.always_clamp)[1]
 
 
-def field(name: str, hint: str, typed: str) -> tuple[bool, str]:
+def field(name: str, hint: str, typed: str, width: float = -1e-3) -> tuple[bool, str]:
     """A line to type in. Returns whether Enter was pressed, and what it holds."""
     flags = imgui.InputTextFlags_.enter_returns_true
-    return imgui.input_text_with_hint(label(name), hint, typed, flags)
+    hidden = label(name)
+    imgui.set_next_item_width(width)
+    return imgui.input_text_with_hint(hidden, hint, typed, flags)
 
 
 def cross() -> bool:

@@ -26,18 +26,22 @@ _IMGUI_MODIFIERS = {
     "CTRL": imgui.Key.mod_ctrl,
     "COMMAND": imgui.Key.mod_super,
 }
-_BUTTONS = {1: 0, 4: 1, 2: 2}  # Left, right and middle, from pyglet's numbers to imgui's.
+_LEFT = 1
+_BUTTONS = {_LEFT: 0, 4: 1, 2: 2}  # Left, right and middle, from pyglet's numbers to imgui's.
 
 
 @dataclass
 class Intent:
     """What the user did since the last frame."""
 
-    pressed: list[str] = field(default_factory=list)  # Actions, in order.
+    pressed: list[str] = field(default_factory=list)  # Actions in order, and "escape".
     held: set[str] = field(default_factory=set)  # With those that were let go within the frame.
     look: tuple[float, float] = (0.0, 0.0)  # Points to the right and upward.
     wheel: float = 0.0
-    pointer: tuple[float, float] | None = None  # Points from the top left, if over the terrain.
+    # Right and up from the middle, in half heights of the window, if it is over the terrain.
+    pointer: tuple[float, float] | None = None
+    is_using: bool = False  # The tool's button is down, or was within the frame.
+    has_let_go: bool = False
 
     def axis(self, more: str, less: str) -> int:
         return (more in self.held) - (less in self.held)
@@ -62,19 +66,19 @@ class Controls:
         self._desktop, self._canvas, self._io = desktop, canvas, canvas.io
         self._covers: Callable[[float, float], bool] = lambda x, y: False
         self._intent = Intent()
-        self._keys: list[tuple[str, bool, bool]] = []  # Name, is down, with Ctrl.
+        self._keys: list[tuple[str, bool, str]] = []  # Name, is down, and a prefix such as "CTRL+".
         self._held: dict[str, str] = {}  # From key to action.
         self._pointer: tuple[float, float] | None = None
         self._dragging: set[int] = set()
-        self._hud_has_input = self._skip_motion = False
+        self._hud_has_input = self._skip_motion = self._has_tool = self._is_using = False
         canvas.use()
         clipboard, window = imgui.get_platform_io(), desktop.window
         clipboard.platform_get_clipboard_text_fn = lambda _: window.get_clipboard_text()
         clipboard.platform_set_clipboard_text_fn = lambda _, text: window.set_clipboard_text(text)
         window.push_handlers(self)
 
-    def poll(self, hud: Hud) -> Intent:
-        self._covers, self._intent = hud.covers, Intent()
+    def poll(self, hud: Hud, has_tool: bool) -> Intent:
+        self._covers, self._intent, self._has_tool = hud.covers, Intent(), has_tool
         was_typing = self._io.want_text_input
         self._desktop.pump()
         if self._hud_has_input or (was_typing and self._keys):
@@ -85,11 +89,14 @@ class Controls:
             self._read_keys()
         self._keys, self._hud_has_input = [], False
         self._intent.held |= set(self._held.values())
+        self._intent.is_using |= self._is_using
+        self._intent.has_let_go = not self._is_using
         if self.is_captured:
-            width, height = self._desktop.size
-            self._intent.pointer = self._points(width / 2, height / 2)
+            self._intent.pointer = 0, 0
         elif self._pointer and not self._covers(*self._pointer):
-            self._intent.pointer = self._pointer
+            (x, y), (width, height) = self._pointer, self._desktop.size
+            half = height / 2 / self._desktop.scale
+            self._intent.pointer = x / half - width / height, 1 - y / half
         return self._intent
 
     def capture(self, captured: bool) -> None:
@@ -98,15 +105,16 @@ class Controls:
         self._point_at(None)
 
     def _read_keys(self) -> None:
-        for name, is_down, with_ctrl in self._keys:
-            chord = f"CTRL+{name}" if with_ctrl else name
+        for name, is_down, prefix in self._keys:
+            chord = prefix + name
             if not is_down:
                 self._held.pop(name, None)
             elif name == "ESCAPE":
                 self.on_next_key = None
                 self.capture(False)
+                self._intent.pressed.append("escape")
             elif self.on_next_key:
-                if name[1:] not in ("CTRL", "COMMAND"):
+                if name[1:] not in ("CTRL", "COMMAND") and not (prefix and name[1:] == "SHIFT"):
                     take, self.on_next_key = self.on_next_key, None
                     take(chord)
             elif action := self.bindings.action(chord) or self.bindings.action(name):
@@ -127,8 +135,9 @@ class Controls:
         self._intent.look = self._intent.look[0] + right, self._intent.look[1] + up
 
     def _key(self, symbol: int, modifiers: int, is_down: bool) -> bool:
-        name = key_name(symbol)
-        self._keys.append((name, is_down, bool(modifiers & pyglet.window.key.MOD_ACCEL)))
+        name, masks = key_name(symbol), pyglet.window.key
+        prefix = "CTRL+SHIFT+" if modifiers & masks.MOD_SHIFT else "CTRL+"
+        self._keys.append((name, is_down, prefix if modifiers & masks.MOD_ACCEL else ""))
         if imgui_key := _IMGUI_KEYS.get(name) or _IMGUI_MODIFIERS.get(name[1:]):
             self._io.add_key_event(imgui_key, is_down)
         return True  # Or pyglet would close the window on Escape.
@@ -160,16 +169,20 @@ class Controls:
         self.on_mouse_motion(x, y, dx, dy)
 
     def on_mouse_press(self, x: float, y: float, button: int, _modifiers: int) -> None:
+        pointer = self._points(x, y)
+        is_on_terrain = self.is_captured or not self._covers(*pointer)
+        if is_on_terrain and self._has_tool and button == _LEFT:
+            self._is_using = self._intent.is_using = True
+        elif is_on_terrain and not self.is_captured and button in _BUTTONS:
+            self._dragging.add(button)
         if self.is_captured or button not in _BUTTONS:
             return
-        pointer = self._points(x, y)
-        if not self._covers(*pointer):
-            self._dragging.add(button)
         self._point_at(pointer)
         self._io.add_mouse_button_event(_BUTTONS[button], True)
         self._hud_has_input = True  # A press elsewhere ends the typing in a field.
 
     def on_mouse_release(self, _x: float, _y: float, button: int, _modifiers: int) -> None:
+        self._is_using &= button != _LEFT
         if button in _BUTTONS:
             self._dragging.discard(button)
             self._io.add_mouse_button_event(_BUTTONS[button], False)
@@ -191,8 +204,9 @@ class Controls:
     def on_deactivate(self) -> None:
         """The releases will go to another window, so let go of everything now."""
         down = {*self._held, *(name for name, *_ in self._keys)}
-        self._keys += [(name, False, False) for name in down]
+        self._keys += [(name, False, "") for name in down]
         self._dragging.clear()
+        self._is_using = False
         self.capture(False)
         self._io.add_focus_event(False)
         # On X11 pyglet would take the next press of a key that was down for a repeat.

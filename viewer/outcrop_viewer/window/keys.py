@@ -1,7 +1,7 @@
 """The actions that keys can take, and the user's own choice of keys for them.
 
 A key has pyglet's name for it, such as "W" or "PAGEUP", or "#25" for one that pyglet knows only by
-its place on the keyboard. "CTRL+" before a name means Command on a Mac.
+its place on the keyboard. "CTRL+" or "CTRL+SHIFT+" may come before it; Ctrl is a Mac's Command.
 """
 
 import json
@@ -31,6 +31,14 @@ ACTIONS = {
     "capture_mouse": Action("Capture the mouse", ("M",)),
     "spawn": Action("Back to the start", ("HOME",)),
     "bookmark": Action("Bookmark this place", ("B",)),
+    "carve": Action("Carve", ("X",)),
+    "fill": Action("Fill", ("V",)),
+    "brush": Action("Next brush shape", ("T",)),
+    "smaller": Action("Smaller brush", ("BRACKETLEFT",)),
+    "larger": Action("Larger brush", ("BRACKETRIGHT",)),
+    "undo": Action("Undo a stroke", ("CTRL+Z",)),
+    "redo": Action("Redo a stroke", ("CTRL+Y", "CTRL+SHIFT+Z")),
+    "reload": Action("Read the world again", ("F5",)),
     "shaded": Action("Shaded", ("1",)),
     "lod": Action("LOD colours", ("2",)),
     "wireframe": Action("Wireframe", ("3",)),
@@ -99,7 +107,7 @@ def _checked(action: str, keys: object, key_names: frozenset[str]) -> tuple[str,
         raise ValueError(f"{action!r} is not an action; there are {', '.join(ACTIONS)}")
     names = tuple(str(key).upper() for key in (keys if isinstance(keys, list) else [keys]))
     for name in names:
-        bare = name.removeprefix("CTRL+")
+        bare = name.removeprefix("CTRL+SHIFT+").removeprefix("CTRL+")
         if bare not in key_names and not re.fullmatch(r"#\d+", bare):
             raise ValueError(f'{action} has {name!r}, which is not a key like "W" or "PAGEUP"')
     return names

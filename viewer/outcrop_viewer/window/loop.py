@@ -9,6 +9,7 @@ import moderngl
 
 from outcrop.camera import Camera
 from outcrop_viewer import loading
+from outcrop_viewer.authoring.reloading import Reloader
 from outcrop_viewer.drawing.context import is_software, window_context
 from outcrop_viewer.drawing.settings import Quality
 from outcrop_viewer.home import settings_file
@@ -23,6 +24,7 @@ from outcrop_viewer.window.desktop import Desktop
 from outcrop_viewer.window.keys import Bindings
 from outcrop_viewer.window.part import Part
 from outcrop_viewer.window.parts.appearance import Appearance
+from outcrop_viewer.window.parts.fields import Fields, Slice
 from outcrop_viewer.window.parts.inspector import Inspector
 from outcrop_viewer.window.parts.key_list import KeyList, hint
 from outcrop_viewer.window.parts.keyframes import Keyframes
@@ -30,6 +32,8 @@ from outcrop_viewer.window.parts.pictures import Screenshots, SpawnCaptures, Spa
 from outcrop_viewer.window.parts.pilot import Pilot
 from outcrop_viewer.window.parts.places import Bookmarks, Places
 from outcrop_viewer.window.parts.policies import Policies
+from outcrop_viewer.window.parts.spade import Spade
+from outcrop_viewer.window.parts.workshop import Workshop
 
 _FASTEST_FPS = 240.0  # For when nothing waits for the screen, as in a hidden window.
 
@@ -39,6 +43,7 @@ def run(
 ) -> Camera | None:
     """Return the last camera, or None if the window was closed while it loaded."""
     with ExitStack() as stack:
+        reloader = stack.enter_context(closing(Reloader(request.world, request.read)))
         desktop = stack.enter_context(closing(Desktop(request.size, "Outcrop")))
         context = window_context()
         canvas = stack.enter_context(closing(Canvas()))
@@ -52,24 +57,33 @@ def run(
         state = stack.enter_context(request.open(context, camera, quality))
         photographer = stack.enter_context(closing(Photographer(state, bool(request.hud))))
         controls = Controls(desktop, canvas, bindings)
-        parts = [*_parts(state, controls), Screenshots(photographer, desktop)]
+        parts = [*_parts(state, context, controls, reloader), Screenshots(photographer, desktop)]
         if spawn:
             parts.append(SpawnCaptures(photographer, request.size, spawn))
         for part in parts:
             stack.callback(part.close)
-        hud = Hud(canvas, state, [panel for part in parts for panel in part.panels()])
+        panels = [panel for part in parts for panel in part.panels()]
+        hud = Hud(canvas, state, panels, [part.overlay for part in parts])
+        if request.world.params and request.world.files:
+            hud.toggle("World")
         hud.visible = request.hud is not False
         desktop.window.set_caption(f"{request.world.name} - Outcrop")
         _Frames(desktop, context, state, controls, hud, parts).run(frame_limit or _FASTEST_FPS)
         return state.camera
 
 
-def _parts(state: State, controls: Controls) -> list[Part]:
+def _parts(
+    state: State, context: moderngl.Context, controls: Controls, reloader: Reloader
+) -> list[Part]:
     return [
         Pilot(state),
         Inspector(state),
-        Policies(state),
+        Workshop(state, reloader),
+        Fields(state, context),
+        Slice(state, context),
+        Spade(state),
         Appearance(state),
+        Policies(state),
         Places(state, Bookmarks(settings_file("bookmarks.json"))),
         Keyframes(state),
         KeyList(state, controls),
@@ -102,7 +116,8 @@ class _Frames:
             time.sleep(max(now_s + 1 / most_fps - time.perf_counter(), 0))
 
     def _update(self, seconds: float) -> None:
-        intent = self._controls.poll(self._hud)
+        intent = self._controls.poll(self._hud, self._state.has_tool)
+        self._state.hint = hint(self._controls.bindings)
         for part in self._parts:
             part.update(intent, seconds)
         for action in intent.pressed:
@@ -122,7 +137,6 @@ class _Frames:
             upto=state.upto,
         )
         state.scene.renderer.present(self._context.screen)
-        self._hud.hint = hint(self._controls.bindings)
         self._hud.draw(stats, size, self._desktop.scale, seconds)
         self._desktop.window.flip()
 

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
-from outcrop_viewer.hud.readings import Panel
+from outcrop_viewer.hud.readings import Panel, Readings
 from outcrop_viewer.window.controls import Intent
 
 
@@ -21,6 +21,9 @@ class Part:
 
     def update(self, intent: Intent, seconds: float) -> None:
         """Change the state before the frame is drawn. Parts do so in the order of their list."""
+
+    def overlay(self, readings: Readings) -> None:
+        """Draw over the terrain, whether or not the HUD is shown."""
 
     def close(self) -> None:
         """The window is closing, for whatever reason."""

@@ -57,4 +57,5 @@ def hint(bindings: Bindings) -> str:
         return " ".join(key.title() for action in actions for key in bindings.keys(action)[:1])
 
     moves = first("forward", "left", "back", "right")
-    return f"{moves} move  ·  drag to look  ·  {first('walk')} walk  ·  {first('keys')} all keys"
+    others = f"{first('walk')} walk", f"{first('carve')} dig", f"{first('keys')} all keys"
+    return "  ·  ".join([f"{moves} move", "drag to look", *others])

@@ -41,7 +41,7 @@ class Pilot(Part):
 
     def _fly(self, intent: Intent, seconds: float) -> None:
         state, camera = self._state, self._state.camera
-        notches = min(max(intent.wheel, -50), 50)
+        notches = 0 if state.has_tool else min(max(intent.wheel, -50), 50)
         self._speed_m_s = float(np.clip(self._speed_m_s * _WHEEL_STEP**notches, *SPEEDS_M_S))
         speed = self._speed_m_s * (BOOST if "boost" in intent.held else 1)
         axes = (
