@@ -42,8 +42,8 @@ def surface_materials(world: "World", points: ArrayLike, normals: ArrayLike) -> 
         _lay(masks, material.name, cover)
 
     rock = np.where(on_cap[:, None], linear(look.cap), _blend(look.rock, look.strata))
-    albedos = [rock, _blend(look.grass, look.dry_grass), linear(look.snow), linear(look.sand)]
-    albedos += [linear(material.colour) for material in look.materials]
+    plain = look.snow, look.sand, *(material.colour for material in look.materials)
+    albedos = [rock, _blend(look.grass, look.dry_grass), *np.array(list(map(linear, plain)))]
     parts = [mask[:, None] * albedo for mask, albedo in zip(masks.values(), albedos, strict=True)]
     return Materials(np.sum(parts, axis=0), masks)
 
@@ -99,4 +99,4 @@ def _border(value: Array, softness: float) -> Array:
 
 
 def _blend(main: str, other: str) -> Array:
-    return np.array(linear(main)) * 0.7 + np.array(linear(other)) * 0.3
+    return np.asarray(np.dot((0.7, 0.3), [linear(main), linear(other)]))

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from outcrop_viewer.drawing.offscreen import render
+    from outcrop_viewer.window import view
 
 __all__ = ["render", "view"]
 

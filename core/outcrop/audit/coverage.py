@@ -99,7 +99,9 @@ def _leaks(survey: Survey, origins: Points, directions: Points) -> list[Finding]
         buried = in_rock[ray].any()
         place = stations[ray, in_rock[ray].argmax() if buried else -1]
         key = TileKey._make(_tiles_at(survey, place[None])[0].tolist())
-        problem = "a ray is in its rock, having met no face" if buried else "a ray meets a back face"
+        problem = (
+            "a ray is in its rock, having met no face" if buried else "a ray meets a back face"
+        )
         camera = Camera.looking_at(tuple(origins[ray].tolist()), tuple(place.tolist()))
         findings.setdefault(key, Finding(key, problem, camera))
     return list(findings.values())

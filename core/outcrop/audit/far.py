@@ -35,7 +35,7 @@ def examine_ground(survey: Survey) -> Outcome:
             counts[name] += len(astray)
             reach_m = max(TOLERANCE_M, _FLOAT32_CELLS * survey.cell_m(key.lod))
             for probes in (2, 65):  # The second look finds rock or air thinner than the reach.
-                star = (np.linspace(-reach_m, reach_m, probes)[:, None, None] * np.eye(3))
+                star = np.linspace(-reach_m, reach_m, probes)[:, None, None] * np.eye(3)
                 points = survey.metres(key, astray["position"])[:, None] + star.reshape(-1, 3)
                 rock = survey.is_rock(points, key.lod)
                 astray = astray[rock.all(axis=1) | ~rock.any(axis=1)]
@@ -90,7 +90,9 @@ def _plant_dropped_band(survey: Survey) -> list[Finding] | None:
     """Take the cap out of one row of tiles."""
     for first, _ in _cap_crossings(survey):
         band = {key: m for key, m in survey.meshes.items() if key[::2] == first[::2]}
-        return examine_cap(replace(survey, meshes={k: _capless(m) for k, m in band.items()})).findings
+        return examine_cap(
+            replace(survey, meshes={k: _capless(m) for k, m in band.items()})
+        ).findings
     return None
 
 

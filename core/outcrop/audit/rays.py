@@ -48,10 +48,16 @@ def _cast(
         for axis in range(3):
             at = vertices[triangles[index // 3, index % 3], axis]
             for box in (index // 3 // _BUNCH, bunches):  # The last box holds them all.
-                lows[box, axis], highs[box, axis] = min(lows[box, axis], at), max(highs[box, axis], at)
+                lows[box, axis], highs[box, axis] = (
+                    min(lows[box, axis], at),
+                    max(highs[box, axis], at),
+                )
     for ray in range(len(origins)):
         origin, direction = row(origins, ray), row(directions, ray)
-        if _entry(row(lows, bunches), row(highs, bunches), origin, direction) >= hits.distances[ray]:
+        if (
+            _entry(row(lows, bunches), row(highs, bunches), origin, direction)
+            >= hits.distances[ray]
+        ):
             continue
         for box in range(bunches):
             if _entry(row(lows, box), row(highs, box), origin, direction) >= hits.distances[ray]:
@@ -62,7 +68,11 @@ def _cast(
                 c = minus(row(vertices, triangles[index, 2]), origin)
                 distance, on_back = _meet(a, b, c, direction)
                 if 0 < distance < hits.distances[ray]:
-                    hits.distances[ray], hits.on_back[ray], hits.tiles[ray] = distance, on_back, tile
+                    hits.distances[ray], hits.on_back[ray], hits.tiles[ray] = (
+                        distance,
+                        on_back,
+                        tile,
+                    )
 
 
 @inline

@@ -37,7 +37,7 @@ def exits(
     heights = z + np.arange(-COLUMN_M, COLUMN_M, _SPACING_M)
     heights = heights[np.abs(heights) < limits.MAX_COORDINATE_M]
     in_air = density(np.column_stack(np.broadcast_arrays(x, y, heights))) >= 0
-    fits = sliding_window_view(in_air, int(HEIGHT_M / _SPACING_M) + 2).all(axis=1)
+    fits = np.asarray(sliding_window_view(in_air, int(HEIGHT_M / _SPACING_M) + 2).all(axis=1))
     heights = heights[: len(fits)]
     nearer_fits = np.where(heights > z, np.roll(fits, 1), np.roll(fits, -1))
     ends = heights[fits & ~nearer_fits]

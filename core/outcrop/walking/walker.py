@@ -66,6 +66,8 @@ class Surroundings(Protocol):
 
 class Walker:
     def __init__(self, eye: Vector, velocity: Vector = _STILL) -> None:
+        self._patch: Patch | None = None
+        self._owed_s = self._rise = 0.0
         self.teleport(eye, velocity)
 
     def teleport(self, eye: Vector, velocity: Vector = _STILL) -> None:
@@ -108,8 +110,7 @@ class Walker:
     def _place(self, feet: Vector, velocity: Vector = _STILL) -> None:
         self.gait = Gait.WAITING
         self._before = self._body = Body(feet, velocity, LATE_JUMP_S, 0.0)
-        self._patch: Patch | None = None
-        self._owed_s = self._rise = 0.0
+        self._patch, self._owed_s, self._rise = None, 0.0, 0.0
 
     def _find_room(self, terrain: Terrain, world: Surroundings) -> Patch | None:
         """Move out of rock if need be. Returns the patch there, or None to wait."""
@@ -123,7 +124,9 @@ class Walker:
         if room := patch.first_room(places[:1]) or patch.first_room(places):
             # Half a tile a tick is as far as LOD0 is sure to reach.
             fastest = CELLS * terrain.voxel_size / 2 / TICK_S
-            x, y, z = (v * fastest / max(math.hypot(*self.velocity), fastest) for v in self.velocity)
+            x, y, z = (
+                v * fastest / max(math.hypot(*self.velocity), fastest) for v in self.velocity
+            )
             self._before = self._body = self._body._replace(feet=room, velocity=(x, y, z))
             self._exits = None
             self.gait = Gait.AIRBORNE if self._body.airborne_s else Gait.WALKING

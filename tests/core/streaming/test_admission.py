@@ -91,7 +91,9 @@ def test_upload_budget_is_larger_until_the_first_whole_view():
     rig.store.on_call = lambda: rig.pool.sleep(0.0002)
     for eye in EYE, (1e5, 1.0, 4.6):
         applied = []
-        rig.until_idle(eye, lambda _, applied=applied: applied.append(len(rig.streamer.shown.stages)))
+        rig.until_idle(
+            eye, lambda _, applied=applied: applied.append(len(rig.streamer.shown.stages))
+        )
         counts.append(max(b - a for a, b in itertools.pairwise(applied)))
     assert counts[0] > 30 and 4 <= counts[1] < counts[0] / 4
 

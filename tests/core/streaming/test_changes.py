@@ -108,7 +108,9 @@ def test_held_brush_shows_updates_and_does_not_stop_the_view():
         rig.edit((4, 4, 4), 1)
         seen |= edits_shown(rig, rig.frame(EYE), [UNDERFOOT])
     assert len(seen) > 15
-    assert sum(lod.shown for lod in rig.streamer.snapshot().lods) == len(twins.wanted_keys(EYE, 2, 2))
+    assert sum(lod.shown for lod in rig.streamer.snapshot().lods) == len(
+        twins.wanted_keys(EYE, 2, 2)
+    )
 
 
 @pytest.mark.parametrize("workers", [1, 10])

@@ -50,7 +50,7 @@ class Dab(NamedTuple):
         offset, axis = point - self.start, self.end - self.start
         if self.is_box:
             return float(np.abs(offset).max() - self.radius_m)
-        along = np.clip(offset @ axis / max(axis @ axis, 1e-12), 0, 1)
+        along = np.clip(offset @ axis / max(float(axis @ axis), 1e-12), 0, 1)
         return float(np.linalg.norm(offset - along * axis) - self.radius_m)
 
     def outline(self, eye: Points) -> list[Points]:

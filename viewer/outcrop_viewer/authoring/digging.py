@@ -4,6 +4,7 @@ It reads no clock, and returns the boxes that changed for the caller to stream a
 """
 
 import contextlib
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -33,7 +34,7 @@ class Stroke:
     ) -> Boxes:
         """Carry on for `seconds`. `body` is the eye, then other points that a fill must spare."""
         eye, last = body[0], self._last
-        direction = (dab.start - eye) / max(np.linalg.norm(dab.start - eye), 1e-9)
+        direction = (dab.start - eye) / max(math.dist(dab.start, eye), 1e-9)
         self._rest_s -= seconds
         # By the line of sight: the point that it hits has just moved with the ground.
         has_moved = (

@@ -73,7 +73,7 @@ def slice_picture(values: Array) -> Pixels:
     """Warm below zero and cool above, darker away from it, with contours and a white zero line."""
     with np.errstate(all="ignore"):
         step, rate = contour_step(values), np.hypot(*np.gradient(values)) + 1e-30
-        colour = np.where(values[..., None] < 0, _ROCK, _AIR)
+        colour = np.array([_AIR, _ROCK])[(values < 0).astype(int)]
         colour *= (0.35 + 0.55 * np.exp(-np.abs(values) / (3 * step)))[..., None]
         contour = np.abs(values - step * np.round(values / step)) / rate
         colour *= 1 - 0.3 * _line(contour, 0.5)

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from outcrop import World
-from outcrop.errors import OutcropError
+from outcrop.errors import OutcropError, WorldError
 from outcrop_viewer.authoring.watcher import Watcher, stamps
 from outcrop_viewer.tasks import Task
 
@@ -18,10 +18,11 @@ _STUCK_S = 2.0  # A read this long may be an endless loop, so a newer save inter
 
 
 class Reloader:
-    def __init__(self, world: World, read: Reader) -> None:
+    def __init__(self, world: World, read: Reader | None) -> None:
         self.error: OutcropError | None = None  # Of the last read, until one succeeds.
         self.seed = world.seed  # The one asked for, which the shown world may not have yet.
-        self._read, self._files = read, tuple(world.files)
+        self._read = read or (lambda seed: world.replace(seed=seed))
+        self._files = tuple(world.files) if read else ()
         self._known = stamps(self._files)
         self._watcher = Watcher(self._known) if self._files else None
         self._task: Task[World] | None = None
@@ -74,9 +75,9 @@ class Reloader:
         except OutcropError as error:
             if not self._is_stale:  # Or it may have read half a file.
                 self.error = error
-                self._watch(*self._files, *_suspects(self._files))
+                self._watch(*self._files, *_suspects(self._files, error))
             return None
-        self.error, self._files = None, tuple(world.files)
+        self.error, self._files = None, tuple(world.files) if self._files else ()
         self._watch(*self._files)
         return world
 
@@ -110,6 +111,7 @@ def options_for(world: World) -> str:
     return shlex.join([*seed, *(word for pair in params for word in pair)])
 
 
-def _suspects(files: tuple[Path, ...]) -> list[Path]:
+def _suspects(files: tuple[Path, ...], error: OutcropError) -> list[Path]:
     """What else may mend a failed read: a helper that is new to it, or a file yet to be made."""
-    return [path for file in files[:1] for path in (file.parent, *file.parent.glob("*.py"))]
+    read = error.files if isinstance(error, WorldError) else ()
+    return [*read, *(file.parent for file in files[:1])]

@@ -17,7 +17,7 @@ import typer
 
 import outcrop
 from outcrop.errors import InputError, OutcropError
-from outcrop_viewer.cli import bench, capture, doctor, record, render, view, worlds
+from outcrop_viewer.cli import audit, bench, capture, doctor, record, render, view, worlds
 from outcrop_viewer.cli.groups import Sectioned, with_groups
 
 COMMANDS = (
@@ -26,6 +26,7 @@ COMMANDS = (
     render.render,
     record.record,
     bench.bench,
+    audit.audit,
     worlds.worlds,
     doctor.doctor,
 )

@@ -29,7 +29,6 @@ def bench(
     loaded = world.load()
 
     import outcrop.bench
-
     from outcrop_viewer import loading
 
     result = outcrop.bench.run(

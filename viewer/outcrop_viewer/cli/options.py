@@ -109,7 +109,7 @@ class WorldOptions:
 
 
 @dataclass(frozen=True)
-class StreamOptions:
+class ViewOptions:
     camera: Annotated[
         str | None,
         option("--camera", "X,Y,Z,YAW,PITCH", "Yaw 0 is north. By default, the spawn.", _STREAM),
@@ -128,6 +128,20 @@ class StreamOptions:
         int | None,
         ranged("--max-clip-level", "LOD", "8, or the quality's.", (0, limits.MAX_LOD), _STREAM),
     ] = None
+
+    def __post_init__(self) -> None:
+        self.start()
+
+    def start(self) -> Camera | None:
+        return None if self.camera is None else _flagged(Camera.parse, self.camera)
+
+    def choices(self) -> dict[str, Any]:
+        """The fields of `StreamSettings` that were given."""
+        return _given(self, "workers", "clip_radius", "max_clip_level")
+
+
+@dataclass(frozen=True)
+class StreamOptions(ViewOptions):
     trace: Annotated[
         Path | None,
         option("--trace", "FILE", "Log events: .jsonl, or .json for Perfetto.", _STREAM),
@@ -154,16 +168,12 @@ class StreamOptions:
     ] = 0
 
     def __post_init__(self) -> None:
-        self.start()
+        super().__post_init__()
         if self.trace:
             files.writable("--trace", self.trace, ".jsonl", ".json")
 
-    def start(self) -> Camera | None:
-        return None if self.camera is None else _flagged(Camera.parse, self.camera)
-
     def choices(self) -> dict[str, Any]:
-        """The fields of `StreamSettings` that were given."""
-        same = _given(self, "workers", "clip_radius", "max_clip_level", "admission", "order")
+        same = super().choices() | _given(self, "admission", "order")
         return same | {"lookahead": not self.no_lookahead, "job_delay_ms": self.job_delay}
 
 

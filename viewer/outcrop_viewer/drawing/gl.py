@@ -126,7 +126,7 @@ class Device(Owner):
     ) -> moderngl.Framebuffer:
         """Make a framebuffer that `owner` may release at any time, even while it is bound."""
         framebuffer = owner.own(self.context.framebuffer(colours, depth))
-        # moderngl binds the last framebuffer again after many calls, whether or not it still exists.
+        # After many calls moderngl binds the last framebuffer again, even if it is gone.
         owner.own(SimpleNamespace(release=self._idle.use))
         return framebuffer
 

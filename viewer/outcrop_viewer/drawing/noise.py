@@ -44,10 +44,8 @@ def noise_uniforms(eye_m: Array) -> dict[str, Array]:
 def _texels() -> NDArray[np.uint8]:
     random = np.random.default_rng(0)
     # The highest of several smooth fields has rounded faces that meet in sharp creases.
-    relief = sum(
-        weight * np.max([_band(random, cycles) for _ in range(3)], axis=0)
-        for cycles, weight in ((4, 1.0), (9, 0.45))
-    )
+    coarse, fine = (np.max([_band(random, cycles) for _ in range(3)], axis=0) for cycles in (4, 9))
+    relief = coarse + 0.45 * fine
     gradient = [np.roll(relief, -1, axis) - np.roll(relief, 1, axis) for axis in (2, 1, 0)]
     channels = np.stack([(c - c.mean()) / c.std() for c in (*gradient, relief)], axis=-1)
     return np.asarray(np.clip(channels * 36 + 128, 0, 255).astype(np.uint8))

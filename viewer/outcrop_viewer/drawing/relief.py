@@ -107,7 +107,8 @@ class Relief(Owner):
             layer, self._made_for[unwanted] = self._layer_of.pop(unwanted), 0
             self._enter(unwanted, -1, 0, 0, 0)
         self._layer_of[cell] = layer
-        self._pages.write(page.texels, (0, 0, layer, *page.texels.shape[:2], 1))
+        side = len(page.texels)
+        self._pages.write(page.texels, (0, 0, layer, side, side, 1))
         self._enter(cell, tag, layer, page.base_m, page.span_m)
 
     def _enter(self, cell: Cell, *entry: float) -> None:

@@ -7,6 +7,7 @@ import moderngl
 import numpy as np
 from imgui_bundle import imgui
 
+from outcrop import World
 from outcrop.errors import OutcropError
 from outcrop_viewer.authoring.maps import Chart, Pixels
 from outcrop_viewer.hud import theme
@@ -25,14 +26,15 @@ class Easel:
         self._texture.repeat_x = self._texture.repeat_y = False
         self._task: Task[Chart] | None = None
         self._asked: tuple[object, ...] = ()
+        self.subject: tuple[object, ...] = ()  # The world and the arguments that `chart` is of.
         self._rested_s, self._error = 0.0, ""
 
-    def sample(self, function: Callable[..., Chart], *arguments: object) -> bool:
-        """Ask for `function(*arguments, width_m, size)`. Returns whether a chart has just come."""
+    def sample(self, function: Callable[..., Chart], world: World, *arguments: object) -> bool:
+        """Ask for `function(world, *arguments, width_m, size)`. Returns whether a chart came."""
         has_come = self._task is not None and self._task.wait() and self._take(self._task)
-        asked = (*arguments, self.width_m, self.size)
+        asked = (world, *arguments, self.width_m, self.size, world.edits.current)
         if not self._task and asked != self._asked and time.monotonic() > self._rested_s:
-            self._asked, self._task = asked, Task(lambda: function(*asked))
+            self._asked, self._task = asked, Task(lambda: function(*asked[:-1]))
         return has_come
 
     def paint(self, pixels: Pixels) -> None:
@@ -57,7 +59,7 @@ class Easel:
         self._texture.release()
 
     def _take(self, task: Task[Chart]) -> bool:
-        self._task, self._error = None, ""
+        self._task, self._error, self.subject = None, "", self._asked
         self._rested_s = time.monotonic() + task.seconds * (1 / _SAMPLING_SHARE - 1)
         try:
             self.chart = task.result()

@@ -58,8 +58,8 @@ def draw_line(readings: Readings, points: Points, colour: str, *, faint: bool = 
     for run in _in_front(seen):
         line = (centre + focal * run[:, :2] / run[:, 2:]).tolist()
         if not faint:
-            pen.add_polyline(line, ink("#00000070"), thickness=3.5)
-        pen.add_polyline(line, ink(colour + "58" * faint), thickness=1.0 if faint else 1.6)
+            pen.add_polyline(line, ink("#00000070"), thickness=3.5, flags=0)
+        pen.add_polyline(line, ink(colour + "58" * faint), thickness=1.0 if faint else 1.6, flags=0)
 
 
 def _in_front(seen: Points) -> list[Points]:

@@ -1,4 +1,4 @@
-"""Move the camera: mouse look, and flight through anything."""
+"""Move the camera: mouse look, flight through anything, and walking."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -6,7 +6,11 @@ from collections.abc import Callable, Mapping
 import numpy as np
 
 from outcrop import limits
+from outcrop.errors import OutcropError
+from outcrop.walking import Stride, Walker
+from outcrop.walking.walker import load_kernels
 from outcrop_viewer.state import State
+from outcrop_viewer.tasks import Task
 from outcrop_viewer.window.controls import Intent
 from outcrop_viewer.window.part import Part
 
@@ -24,13 +28,25 @@ class Pilot(Part):
         self._state = state
         self._speed_m_s = 20.0
         self._velocity = np.zeros(3)
+        self._walker: Walker | None = None
+        self._legs: Task[None] | None = None  # The walker's kernels, loaded when first wanted.
 
     def commands(self) -> Mapping[str, Callable[[], None]]:
-        return {}
+        return {"walk": self._switch}
 
     def update(self, intent: Intent, seconds: float) -> None:
         self._look(intent)
-        self._fly(intent, min(seconds, _LONGEST_FRAME_S))
+        if self._walker is None:
+            self._fly(intent, min(seconds, _LONGEST_FRAME_S))
+        elif self._legs and not self._legs.wait():
+            self._state.activity = "getting ready to walk"
+        else:
+            self._walk(self._walker, intent, seconds)
+
+    def _switch(self) -> None:
+        self._legs = self._legs or Task(load_kernels)
+        self._walker = None if self._walker else Walker(self._state.camera.eye)
+        self._state.feet, self._velocity = None, np.zeros(3)
 
     def _look(self, intent: Intent) -> None:
         state = self._state
@@ -44,12 +60,7 @@ class Pilot(Part):
         notches = 0 if state.has_tool else min(max(intent.wheel, -50), 50)
         self._speed_m_s = float(np.clip(self._speed_m_s * _WHEEL_STEP**notches, *SPEEDS_M_S))
         speed = self._speed_m_s * (BOOST if "boost" in intent.held else 1)
-        axes = (
-            intent.axis("forward", "back"),
-            intent.axis("right", "left"),
-            intent.axis("up", "down"),
-        )
-        wish = np.dot(axes, [camera.forward, camera.right, (0, 0, 1)])
+        wish = np.dot(_axes(intent), [camera.forward, camera.right, (0, 0, 1)])
         wish *= speed / max(math.hypot(*wish), 1)
         # The velocity eases towards the wish. This is its exact integral, for any frame time.
         left = math.exp(-seconds / _RESPONSE_S)
@@ -60,3 +71,23 @@ class Pilot(Part):
         x, y, z = np.clip(eye, -limits.MAX_COORDINATE_M, limits.MAX_COORDINATE_M).tolist()
         state.camera = camera._replace(x=x, y=y, z=z)
         state.activity = f"flying · {speed:.{2 if speed < 10 else 0}f} m/s"
+
+    def _walk(self, walker: Walker, intent: Intent, seconds: float) -> None:
+        state, camera = self._state, self._state.camera
+        if math.dist(camera.eye, walker.eye) > 1e-6:  # Another part has moved the camera.
+            walker.teleport(camera.eye)
+        forward, right, rise = _axes(intent)
+        stride = Stride(forward, right, camera.yaw, rise, "boost" in intent.held)
+        try:
+            walker.update(seconds, stride, state.scene.streamer, state.scene.world)
+        except OutcropError as error:
+            self._switch()
+            state.say(str(error), is_error=True)
+            return
+        x, y, z = walker.eye
+        state.camera, state.feet = camera._replace(x=x, y=y, z=z), walker.feet
+        state.activity = str(walker.gait)
+
+
+def _axes(intent: Intent) -> tuple[int, int, int]:
+    return intent.axis("forward", "back"), intent.axis("right", "left"), intent.axis("up", "down")
