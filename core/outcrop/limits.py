@@ -36,7 +36,7 @@ def number(name: str, value: object, lo: float = -math.inf, hi: float = math.inf
     """Return `value` as a finite float from `lo` to `hi`."""
     if not isinstance(value, numbers.Real):
         raise TypeError(f"{name} must be a number, not {reprlib.repr(value)}")
-    if not abs(value) < 1e300:  # type: ignore[operator]
+    if not abs(value if isinstance(value, int) else float(value)) < 1e300:
         raise InputError(f"{name} must be a finite number, not {reprlib.repr(value)}")
     if not lo <= float(value) <= hi:
         allowed = f"at least {lo:g}" if hi == math.inf else f"from {lo:g} to {hi:g}"

@@ -1,0 +1,49 @@
+"""What the benchmarks share: taking turns, the machine's name, and Markdown tables."""
+
+import gc
+import platform
+import statistics
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+
+from llvmlite import binding
+
+import outcrop as oc
+from outcrop.streaming.settings import default_workers
+
+Trial = Callable[[], float]  # Returns seconds.
+
+
+def reference(name: str = "reference") -> oc.World:
+    return oc.load(Path(__file__).parent / "worlds" / f"{name}.py")
+
+
+def timed(work: Callable[[], object]) -> Trial:
+    def trial() -> float:
+        began = time.perf_counter()
+        work()
+        return time.perf_counter() - began
+
+    return trial
+
+
+def medians(trials: Mapping[str, Trial], rounds: int) -> dict[str, float]:
+    """The trials take turns, so that a noisy moment falls on all alike. Round 0 only warms up."""
+    seconds: dict[str, list[float]] = {name: [] for name in trials}
+    for _ in range(rounds + 1):
+        for name, trial in trials.items():
+            gc.collect()
+            seconds[name].append(trial())
+    return {name: statistics.median(times[1:]) for name, times in seconds.items()}
+
+
+def machine() -> str:
+    vectors = "AVX-512" if binding.get_host_cpu_features().get("avx512f") else "no AVX-512"
+    cpu = f"{binding.get_host_cpu_name()} ({vectors}), {default_workers() + 1} cores"
+    return f"{cpu}, {platform.system()}, Python {platform.python_version()}"
+
+
+def table(heading: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    lines = [heading, ["---"] * len(heading), *rows]
+    return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)

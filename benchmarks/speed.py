@@ -1,0 +1,214 @@
+"""Print the table of docs/performance.md, with peers measured in the same run.
+
+pip install -e ".[peers]"
+python benchmarks/speed.py [--rounds 7] [--chart docs/images/speed.svg] [views mesher ...]
+"""
+
+import argparse
+import functools
+import tracemalloc
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import peers
+from measuring import Trial, machine, medians, reference, table, timed
+
+import outcrop as oc
+from outcrop import bench, worlds
+from outcrop.meshing.kernels import mesh_grid
+from outcrop.meshing.tile import CELLS, FIRST_SKIRT
+from outcrop.meshing.workspace import SAMPLES, Workspace
+from outcrop.streaming.settings import StreamSettings
+from outcrop.streaming.streamer import Streamer
+from outcrop.streaming.view import Milestone
+
+_LATTICE = np.moveaxis(np.indices((SAMPLES,) * 3), 0, -1)[..., ::-1] - 1  # [z, y, x]
+_spawn = functools.cache(oc.World.spawn_camera)
+
+
+class Row(NamedTuple):
+    work: str
+    figures: str
+    ratio: float
+    at_most: float | None = None
+    at_least: float | None = None
+
+    def cells(self) -> list[str]:
+        target = f"≤ {self.at_most}" if self.at_most else f"≥ {self.at_least}"
+        met = self.ratio <= self.at_most if self.at_most else self.ratio >= (self.at_least or 0)
+        verdict = (
+            f"{target}{'' if met else ', **missed**'}" if self.at_most or self.at_least else ""
+        )
+        return [self.work, self.figures, f"**{self.ratio:.3g}**", verdict]
+
+
+def cold_view(world: oc.World, **settings: Any) -> Trial:
+    """What `outcrop bench` prints as the whole view's time."""
+
+    def trial() -> float:
+        with Streamer(world.builder(), None, StreamSettings(**settings)) as streamer:
+            streamer.settle(_spawn(world).eye)
+            return streamer.snapshot().milestones_s[Milestone.FULL]
+
+    return trial
+
+
+def surface_grids(world: oc.World) -> list[peers.Grid]:
+    with Streamer(world.builder()) as streamer:
+        streamer.settle(_spawn(world).eye)
+        keys = [key for key, mesh in streamer.shown.meshes().items() if mesh.has_surface]
+    return [
+        world.density((_LATTICE + np.multiply(key[1:], CELLS)) * cell_m, cell_size=cell_m).astype(
+            "f4"
+        )
+        for key in keys
+        for cell_m in [key.cell_m(world.voxel_size)]
+    ]
+
+
+def views(rounds: int) -> Iterator[Row]:
+    for name, target in (("reference", 2.0), ("reference_islands", 4.0)):
+        world = reference(name)
+        grids = surface_grids(world)
+        trials = {"ours": cold_view(world, workers=1), "vtk": timed(peers.flying_edges(grids))}
+        ours, vtk = medians(trials, rounds).values()
+        work = f"Whole cold view of `{name}.py` ÷ VTK only meshing its {len(grids):,} surface tiles"
+        yield Row(work, f"{_ms(ours)} ÷ {_ms(vtk)}", ours / vtk, at_most=target)
+
+
+def mesher(rounds: int) -> Iterator[Row]:
+    grids, workspace = surface_grids(reference()), Workspace()
+
+    def mesh(grid: peers.Grid) -> int:
+        mesh_grid(workspace.address, grid)
+        return int(workspace.reports[0, 2 + FIRST_SKIRT]) // 3
+
+    meshers = {
+        "ours": lambda: sum(map(mesh, grids)),
+        "VTK Flying Edges": peers.flying_edges(grids),
+        "scikit-image": peers.scikit_image(grids),
+        "PyMCubes": peers.pymcubes(grids),
+    }
+    triangles = [work() for work in meshers.values()]
+    assert max(triangles) < 1.02 * min(triangles), triangles
+    seconds = medians({name: timed(work) for name, work in meshers.items()}, rounds)
+    ours = seconds.pop("ours")
+    for name, theirs in seconds.items():
+        figures = f"{theirs / len(grids) * 1e6:.0f} µs ÷ {ours / len(grids) * 1e6:.0f} µs a tile"
+        target = 3.0 if "VTK" in name else None
+        yield Row(
+            f"{name} ÷ our mesher, with normals and skirts", figures, theirs / ours, None, target
+        )
+
+
+def noise(rounds: int) -> Iterator[Row]:
+    points = np.random.default_rng(0).uniform(-1000, 1000, (1 << 20, 3))
+    scattered, lattice = oc.World(oc.noise3(8)), oc.World(oc.noise3(8) + 2, voxel_size=1)
+    izs = list(range(24))
+    tiles = np.concatenate([_LATTICE.reshape(-1, 3) + np.array([0, 0, CELLS * iz]) for iz in izs])
+    cases = {
+        "scattered points": (lambda: scattered.density(points), points, 6.0),
+        # The tiles are sampled in full and hold no surface, so this is their grids and signs.
+        "a tile's lattice, wavelength 8 cells": (
+            lambda: lattice.builder(proofs=False).build(0, 0, 0, izs),
+            tiles,
+            30.0,
+        ),
+    }
+    for name, (work, places, target) in cases.items():
+        trials = {"ours": timed(work), "theirs": timed(peers.perlin(places, 8))}
+        ours, theirs = (len(places) / s / 1e6 for s in medians(trials, rounds).values())
+        figures = f"{ours:.0f} ÷ {theirs:.1f} million a second"
+        yield Row(
+            f"3D noise ÷ pyfastnoiselite's Perlin: {name}", figures, ours / theirs, None, target
+        )
+
+
+def skirts(rounds: int) -> Iterator[Row]:
+    runs = [bench.run(reference(), StreamSettings(workers=1), profile=True) for _ in range(rounds)]
+    ours, whole = np.median([(r["profile"]["seconds"]["skirts"], r["worker_s"]) for r in runs], 0)
+    yield Row(
+        "Skirts' share of worker time, %", f"{_ms(ours)} of {_ms(whole)}", 100 * ours / whole, 8
+    )
+
+
+def workers(rounds: int) -> Iterator[Row]:
+    for name in ("reference", "reference_islands"):
+        world = reference(name)
+        one, two = medians({str(n): cold_view(world, workers=n) for n in (1, 2)}, rounds).values()
+        yield Row(
+            f"One worker ÷ two: `{name}.py`", f"{_ms(one)} ÷ {_ms(two)}", one / two, None, 1.75
+        )
+
+
+def built_in(rounds: int) -> Iterator[Row]:
+    loaded = {"reference": reference()} | {name: oc.load(name) for name in worlds.NAMES}
+    seconds = medians({name: cold_view(world, workers=1) for name, world in loaded.items()}, rounds)
+    base = seconds.pop("reference")
+    for name, own in seconds.items():
+        yield Row(
+            f"Cold view of `{name}` ÷ `reference.py`", f"{_ms(own)} ÷ {_ms(base)}", own / base, 4
+        )
+
+
+def radius(rounds: int) -> Iterator[Row]:
+    world, tiles, peaks = reference(), [], []
+    for clip_radius in (3, 11):
+        tracemalloc.start()
+        with Streamer(world.builder(), None, StreamSettings(clip_radius=clip_radius)) as streamer:
+            streamer.settle(_spawn(world).eye)
+            peaks.append(tracemalloc.get_traced_memory()[1])
+            tiles.append(sum(mesh.has_surface for mesh in streamer.shown.meshes().values()))
+        tracemalloc.stop()
+    trials = {str(r): cold_view(world, workers=1, clip_radius=r) for r in (3, 11)}
+    small, large = np.divide(list(medians(trials, rounds).values()), tiles) * 1e6
+    work = f"Radius 11 ÷ radius 3 ({tiles[1]:,} and {tiles[0]:,} surface tiles)"
+    yield Row(f"{work}: time a tile", f"{large:.0f} µs ÷ {small:.0f} µs", large / small, 1.3)
+    small, large = np.divide(peaks, tiles) / 1e3
+    yield Row(
+        "The same: peak memory a tile", f"{large:.0f} kB ÷ {small:.0f} kB", large / small, 1.3
+    )
+
+
+def _ms(seconds: float) -> str:
+    return f"{seconds * 1e3:.{1 if seconds < 0.02 else 0}f} ms"
+
+
+def draw_chart(path: Path, rounds: int) -> None:
+    """Where each reference view's time goes, beside VTK's time to only mesh it."""
+    import matplotlib.pyplot as plt
+
+    plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "", "font.size": 9})
+    figure, axes = plt.subplots(figsize=(8.5, 2.9), layout="constrained")
+    for name in ("reference", "reference_islands"):
+        world = reference(name)
+        runs = [bench.run(world, StreamSettings(workers=1), profile=True) for _ in range(rounds)]
+        stages = sorted(runs, key=lambda run: run["full_s"])[rounds // 2]["profile"]["seconds"]
+        ms = np.array(list(stages.values())) * 1e3
+        colours = plt.colormaps["tab20"](range(len(ms)))
+        bars = axes.barh(
+            [f"{name}\nOutcrop, all"] * len(ms), ms, left=ms.cumsum() - ms, color=colours
+        )
+        vtk = medians({"": timed(peers.flying_edges(surface_grids(world)))}, rounds)[""]
+        axes.barh(f"{name}\nVTK, meshing only", vtk * 1e3, color="#555555")
+    axes.invert_yaxis()
+    axes.set_xlabel("milliseconds on one thread")
+    axes.spines[["top", "right"]].set_visible(False)
+    figure.legend(bars, stages, loc="outside right center", frameon=False)
+    figure.savefig(path, metadata={"Date": None, "Creator": None})
+
+
+PARTS = {f.__name__: f for f in (views, mesher, noise, skirts, workers, built_in, radius)}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description="Measure Outcrop beside its peers.")
+    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; by default all")
+    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--chart", type=Path)
+    options = parser.parse_args()
+    rows = [row.cells() for name in options.parts or PARTS for row in PARTS[name](options.rounds)]
+    print(machine(), table(["Work", "Medians", "Ratio", "Target"], rows), sep="\n\n")
+    if options.chart:
+        draw_chart(options.chart, options.rounds)

@@ -1,0 +1,60 @@
+import itertools
+
+import numpy as np
+import pytest
+
+import outcrop as oc
+from outcrop.field import lattice
+from support.field_twins import fade, gradients
+
+POINTS = np.random.default_rng(0).uniform(-300, 300, (200_000, 3))
+
+
+@pytest.mark.parametrize("noise", [oc.noise2, oc.noise3])
+def test_one_octave_has_the_promised_spread_and_no_mean(noise):
+    values = noise(1.7)(POINTS)
+    assert 0.25 <= values.std() <= 0.35
+    assert abs(values.mean()) < 0.01
+    assert abs(np.corrcoef(values, noise(1.7, seed=1)(POINTS))[0, 1]) < 0.02
+    assert abs(np.corrcoef(values, noise(1.7).warp(x=3.4)(POINTS))[0, 1]) < 0.02
+
+
+@pytest.mark.parametrize(("dimensions", "slope"), [(2, lattice.SLOPE_2D), (3, lattice.SLOPE_3D)])
+def test_no_choice_of_gradients_passes_the_range_or_the_slope(dimensions, slope):
+    """The noise is linear in each corner's gradient, so each corner's worst adds up."""
+    every = np.unique(gradients(np.arange(64, dtype=np.uint32) << 26, dimensions), axis=0)
+    assert len(every) == (8, 12)[dimensions - 2]
+    places = np.array(list(itertools.product(np.linspace(0, 0.5, 21), repeat=dimensions)))
+    ways = np.random.default_rng(0).normal(size=(60, dimensions))
+    ways = np.vstack([ways, list(itertools.product((0, 1, -1), repeat=dimensions))[1:]])
+    ways /= np.linalg.norm(ways, axis=1, keepdims=True)
+
+    def shares(at):  # [corner, place, gradient]
+        offsets = at - np.array(list(np.ndindex((2,) * dimensions)))[:, None]
+        return fade(1 - abs(offsets)).prod(axis=2)[..., None] * (offsets @ every.T)
+
+    here = shares(places)
+    assert 0.95 < here.max(axis=2).sum(axis=0).max() <= 1
+    rates = [((shares(places + way * 1e-6) - here) / 1e-6).max(axis=2).sum(axis=0) for way in ways]
+    assert 0.9 * slope < np.max(rates) <= slope
+
+
+@pytest.mark.parametrize("noise", [oc.noise2, oc.noise3, oc.cellular2])
+def test_noise_has_no_steps_far_from_the_origin(noise):
+    line = np.array([-6.5e6, 1.9e6, 80]) + np.arange(4000)[:, None] * np.array([1e-3, 0, 0])
+    steps = np.diff(noise(2)(line))
+    assert (steps != 0).mean() > 0.99
+    assert abs(steps).max() < 1e-3 / 2 * lattice.SLOPE_3D
+
+
+def test_octaves_halve_in_weight_and_sum_to_one():
+    values = oc.noise3(9, octaves=3)(POINTS)
+    single = oc.noise3(9)(POINTS).std()
+    assert values.std() == pytest.approx(single * np.linalg.norm([4, 2, 1]) / 7, rel=0.03)
+
+
+def test_the_worlds_seed_shifts_every_noise():
+    field = oc.noise2(9) + oc.cellular3(5)
+    world = oc.World(field)
+    assert np.array_equal(world.density(POINTS[:99]), field(POINTS[:99]))
+    assert (world.replace(seed=1).density(POINTS[:99]) != field(POINTS[:99])).all()

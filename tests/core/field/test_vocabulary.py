@@ -1,0 +1,90 @@
+import math
+import pickle
+
+import numpy as np
+import pytest
+
+import outcrop as oc
+from outcrop.field.tape import Tape
+
+x, y, z = oc.x, oc.y, oc.z
+BALL = oc.sphere((3, 0, 0), 1)
+
+
+@pytest.mark.parametrize(
+    ("field", "point", "value"),
+    [
+        (BALL, (3, 4, 0), 3),
+        (oc.box((0, 0, 0), (2, 4, 6)), (1, 2, 3), -1),
+        (oc.box((0, 0, 0), (2, 4, 6)), (5, 8, 3), 5),
+        (oc.capsule((0, 0, 0), (4, 0, 0), 1), (7, 4, 0), 4),
+        (oc.capsule((0, 0, 0), (oc.param("p", 4, 0, 9), 0, 0), 1), (2, 4, 0), 3),
+        (oc.union(x, y), (1, 2, 0), 1),
+        (oc.intersection(x, y), (1, 2, 0), 2),
+        (oc.difference(x, y, z), (-5, 2, -1), 1),
+        (oc.union(x, y, smooth=4), (1, 1, 0), 0),
+        (BALL.translate((0, 5, 0)), (3, 5, 0), -1),
+        (BALL.warp(y=5), (3, -5, 0), -1),
+        (BALL.rotate(90), (0, 3, 0), -1),
+        (BALL.rotate(90, (0, 1, 0)), (0, 0, -3), -1),
+        (BALL.rotate(120, (1, 1, 1)), (0, 3, 0), -1),
+        (BALL.scale(2), (6, 0, 0), -2),
+        (BALL.repeat((10, 0, 0)), (-47, 0, 0), -1),
+        (oc.slope(3 * x + 4 * y), (9, 9, 9), 5),
+        (oc.curve(x, [(0, 0), (2, 10)], smooth=False), (0.5, 0, 0), 2.5),
+        (oc.curve(x, [(0, 0), (2, 10)]), (50, 0, 0), 10),
+        (oc.terrace(x, 10), (21, 0, 0), 20),
+        (oc.smoothstep(0, 4, x), (1, 0, 0), 5 / 32),
+        (np.float32(2) * x - oc.cell_size, (1, 0, 0), 1.75),
+        (x - 3_200_001, (3_200_001.001, 0, 0), 0.001),
+        (oc.sin(x), (1e7, 0, 0), math.sin(1e7)),
+    ],
+)
+def test_a_field_has_its_value(field, point, value):
+    assert field([point]) == pytest.approx([value], abs=1e-9)
+    assert pickle.loads(pickle.dumps(field))([point]) == field([point])
+
+
+def test_equal_parts_are_shared_and_what_ignores_z_is_hoisted():
+    tape = Tape(z - oc.noise2(90) * 2 + oc.noise3(5) * oc.noise2(90))
+    assert [step.operation.name for step in tape.column_steps].count("noise2") == 1
+    assert "noise2" not in [step.operation.name for step in tape.volume_steps]
+
+
+def test_a_union_of_2000_shapes_built_in_a_loop_works():
+    centres = np.random.default_rng(0).uniform(-100, 100, (2000, 3))
+    solid = oc.sphere(centres[0], 2)
+    for centre in centres[1:]:
+        solid = oc.union(solid, oc.sphere(centre, 2))
+    world = pickle.loads(pickle.dumps(oc.World(solid.translate((1, 0, 0)))))
+    vertices = world.tile(2, 0, 0, 0)
+    surface = vertices.vertices[np.unique(vertices.triangles)] - (1, 0, 0)
+    gaps = np.linalg.norm(surface[:, None] - centres, axis=2).min(axis=1) - 2
+    assert len(surface) > 200
+    assert abs(gaps).max() < 0.3
+
+
+@pytest.mark.parametrize(
+    ("mistake", "words"),
+    [
+        (lambda: max(x, 1), "oc.maximum"),
+        (lambda: math.sin(x), "oc.sin"),
+        (lambda: x + "1", "a field or a number"),
+        (lambda: x * math.nan, "finite"),
+        (lambda: oc.noise2(0), "size"),
+        (lambda: oc.noise2(x), "size"),
+        (lambda: oc.noise3(5, octaves=2.5), "octaves"),
+        (lambda: oc.sphere((0, 0), 1), "center"),
+        (lambda: oc.sphere((0, 0, 0), -1), "radius"),
+        (lambda: oc.box((1, 1, 1), (0, 2, 2)), "hi must be above lo"),
+        (lambda: oc.union([x, y]), r"\*shapes"),
+        (lambda: oc.curve(x, [(1, 0), (0, 1)]), "rising"),
+        (lambda: oc.param("a", 5, 0, 1), "default"),
+        (lambda: oc.World(oc.param("a", 1, 0, 1) + oc.param("a", 0, 0, 1)), "two different"),
+        (lambda: x([1, 2]), "shape"),
+        (lambda: x([[0, 0, math.inf]]), "finite"),
+    ],
+)
+def test_a_mistake_names_its_cause(mistake, words):
+    with pytest.raises((TypeError, ValueError), match=words):
+        mistake()

@@ -1,0 +1,208 @@
+"""A plain numpy twin of every operation, and random expressions to try them on."""
+
+import itertools
+
+import numpy as np
+
+import outcrop as oc
+from outcrop.field import lattice
+from outcrop.field.graph import walk
+
+
+def scramble(key):
+    key = np.asarray(key).astype(np.uint32)
+    return (key ^ key >> 15) * np.uint32(0x2C1B3C6D)
+
+
+def corner_hash(cells, seed):
+    steps = [lattice.STEP_X, lattice.STEP_Y, lattice.STEP_Z][: cells.shape[1]]
+    return (cells.astype(np.int64) % 2**32 * steps % 2**32).sum(axis=1) + int(seed)
+
+
+def gradients(hashed, dimensions):
+    first, second = (1 - 2.0 * (hashed >> bit & 1) for bit in (31, 30))
+    if dimensions == 2:
+        pair = np.stack([first * lattice.LONG_2D, second * lattice.SHORT_2D], axis=1)
+        return np.where((hashed >> 29 & 1)[:, None], pair[:, ::-1], pair)
+    third, zero = (hashed << 2).view(np.int32)[:, None], 0 * first
+    no_x, no_y, no_z = (
+        np.stack(parts, axis=1)
+        for parts in ((zero, first, second), (first, zero, second), (first, second, zero))
+    )
+    chosen = np.where(third < -(2**31) // 3, no_x, np.where(third > 2**31 // 3, no_z, no_y))
+    return chosen * lattice.EDGE_3D
+
+
+def fade(t):
+    return 6 * t**5 - 15 * t**4 + 10 * t**3
+
+
+def one_octave(places, seed):
+    cells, total = np.floor(places), 0
+    for corner in itertools.product((0, 1), repeat=places.shape[1]):
+        offset = places - cells - corner
+        gradient = gradients(scramble(corner_hash(cells + corner, seed)), len(corner))
+        total = total + fade(1 - abs(offset)).prod(axis=1) * (gradient * offset).sum(axis=1)
+    return total
+
+
+def octaves_of(data):
+    return np.reshape(data[2 : 2 + 6 * int(data[0])], (-1, 6))
+
+
+def noise(data, *coordinates):
+    total, points = 0, np.stack(coordinates, axis=1)
+    for frequency, weight, seed, *shift in octaves_of(data):
+        value = one_octave(points * frequency + shift[: len(coordinates)], seed)
+        total = total + weight * (1 - 2 * abs(value) if data[1] else value)
+    return total
+
+
+def cellular(data, *coordinates):
+    (frequency, _, seed, *shift), (kind, jitter, solid) = octaves_of(data)[0], data[-3:]
+    places, distances, owners = np.stack(coordinates, axis=1) * frequency + shift, [], []
+    for step in itertools.product(range(-2, 3), range(-2, 3), range(-2, 3) if solid else [0]):
+        cells = np.floor(places) + step
+        hashed = scramble(scramble(corner_hash(cells, seed)))
+        units = np.stack([hashed, hashed << 10, scramble(hashed)], axis=1).view(np.int32) / 2**32
+        gaps = (cells + 0.5 + units * jitter - places) * (1, 1, solid)
+        distances.append(np.linalg.norm(gaps, axis=1))
+        owners.append(scramble(~hashed).view(np.int32) / 2**32 + 0.5)
+    first, second = np.minimum(np.sort(distances, axis=0)[:2], 1)
+    return (first, second - first, np.array(owners)[np.argmin(distances, 0), range(len(first))])[
+        int(kind)
+    ]
+
+
+def curve(data, a):
+    start, scale, *cubic = np.reshape(data[2:], (-1, 6)).T
+    piece = np.clip(np.searchsorted(start, a, "right") - 1, 0, None)
+    t = np.clip((a - start[piece]) * scale[piece], 0, 1)
+    return sum(coefficient[piece] * t**power for power, coefficient in enumerate(cubic))
+
+
+def polyline(data, *coordinates):
+    points, distances = np.stack(coordinates, axis=1), []
+    for segment in np.reshape(data[2:], (-1, 7)):
+        start, run = segment[:3], segment[3:6]
+        t = np.clip((points - start) @ run / max(run @ run, 1e-18), 0, 1)
+        distances.append(np.linalg.norm(points - start - t[:, None] * run, axis=1))
+    return np.min(distances, axis=0)
+
+
+def ease(a):
+    t = np.clip(a, 0, 1)
+    return 3 * t**2 - 2 * t**3
+
+
+def plain(function):
+    return lambda _, *operands: function(*operands)
+
+
+TWINS = {
+    "keep": plain(np.positive),
+    "add": plain(np.add),
+    "subtract": plain(np.subtract),
+    "multiply": plain(np.multiply),
+    "divide": plain(np.divide),
+    "abs": plain(np.abs),
+    "square": plain(np.square),
+    "sqrt": plain(np.sqrt),
+    "floor": plain(np.floor),
+    "fraction": plain(lambda a: a % 1),
+    "minimum": plain(np.minimum),
+    "maximum": plain(np.maximum),
+    "smooth_minimum": plain(
+        lambda a, b, k: np.minimum(a, b) - np.maximum(k - abs(a - b), 0) ** 2 / (4 * k)
+    ),
+    "less": plain(lambda a, b: 1.0 * (a < b)),
+    "where": plain(lambda a, b, condition: np.where(condition > 0, a, b)),
+    "mix": plain(lambda a, b, t: a + (b - a) * t),
+    "ease": plain(ease),
+    "sin": plain(np.sin),
+    "cos": plain(np.cos),
+    "exp": plain(np.exp),
+    "power": plain(np.power),
+    "atan2": plain(np.arctan2),
+    "terrace": lambda data, a: np.floor(a) + ease((a % 1 - data[0]) / (1 - 2 * data[0])),
+    "curve": curve,
+    "polyline": polyline,
+    "noise2": noise,
+    "noise3": noise,
+    "cellular": cellular,
+}
+
+
+def evaluate(field, points, seed=0, cell_size=0.25):
+    """Walk the graph itself: no sharing, no hoisting, no registers and no lanes."""
+    inputs, values = [*np.transpose(points), cell_size], {}
+    for node in walk(field):
+        name, settings = node.operation.name, node.settings
+        if name in ("input", "constant"):
+            value = inputs[settings[0]] if name == "input" else settings[0]
+        else:
+            data = np.asarray(node.operation.pack(seed, *settings), float)
+            value = TWINS[name](data, *(values[operand] for operand in node.operands))
+        values[node] = np.broadcast_to(value, len(points))
+    return values[field]
+
+
+def random_field(random, depth, size=10.0):
+    """An expression whose features are about `size` metres. Any may give NaN somewhere."""
+
+    def inner():
+        return random_field(random, depth - 1, size)
+
+    def number():
+        return random.normal() * size
+
+    def point():
+        return tuple(random.normal(size=3) * size)
+
+    scale, seed = size * 2 ** random.uniform(-2, 3), int(random.integers(99))
+    octaves = {"octaves": int(random.integers(1, 5)), "ridged": random.random() < 0.3, "seed": seed}
+    kind = str(random.choice(["distance", "edge", "value"]))
+    leaves = [
+        lambda: oc.x - number(),
+        lambda: oc.y,
+        lambda: oc.z + number(),
+        lambda: oc.z * 0 + number(),
+        lambda: oc.noise2(scale, **octaves) * size,
+        lambda: oc.noise3(scale, **octaves) * size,
+        lambda: (oc.cellular2(scale, kind=kind, seed=seed) - 0.3) * size,
+        lambda: (oc.cellular3(scale, kind=kind, seed=seed) - 0.3) * size,
+        lambda: oc.sphere(point(), scale),
+        lambda: oc.box((-scale, -size, -1), (size, scale, size)),
+        lambda: oc.capsule(point(), point(), size / 3),
+        lambda: oc.polyline([point()[:2] for _ in range(4)]) - size / 3,
+    ]
+    branches = [
+        lambda: inner() + inner(),
+        lambda: inner() - inner(),
+        lambda: inner() * inner() / size,
+        lambda: inner() / inner() * size,
+        lambda: abs(inner()) - size / 2,
+        lambda: inner() ** int(random.integers(-2, 5)),
+        lambda: abs(inner()) ** (inner() / size / 4),
+        lambda: inner() % size - size / 2,
+        lambda: oc.sqrt(inner()) - 1,
+        lambda: oc.floor(inner()),
+        lambda: oc.exp(inner() / size) - 1,
+        lambda: oc.sin(inner()) * size + oc.cos(inner() / size),
+        lambda: oc.atan2(inner(), inner()),
+        lambda: oc.minimum(inner(), inner()),
+        lambda: oc.maximum(inner(), inner()),
+        lambda: oc.union(inner(), inner(), smooth=size / 2),
+        lambda: oc.difference(inner(), inner(), smooth=abs(inner()) + 0.1),
+        lambda: oc.where(inner() < inner(), inner(), inner()),
+        lambda: oc.mix(inner(), inner(), oc.smoothstep(-size, size, inner())),
+        lambda: oc.mix(inner(), inner(), inner() / size),
+        lambda: oc.terrace(inner(), size / 2),
+        lambda: oc.curve(inner(), [(i * size, number()) for i in range(-2, 3)]),
+        lambda: oc.slope(inner()) - 0.5,
+        lambda: inner().warp(x=inner(), z=number()),
+        lambda: inner().rotate(number() * 9, point()),
+        lambda: inner().scale(2 ** random.uniform(-1, 1)).repeat((4 * size, 0, 3 * size)),
+    ]
+    makers = branches if depth else leaves
+    return makers[random.integers(len(makers))]()
