@@ -31,6 +31,8 @@ from outcrop.field.notes import show
 from outcrop.field.shapes import box, capsule, difference, intersection, sphere, union
 from outcrop.loading import load
 from outcrop.look import Look, Material
+from outcrop.props.prop import Prop, boulder, broadleaf, bush, conifer, model
+from outcrop.props.scatter import Scatter, scatter
 from outcrop.rays import Hit
 from outcrop.world import Tile, World
 
@@ -45,16 +47,22 @@ __all__ = [
     "Look",
     "Material",
     "OutcropError",
+    "Prop",
+    "Scatter",
     "Tile",
     "World",
     "WorldError",
     "atan2",
+    "boulder",
     "box",
+    "broadleaf",
+    "bush",
     "capsule",
     "cell_size",
     "cellular2",
     "cellular3",
     "clamp",
+    "conifer",
     "cos",
     "curve",
     "custom",
@@ -66,10 +74,12 @@ __all__ = [
     "maximum",
     "minimum",
     "mix",
+    "model",
     "noise2",
     "noise3",
     "param",
     "polyline",
+    "scatter",
     "show",
     "sin",
     "slope",

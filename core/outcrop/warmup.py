@@ -13,6 +13,7 @@ def steps() -> list[Step]:
     import outcrop as oc
     from outcrop.field import edits
     from outcrop.field.operation import OPERATIONS, Operation
+    from outcrop.props import culling, sites
     from outcrop.streaming.shown import load_kernels
 
     def loader(operation: Operation) -> Callable[[], int]:
@@ -25,4 +26,6 @@ def steps() -> list[Step]:
         ("Compiling the interpreter", lambda: plane.density([0, 0, 0])),
         ("Compiling the mesher", lambda: plane.builder().prepare()),
         ("Compiling the streamer", load_kernels),
+        ("Compiling placement", sites.load_kernels),
+        ("Compiling culling", culling.load_kernels),
     ]

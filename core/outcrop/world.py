@@ -6,7 +6,7 @@ Any thread may read one. `replace` gives a changed copy, which shares its edits.
 import functools
 import reprlib
 import weakref
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -27,6 +27,7 @@ from outcrop.field.tape import Tape, number_of, params_of
 from outcrop.look import Look
 from outcrop.meshing.builder import Terrain, TileBuilder
 from outcrop.meshing.tile import CELLS, FIRST_SKIRT, SECTIONS, TileKey, unpack_normals
+from outcrop.props.scatter import Scatter, checked_scatters
 
 Array = NDArray[np.float64]
 
@@ -56,6 +57,7 @@ class World:
         spawn: Iterable[float] = (0, 0),
         voxel_size: float = limits.DEFAULT_VOXEL_SIZE_M,
         look: Look | None = None,
+        props: Sequence[Scatter] = (),
     ) -> None:
         if not isinstance(look, Look | None):
             raise TypeError(f"look must be a Look, not {reprlib.repr(look)}")
@@ -64,6 +66,7 @@ class World:
         self.spawn = _checked_spawn(spawn)
         self.voxel_size = limits.number("voxel_size", voxel_size, *limits.VOXEL_SIZES_M)
         self.look = look or Look()
+        self._scatters = checked_scatters(props, self.look)
         self.name, self.seed = "world", 0
         self._water = None if water is None else as_setting(water, "water")
         self._notes = notes.take()
@@ -83,12 +86,14 @@ class World:
         tape = Tape(root, self.seed, self._values)
         self._terrain = Terrain(tape, self.cap is not None, self.voxel_size, self._own_edits)
         self.water = None if self._water is None else number_of(self._water, self._values)
+        self.props = tuple(scatter.at(self._values) for scatter in self._scatters)
         params_of(*self._fields())
 
     def _fields(self) -> list[Field]:
         """All that can hold a param."""
         parts = self.solid, self.cap, self._water, *self.look.fields, *self._notes.shown.values()
-        return [part for part in parts if isinstance(part, Field)]
+        props = [field for scatter in self._scatters for field in scatter.fields]
+        return [part for part in parts if isinstance(part, Field)] + props
 
     @property
     def params(self) -> dict[str, Param]:
@@ -105,6 +110,11 @@ class World:
     def files(self) -> tuple[Path, ...]:
         """The world file, then the helpers and heightmaps that it read."""
         return tuple(self._notes.files)
+
+    @property
+    def edited(self) -> bool:
+        """Whether anything is carved or filled, by its own code or since."""
+        return bool(self._edits())
 
     @property
     def identity(self) -> str:

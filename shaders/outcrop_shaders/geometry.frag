@@ -20,7 +20,7 @@ void main() {
     if (lag < (lod_and_fade >> 8 & 255) || lag >= lod_and_fade >> 16) discard;
     vec3 normal = normalize(normal_and_depth.xyz + vec3(0.0, 0.0, 1e-9));
     depth = normal_and_depth.w;
-    surface = pack_surface(Surface(normal, lod_and_fade & 255, part, edges));
+    surface = pack_surface(Surface(normal, lod_and_fade & 255, part, edges, vec4(0.0)));
 #if LAYERS
     for (int layer = 0; layer < LAYERS; layer++) pixel_paint[layer] = paint[layer];
 #endif

@@ -2,6 +2,7 @@
 
 #include "air.glsl"
 #include "materials.glsl"
+#include "prop_light.glsl"
 #include "relief.glsl"
 #include "surface.glsl"
 #if INSPECTING
@@ -42,8 +43,10 @@ vec3 ground_colour(vec3 position, vec3 ray, Surface surface, Paint paint, out fl
 #if INSPECTING
     material = inspected(material, surface, paint);
 #endif
+    if (surface.part == PART_PROP) material = prop_material(position, surface, pixel_m);
     // Bumps must not catch the sun on a face that is turned away from it.
     float facing = saturate(dot(material.normal, to_sun)) * saturate(dot(normal, to_sun) * 8.0 + 0.4);
+    if (is_leaf(surface)) facing = leaf_facing(normal, ray, to_sun);
     vec3 light = sunlight * facing * sunshine(position, normal, slack_m);
     vec3 ambient = mix(bounce, skylight, 0.5 + 0.5 * material.normal.z);
     ambient += sun_glow * 0.1 * saturate(dot(material.normal, to_sun) * 0.5 + 0.5);

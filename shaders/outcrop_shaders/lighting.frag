@@ -38,7 +38,7 @@ int samples_to_light() {
         Surface other = surface_sample(index);
         if (abs(ground_distance_m(index) - first_m) > 0.01 * first_m) return SAMPLES;
         if (distance(other.normal, first.normal) > 0.2) return SAMPLES;
-        if (INSPECTING == 1 && other != first) return SAMPLES;
+        if ((INSPECTING == 1 || first.part == PART_PROP) && other != first) return SAMPLES;
     }
     return 1;
 }

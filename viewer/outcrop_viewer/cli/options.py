@@ -203,6 +203,7 @@ class PictureOptions:
     )
     no_masks: Annotated[bool, option("--no-masks", None, "Draw every skirt.", _PICTURE)] = False
     no_lamp: Annotated[bool, option("--no-lamp", None, "Turn off the head lamp.", _PICTURE)] = False
+    no_props: Annotated[bool, option("--no-props", None, "Draw bare terrain.", _PICTURE)] = False
     hud: Annotated[
         bool | None, option("--hud/--no-hud", None, "On in the window, off in files.", _PICTURE)
     ] = None
@@ -221,7 +222,8 @@ class PictureOptions:
         """The fields of `RenderSettings` that were given."""
         sun = None if self.sun is None else _flagged(sun_angles, _numbers("--sun", self.sun, 2))
         same = _given(self, "fov", "quality", "supersample", "mode")
-        return same | {"sun": sun, "masks": not self.no_masks, "lamp": not self.no_lamp}
+        flags = {"masks": not self.no_masks, "lamp": not self.no_lamp, "props": not self.no_props}
+        return same | flags | {"sun": sun}
 
 
 @dataclass(frozen=True)

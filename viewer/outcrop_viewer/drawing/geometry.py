@@ -4,12 +4,15 @@ Lighting a buffer costs the same however small the triangles are, and leaves thi
 that drawing order hardly matters. Anything else that is drawn into the buffer is lit like the rest.
 """
 
+from collections.abc import Iterator
+
 import moderngl
 import numpy as np
 
 from outcrop_viewer.drawing.batch import Part, Selection
 from outcrop_viewer.drawing.gl import CLIP_DISTANCE, Device, Owner, set_uniforms
 from outcrop_viewer.drawing.lens import Array, Lens, clip_planes
+from outcrop_viewer.drawing.prop_pass import PropPass
 from outcrop_viewer.drawing.settings import Size, ViewMode
 from outcrop_viewer.drawing.stage import Frame
 from outcrop_viewer.drawing.store import GpuTiles
@@ -42,11 +45,13 @@ class GeometryBuffer(Owner):
 
 
 class GeometryPass:
-    def __init__(self, device: Device, tiles: GpuTiles) -> None:
-        self._device, self._tiles = device, tiles
+    def __init__(self, device: Device, tiles: GpuTiles, props: PropPass) -> None:
+        self._device, self._tiles, self._props = device, tiles, props
 
-    def draw(self, target: GeometryBuffer, frame: Frame, lens: Lens) -> Selection:
-        """Fill `target`, and return the tiles that were in view."""
+    def draw(
+        self, target: GeometryBuffer, frame: Frame, lens: Lens, *, lit: bool = True
+    ) -> Selection:
+        """Fill `target`, and return the tiles in view. Unless `lit`, props write no colour."""
         context = self._device.context
         target.framebuffer.use()
         target.framebuffer.clear()
@@ -56,7 +61,10 @@ class GeometryPass:
         )
         set_uniforms(self._program, frame.tile_uniforms)
         if frame.settings.mode is not ViewMode.WIREFRAME:
-            return self._draw_slabs(frame, lens)
+            drawn = self._draw_slabs(frame, lens)
+            if frame.settings.shows_props:
+                self._props.draw(target, frame, lens, self._slabs(frame, lens), lit=lit)
+            return drawn
         context.polygon_offset = (1, 1)
         self._draw_slabs(frame, lens)
         context.polygon_offset, context.wireframe = (0, 0), True
@@ -75,17 +83,21 @@ class GeometryPass:
 
     def _draw_slabs(self, frame: Frame, lens: Lens, edges: bool = False) -> Selection:
         drawn = np.zeros(len(frame.batch.serials), bool)
-        floor_m = lens.position_m[2] / 2 or _NO_FLOOR_M
-        set_uniforms(self._program, {"edges": edges, "floor_m": floor_m})
-        for slab_voxels, depth_range in _SLABS:
-            to_clip = lens.to_clip(*np.multiply(slab_voxels, frame.stage.voxel_size))
-            planes = np.vstack([clip_planes(to_clip), [0, 0, 1, -floor_m]])
+        for to_clip, planes in self._slabs(frame, lens):
+            set_uniforms(self._program, {"edges": edges, "floor_m": -planes[-1, 3]})
             selection = frame.batch.within(frame.eye_m, planes)
-            self._device.depth_range(*depth_range)
             self._draw_parts(frame, to_clip, selection)
             drawn |= selection
-        self._device.depth_range(0, 1)
         return drawn
+
+    def _slabs(self, frame: Frame, lens: Lens) -> Iterator[tuple[Array, Array]]:
+        """Set each slab's depth range, and yield its matrix and planes. The last is the floor."""
+        floor_m = lens.position_m[2] / 2 or _NO_FLOOR_M
+        for slab_voxels, depth_range in _SLABS:
+            to_clip = lens.to_clip(*np.multiply(slab_voxels, frame.stage.voxel_size))
+            self._device.depth_range(*depth_range)
+            yield to_clip, np.vstack([clip_planes(to_clip), [0, 0, 1, -floor_m]])
+        self._device.depth_range(0, 1)
 
     def _draw_parts(self, frame: Frame, to_clip: Array, selection: Selection) -> None:
         set_uniforms(self._program, {"to_clip": to_clip.T})

@@ -19,6 +19,7 @@ from outcrop_viewer.drawing.context import GLError
 CLIP_DISTANCE = 0x3000
 DEPTH_CLAMP = 0x864F
 _UNSIGNED_INT = 0x1405
+_TEXTURE0, _TEXTURE_BUFFER, _RGBA32I = 0x84C0, 0x8C2A, 0x8D82
 
 Uniforms = Mapping[str, Any]
 
@@ -86,6 +87,16 @@ class Device(Owner):
         self._multi_draw = self._function(
             "glMultiDrawElementsBaseVertex", uint, pointer, uint, pointer, uint, pointer
         )
+        self._draw_instanced = self._function(
+            "glDrawElementsInstanced", uint, uint, uint, pointer, uint
+        )
+        self._active_texture = self._function("glActiveTexture", uint)
+        self._texture_buffer = self._function("glTexBuffer", uint, uint, uint)
+        self._bind_texture = self._function("glBindTexture", uint, uint)
+        self._texels = uint()
+        self._function("glGenTextures", uint, pointer)(1, ctypes.byref(self._texels))
+        delete = self._function("glDeleteTextures", uint, pointer)
+        self.own(SimpleNamespace(release=lambda: delete(1, ctypes.byref(self._texels))))
         self._idle = self.own(context.framebuffer([self.own(context.texture((1, 1), 4))]))
         self._no_vertices: moderngl.VertexArray | None = None
 
@@ -113,6 +124,19 @@ class Device(Owner):
                 len(ranges),
                 bases.ctypes.data,
             )
+
+    def draw_instances(
+        self, program: moderngl.Program, vertices: moderngl.VertexArray, count: int
+    ) -> None:
+        """Draw all the triangles of `vertices` so many times, in one call."""
+        self._begin_draw(program, vertices)
+        self._draw_instanced(moderngl.TRIANGLES, vertices.vertices, _UNSIGNED_INT, None, count)
+
+    def bind_texels(self, buffer: moderngl.Buffer) -> None:
+        """Let `isamplerBuffer`s read this buffer. They keep unit 0, which `set_uniforms` skips."""
+        self._active_texture(_TEXTURE0)
+        self._bind_texture(_TEXTURE_BUFFER, self._texels.value)
+        self._texture_buffer(_TEXTURE_BUFFER, _RGBA32I, buffer.glo)
 
     def draw_screen(self, program: moderngl.Program) -> None:
         """Run a fragment shader on every pixel of the viewport."""
@@ -148,7 +172,7 @@ class Device(Owner):
 
 def set_uniforms(program: moderngl.Program, values: Uniforms) -> None:
     """Set those that the program uses. Textures take units in the order given."""
-    unit = 0
+    unit = 1
     for name, value in values.items():
         uniform: Any = program.get(name, None)
         if uniform is None:

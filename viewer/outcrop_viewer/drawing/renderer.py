@@ -20,6 +20,7 @@ from outcrop_viewer.drawing.geometry import GeometryBuffer, GeometryPass
 from outcrop_viewer.drawing.gl import Device, Latest, Owner, Uniforms, set_uniforms
 from outcrop_viewer.drawing.lens import Lens, clip_planes, eye_uniforms
 from outcrop_viewer.drawing.lighting import LightingPass
+from outcrop_viewer.drawing.prop_pass import PropPass
 from outcrop_viewer.drawing.relief import Relief
 from outcrop_viewer.drawing.settings import Preset, RenderSettings, Size, ViewMode
 from outcrop_viewer.drawing.shadows import Shadows
@@ -54,10 +55,11 @@ class Renderer:
         self.context = context
         self._device = device = Device(context)
         self.tiles = device.own(GpuTiles(device))
-        self._geometry = GeometryPass(device, self.tiles)
+        self.props = device.own(PropPass(device))
+        self._geometry = GeometryPass(device, self.tiles, self.props)
         self._lighting = device.own(LightingPass(device))
         self._targets = device.own(Latest(partial(_Targets, device)))
-        self._shadows = device.own(Latest(partial(Shadows, device, self.tiles)))
+        self._shadows = device.own(Latest(partial(Shadows, device, self.tiles, self.props)))
         self._relief = device.own(Latest(partial(Relief, device, self.tiles)))
         self._shown: tuple[Cast, Stage] | None = None
         self._batch: tuple[Cast, float, bool, Batch] | None = None
@@ -126,14 +128,14 @@ class Renderer:
     def read_geometry(
         self, camera: Camera, size: Size, settings: RenderSettings
     ) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-        """The terrain's depth and world normals at pixel centres, top row first. Water is left out.
+        """Depth and world normals at pixel centres, top row first: with props, and without water.
 
         Depth is metres along the view axis. Where there is sky it is `inf`, and the normal is 0.
         """
-        settings = replace(settings, mode=ViewMode.SHADED)
+        settings = replace(settings, mode=ViewMode.SHADED, props=settings.shows_props)
         buffer = GeometryBuffer(self._device, size)
         lens = Lens.of(camera, size, settings.fov)
-        self._geometry.draw(buffer, self._frame(camera, settings), lens)
+        self._geometry.draw(buffer, self._frame(camera, settings), lens, lit=False)
         depth = self._read(buffer.framebuffer, 0, 1, "f4", np.float32)
         normals = self._read(buffer.framebuffer, 1, 3, "f4", np.float32) * 2 - 1
         buffer.release()

@@ -21,6 +21,7 @@ from outcrop.streaming.streamer import Streamer
 from outcrop.streaming.view import NO_TILES, Milestone, View
 from outcrop_viewer.drawing.fades import FADE_S, Fades, without_fades
 from outcrop_viewer.drawing.paint import ColourMap, Painter
+from outcrop_viewer.drawing.props import Props
 from outcrop_viewer.drawing.relief import Relief
 from outcrop_viewer.drawing.renderer import Renderer
 from outcrop_viewer.drawing.settings import RenderSettings, Size
@@ -55,6 +56,7 @@ class Scene:
         self._fades = Fades()
         self._map: ColourMap | None = None
         self._painter = Painter(renderer.tiles, world, None)
+        self.props = Props(renderer.tiles, renderer.props)
         self._was_whole, self._framed_s = False, time.perf_counter()
 
     def frame(
@@ -72,9 +74,11 @@ class Scene:
         started = time.perf_counter()
         self.advance(camera, frozen, feet=feet, upto=upto)
         now = time.perf_counter()
-        self._finish_some(camera, size, settings, min(now - self._framed_s, _SLOWEST_FRAME_S))
+        frame_s = min(now - self._framed_s, _SLOWEST_FRAME_S)
+        self._finish_some(camera, size, settings, frame_s)
         self._framed_s = now
         stats = self.renderer.draw(camera, size, settings, time_s, live=True)
+        self.props.follow(self.world, self.view, settings, self._streaming, frame_s)
         return stats._replace(stream_ms=(now - started) * 1e3)
 
     def advance(
@@ -102,8 +106,9 @@ class Scene:
     ) -> FrameStats:
         """Draw exactly the tiles of `view`. The pixels do not depend on any earlier frame."""
         self.renderer.show(without_fades(self.view.tiles), self._stage(camera))
-        self._painter.paint(self.view.tiles.handles, self.view.voxel_size, math.inf)
-        self._fetch_relief(camera, size, settings, math.inf).collect(wait=True)
+        with self.props.settling(self.world, self.view, settings, self._streaming):
+            self._painter.paint(self.view.tiles.handles, self.view.voxel_size, math.inf)
+            self._fetch_relief(camera, size, settings, math.inf).collect(wait=True)
         return self.renderer.draw(camera, size, settings, time_s)
 
     @property
@@ -133,6 +138,7 @@ class Scene:
 
     def close(self) -> None:
         self.streamer.close()
+        self.props.close()
 
     def __enter__(self) -> Self:
         return self

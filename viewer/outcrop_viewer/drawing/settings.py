@@ -79,10 +79,11 @@ class RenderSettings:
     mode: ViewMode = ViewMode.SHADED
     masks: bool = True  # False draws every skirt.
     lamp: bool = True  # The head lamp, which only shows in the dark.
+    props: bool = True  # The world's trees and rocks, which only show in the shaded mode.
     supersample: int = 1  # Each pixel is the mean of this many squared.
 
     def __post_init__(self) -> None:
-        for name in ("masks", "lamp"):
+        for name in ("masks", "lamp", "props"):
             if not isinstance(value := getattr(self, name), bool):
                 raise TypeError(f"{name} must be True or False, not {reprlib.repr(value)}")
         checked = {
@@ -94,6 +95,10 @@ class RenderSettings:
         }
         for name, value in checked.items():
             object.__setattr__(self, name, value)
+
+    @property
+    def shows_props(self) -> bool:
+        return self.props and self.mode is ViewMode.SHADED
 
 
 def checked_size(size: object) -> Size:

@@ -14,6 +14,7 @@ import numpy as np
 from outcrop_viewer.drawing.batch import Part, Selection
 from outcrop_viewer.drawing.gl import DEPTH_CLAMP, Device, Owner, Uniforms, set_uniforms
 from outcrop_viewer.drawing.lens import Array, clip_planes, direction
+from outcrop_viewer.drawing.prop_pass import PropPass
 from outcrop_viewer.drawing.settings import Preset
 from outcrop_viewer.drawing.stage import Frame
 from outcrop_viewer.drawing.store import GpuTiles
@@ -38,9 +39,9 @@ class _Map:
 
 
 class Shadows(Owner):
-    def __init__(self, device: Device, tiles: GpuTiles, preset: Preset) -> None:
+    def __init__(self, device: Device, tiles: GpuTiles, props: PropPass, preset: Preset) -> None:
         super().__init__()
-        self._device, self._tiles, self._preset = device, tiles, preset
+        self._device, self._tiles, self._props, self._preset = device, tiles, props, preset
         self._program = device.program("shadow.vert", "shadow.frag")
         self._sun_atlas, self._sun = self._atlas(preset.sun_map_texels, preset.sun_cascades, 1)
         self._sky_atlas, self._sky = self._atlas(preset.sky_map_texels, preset.sky_directions, 2)
@@ -116,11 +117,17 @@ class Shadows(Owner):
         casters = batch.within(frame.eye_m, clip_planes(to_clip)[:-1]) & batch.current
         casters &= batch.widths_m >= min(radius_m * _SMALLEST_CASTER, frame.stage.reach_m / 64)
         triangles = int(batch.tile_triangles[casters].sum())
-        contents = (axes.tobytes(), centre_m.tobytes(), batch.serials[casters].tobytes(), triangles)
+        # The sky's maps would take a forest for a cave.
+        sunlit = shadow_map.framebuffer is self._sun[0].framebuffer
+        props = self._props.casters(frame, radius_m, shadow_map.viewport[2]) if sunlit else None
+        serials = batch.serials[casters].tobytes()
+        contents = (axes.tobytes(), centre_m.tobytes(), serials, triangles, props)
         if contents == shadow_map.contents:
             return 0
         shadow_map.centre_m, shadow_map.contents = centre_m, contents
         self._draw(shadow_map, frame, to_clip, casters)
+        if props:
+            triangles += self._props.draw_shadows(props, frame, to_clip, axes[2])
         return triangles
 
     def _draw(self, shadow_map: _Map, frame: Frame, to_clip: Array, casters: Selection) -> None:

@@ -4,6 +4,7 @@ Render thread only. A handle is a slot: a row of `records` here, and a texel of 
 GPU, which each vertex names. Which tiles to upload, and when, is the streamer's business.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import moderngl
@@ -41,6 +42,7 @@ class GpuTiles:
         self._indices = Pool(device, FIRST_INDICES, 4)
         self.records = np.zeros(0, RECORD)
         self.meshes: dict[int, TileMesh] = {}
+        self.on_free: Callable[[int], None] = lambda serial: None  # For what else a tile owns.
         self._channels: tuple[str, ...] = ()
         self._coat = 0
         self._listed: Cast | None = None  # What the table is true for.
@@ -76,6 +78,7 @@ class GpuTiles:
         self.records["serial"][receipt.handle] = 0
         del self.meshes[receipt.handle]
         self._free_slots.append(receipt.handle)
+        self.on_free(serial)
 
     def start_coat(self, channels: tuple[str, ...]) -> int:
         """Begin a new coat of paint, and return its number. Paint of other channels comes off."""

@@ -48,7 +48,8 @@ class Appearance(Part):
         masks = imgui.checkbox("Neighbour masks", look.masks)[1]
         imgui.same_line()
         lamp = imgui.checkbox("Head lamp", look.lamp)[1]
-        state.restyle(mode=mode, quality=quality, fov=fov, masks=masks, lamp=lamp)
+        props = imgui.checkbox("Props", look.props)[1]
+        state.restyle(mode=mode, quality=quality, fov=fov, masks=masks, lamp=lamp, props=props)
         if sun != before:
             state.restyle(sun=sun)
         if quality is not look.quality:

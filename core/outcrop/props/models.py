@@ -1,0 +1,114 @@
+"""Read a user's mesh file as the shape of a prop."""
+
+import os
+import reprlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import trimesh
+from PIL import Image
+
+from outcrop import limits
+from outcrop.errors import InputError
+from outcrop.field import notes
+from outcrop.props.shape import TEXELS, Array, Piece, Pixels, Shape, joined, piece, unit
+
+_UPS = {".glb": "y", ".gltf": "y", ".obj": "y", ".ply": "z", ".stl": "z"}
+_TO_Z_UP = {"y": np.array([[1, 0, 0], [0, 0, 1], [0, -1, 0]]), "z": np.eye(3)}
+_PLAIN = 0.45  # The linear grey of a mesh with no colours.
+_FOOT = 0.03  # What is within this share of the height from the bottom stands on the ground.
+_CREASE = np.cos(np.radians(35))
+
+
+def read_model(path: object, up: object) -> tuple[str, Shape, float]:
+    """A name, the shape, and its height in the file's units."""
+    if not isinstance(path, str | os.PathLike):
+        raise TypeError(f"path must be a path, not {reprlib.repr(path)}")
+    file = notes.input_file(Path(path))
+    if file.suffix.lower() not in _UPS:
+        raise InputError(f"{file.name} is not a mesh file: give one of {', '.join(_UPS)}")
+    if up not in (None, "y", "z"):
+        raise InputError(f'up must be "y" or "z", not {reprlib.repr(up)}')
+    textures: dict[bytes, int] = {}
+    vertices, triangles = joined([_piece(mesh, textures) for mesh in _meshes(file)])
+    what = f"the number of textures in {file.name}"
+    limits.integer(what, len(textures), 1, limits.MAX_PROP_TEXTURES)
+
+    turn = _TO_Z_UP[str(up or _UPS[file.suffix.lower()])]
+    points, vertices["normal"] = vertices["position"] @ turn, vertices["normal"] @ turn
+    bottom, height = points[:, 2].min(), float(np.ptp(points[:, 2]))
+    if not height > 1e-4 * np.ptp(points, axis=0).max():
+        raise InputError(f"{file.name} has no height: say which way is up, or give it some")
+    foot = points[points[:, 2] <= bottom + _FOOT * height]
+    centre = (foot.min(axis=0) + foot.max(axis=0)) / 2
+    vertices["position"] = (points - [*centre[:2], bottom]) / height
+    layers = np.frombuffer(b"".join(textures), np.uint8).reshape(-1, TEXELS, TEXELS, 4)
+    return file.stem, Shape(vertices, triangles, layers), height
+
+
+def _meshes(file: Path) -> list[Any]:
+    """Each where the file's scene puts it, and all moved to near the origin, for float32."""
+    if not os.path.isfile(file):  # noqa: PTH113  (Path.is_file raises on a name that is too long.)
+        raise InputError(f"there is no file {file}")
+    try:
+        parts: list[Any] = trimesh.load_scene(file, process=False).dump()
+        meshes = [part for part in parts if len(getattr(part, "faces", ()))]
+        corners = [mesh.triangles for mesh in meshes]
+    except Exception as error:  # Each of trimesh's parsers fails in its own way.
+        kind = file.suffix[1:].upper()
+        raise InputError(f"{file.name} cannot be read as {kind}: {error}") from error
+    if not (count := sum(map(len, corners))):
+        raise InputError(f"{file.name} holds no triangles")
+    if count > limits.MAX_PROP_TRIANGLES:
+        limit = f"a prop may have {limits.MAX_PROP_TRIANGLES:,}"
+        raise InputError(f"{file.name} has {count:,} triangles, and {limit}: simplify it")
+    if not all(np.isfinite(points).all() for points in corners):
+        raise InputError(f"{file.name} has a vertex that is not finite")
+    return [mesh.apply_translation(-corners[0][0, 0]) for mesh in meshes]
+
+
+def _piece(mesh: Any, textures: dict[bytes, int]) -> Piece:
+    """Corners that are alike in everything share a vertex."""
+    colours, image, places = _surface(mesh)
+    texture = textures.setdefault(image.tobytes(), len(textures))
+    smooth, flat = mesh.vertex_normals[mesh.faces], mesh.face_normals[:, None]
+    normals = np.where((smooth * flat).sum(axis=-1, keepdims=True) > _CREASE, smooth, flat)
+    corners = piece(
+        [],
+        np.asarray(mesh.triangles),
+        normal=unit(normals + [0, 0, 1e-9]),  # noqa: RUF005
+        texel=np.append(places[mesh.faces], np.full((len(mesh.faces), 3, 1), texture), axis=-1),
+        colour=colours,
+        leaf=image[..., 3].min() < 128,
+    ).vertices
+    _, firsts, indices = np.unique(corners.view(f"V{corners.itemsize}"), True, True)
+    return Piece(corners[firsts], indices.reshape(-1, 3))
+
+
+def _surface(mesh: Any) -> tuple[Array, Pixels, Array]:
+    """The linear colours of the triangles' corners, a texture, and each vertex's place on it."""
+    visual, places = mesh.visual, np.zeros((len(mesh.vertices), 2))
+    image, colours = Image.new("RGB", (1, 1), "white"), np.full(3, _PLAIN)
+    if visual.kind == "vertex":
+        colours = _linear(visual.vertex_colors[mesh.faces], mesh)
+    elif visual.kind == "face":
+        colours = _linear(visual.face_colors[:, None], mesh)
+    elif visual.kind == "texture":
+        material = visual.material
+        is_gltf = hasattr(material, "baseColorFactor")
+        own = material.baseColorTexture if is_gltf else material.image
+        factor = material.baseColorFactor if is_gltf else material.diffuse if not own else None
+        colours = np.ones(3) if factor is None else np.asarray(factor[:3]) / 255
+        if own and visual.uv is not None:
+            opaque = is_gltf and material.alphaMode in (None, "OPAQUE")
+            image, places = own.convert("RGB") if opaque else own, np.nan_to_num(visual.uv)
+    # Band by band, since Pillow would blacken what is transparent, and mipmaps would show it.
+    bands = [np.array(band.resize((TEXELS, TEXELS))) for band in image.convert("RGBA").split()]
+    return colours, np.stack(bands, axis=-1)[::-1], places
+
+
+def _linear(colours: Pixels, mesh: Any) -> Array:
+    """glTF's colours are linear already."""
+    is_gltf = mesh.source.file_type in ("glb", "gltf")
+    return np.asarray((colours[..., :3] / 255) ** (1 if is_gltf else 2.2))

@@ -1,0 +1,96 @@
+"""The things that a world can scatter. Each is a recipe: its mesh grows when it is first drawn."""
+
+import functools
+import os
+import reprlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from outcrop import limits
+from outcrop.look import linear
+from outcrop.props.shape import Shape
+
+Colours = str | Sequence[str]
+
+
+@dataclass(frozen=True)
+class Prop:
+    """What `conifer`, `broadleaf`, `bush`, `boulder` and `model` return, for `scatter`."""
+
+    name: str
+    source: Shape | tuple[str, int]  # Or the kind of shape to grow, and its seed.
+    colours: tuple[str, ...]  # Each instance takes a tint from along these. None is the rock's.
+    # What `scatter` does with it by default.
+    size: tuple[float, float]
+    density: float
+    slope: tuple[float, float]
+    tilt: float
+    stretch: float = 0.0  # How much instances differ in their proportions.
+
+    @property
+    def shape(self) -> Shape:
+        return self.source if isinstance(self.source, Shape) else _grown(*self.source)
+
+    def __repr__(self) -> str:
+        return f"<Prop {self.name!r}>"
+
+
+def conifer(*, colour: Colours = ("#33553c", "#42643a", "#5b7539"), seed: int = 0) -> Prop:
+    """A spruce. With several colours, each tree takes a blend of two neighbours among them."""
+    source = "conifer", limits.seed(seed)
+    return Prop("conifer", source, _colours(colour), (9, 24), 220, (0, 38), 0, 0.16)
+
+
+def broadleaf(*, colour: Colours = ("#48702f", "#648535", "#8c9a3c"), seed: int = 0) -> Prop:
+    """A tree with a round crown. Each seed grows another."""
+    source = "broadleaf", limits.seed(seed)
+    return Prop("broadleaf", source, _colours(colour), (7, 18), 110, (0, 30), 0, 0.16)
+
+
+def bush(*, colour: Colours = ("#456a33", "#64803a", "#858c42"), seed: int = 0) -> Prop:
+    source = "bush", limits.seed(seed)
+    return Prop("bush", source, _colours(colour), (0.7, 2.6), 150, (0, 40), 0.6, 0.25)
+
+
+def boulder(*, colour: Colours | None = None, seed: int = 0) -> Prop:
+    """A rock, by default in the colours of the world's own."""
+    colours = () if colour is None else _colours(colour)
+    return Prop("boulder", ("boulder", limits.seed(seed)), colours, (0.2, 2.5), 80, (0, 40), 1, 0.3)
+
+
+def model(
+    path: str | os.PathLike[str], *, up: str | None = None, colour: Colours = "#ffffff"
+) -> Prop:
+    """The mesh in a GLB, glTF, OBJ, PLY or STL file, standing on its lowest part.
+
+    `up` is "y" or "z": by default "y" for GLB, glTF and OBJ. `colour` multiplies the file's own.
+    """
+    from outcrop.props.models import read_model  # trimesh is slow to load.
+
+    colours = _colours(colour)
+    name, shape, height_m = read_model(path, up)
+    return Prop(name, shape, colours, (height_m, height_m), 20, (0, 25), 0)
+
+
+def _colours(value: object) -> tuple[str, ...]:
+    colours = [value] if isinstance(value, str) else value
+    if not isinstance(colours, list | tuple) or not colours:
+        raise TypeError(f"colour must be a colour or a list of them, not {reprlib.repr(value)}")
+    for colour in colours:
+        linear(colour)
+    return tuple(colours)
+
+
+@functools.lru_cache(4 * limits.MAX_SCATTERS)
+def _grown(kind: str, seed: int) -> Shape:
+    from outcrop.props import plants, stones
+
+    growers: dict[str, Callable[[np.random.Generator], Shape]] = {
+        "conifer": plants.grow_conifer,
+        "broadleaf": plants.grow_broadleaf,
+        "bush": plants.grow_bush,
+        "boulder": stones.grow_boulder,
+    }
+    return growers[kind](np.random.default_rng(seed % 2**64))

@@ -1,0 +1,138 @@
+"""Where a world wants a prop. Plain, checked data; `placement` finds the places."""
+
+import reprlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+from outcrop import limits
+from outcrop.errors import InputError
+from outcrop.field.graph import Field, Value, as_field, as_setting
+from outcrop.field.tape import number_of
+from outcrop.look import BUILT_IN_MATERIALS, Look
+from outcrop.props.prop import Prop
+
+Range = Sequence[Value]
+
+_HEIGHTS_M = (-limits.MAX_COORDINATE_M, limits.MAX_COORDINATE_M)
+_NUMBERS = {"density": limits.PROPS_PER_HECTARE, "clusters": (0, 1), "tilt": (0, 1)}
+_RANGES = {"size": limits.PROP_SIZES_M, "slope": (0, 90), "height": _HEIGHTS_M}
+
+
+@dataclass(frozen=True, eq=False)
+class Scatter:
+    """What `scatter` returns, for `World(props=...)`. Its numbers may be params until `at`."""
+
+    prop: Prop
+    density: Any
+    size: tuple[Any, Any]
+    slope: tuple[Any, Any]
+    height: tuple[Any, Any]
+    clusters: Any
+    tilt: Any
+    where: Field
+    on: str | None
+    caves: bool
+    underwater: bool
+    shadows: bool
+    seed: int
+    name: str  # A world makes it unique.
+
+    @property
+    def fields(self) -> list[Field]:
+        values = [self.where, self.density, self.clusters, self.tilt]
+        return [v for v in (*values, *self.size, *self.slope, *self.height) if isinstance(v, Field)]
+
+    def at(self, params: Mapping[str, float]) -> Self:
+        """A copy with numbers in place of its params."""
+
+        def number(name: str, value: Value) -> float:
+            ends = (_NUMBERS | _RANGES)[name]
+            return limits.number(f"the {name} of {self.name}", number_of(value, params), *ends)
+
+        found: dict[str, Any] = {name: number(name, getattr(self, name)) for name in _NUMBERS}
+        found |= {name: tuple(number(name, v) for v in getattr(self, name)) for name in _RANGES}
+        return replace(self, **found)
+
+
+def scatter(
+    prop: Prop,
+    *,
+    density: "Value | None" = None,
+    size: "Value | Range | None" = None,
+    slope: Range | None = None,
+    height: Range = _HEIGHTS_M,
+    where: Value = 1,
+    on: str | None = None,
+    clusters: Value = 0.6,
+    tilt: "Value | None" = None,
+    caves: bool = False,
+    underwater: bool = False,
+    shadows: bool = True,
+    seed: int = 0,
+) -> Scatter:
+    """Stand a prop on the ground, `density` times to the hectare where nothing thins it out.
+
+    `size` is its height in metres, or the least and the greatest. It grows on ground whose `slope`
+    (in degrees) and `height` are within those ranges, which is made of the material `on`, and as
+    far as the mask `where` allows. `clusters`, from 0 to 1, opens gaps between its groups. `tilt`
+    is 0 for upright and 1 for square to the slope. Any number may be a param.
+    """
+    if not isinstance(prop, Prop):
+        raise TypeError(f"prop must be a prop such as oc.conifer(), not {reprlib.repr(prop)}")
+    if not isinstance(on, str | None):
+        raise TypeError(f"on must be the name of a material, not {reprlib.repr(on)}")
+    for name, flag in {"caves": caves, "underwater": underwater, "shadows": shadows}.items():
+        if not isinstance(flag, bool):
+            raise TypeError(f"{name} must be True or False, not {reprlib.repr(flag)}")
+    sizes = prop.size if size is None else size if hasattr(size, "__len__") else (size, size)
+    return Scatter(
+        prop,
+        _number("density", prop.density if density is None else density),
+        _range("size", sizes),
+        _range("slope", prop.slope if slope is None else slope),
+        _range("height", height),
+        _number("clusters", clusters),
+        _number("tilt", prop.tilt if tilt is None else tilt),
+        as_field(where, "where") if isinstance(where, Field) else as_field(_mask(where)),
+        on,
+        caves,
+        underwater,
+        shadows,
+        limits.seed(seed),
+        prop.name,
+    )
+
+
+def checked_scatters(value: object, look: Look) -> tuple[Scatter, ...]:
+    """Return a world's `props`, each with a name of its own."""
+    if not isinstance(value, list | tuple) or not all(isinstance(s, Scatter) for s in value):
+        wanted = "a list such as [oc.scatter(oc.conifer())]"
+        raise TypeError(f"props must be {wanted}, not {reprlib.repr(value)}")
+    limits.integer("the number of props", len(value), 0, limits.MAX_SCATTERS)
+    materials = [*BUILT_IN_MATERIALS, *(material.name for material in look.materials)]
+    named = []
+    for index, one in enumerate(value):
+        if one.on not in (None, *materials):
+            choices = ", ".join(materials)
+            raise InputError(f"on must be one of {choices}, not {reprlib.repr(one.on)}")
+        twins = sum(other.prop.name == one.prop.name for other in value[:index])
+        named.append(replace(one, name=one.prop.name + f" #{twins + 1}" * (twins > 0)))
+    return tuple(named)
+
+
+def _mask(value: object) -> float:
+    return limits.number("where", value, 0, 1)
+
+
+def _number(name: str, value: object) -> Value:
+    if isinstance(value, Field):
+        return as_setting(value, name)
+    return limits.number(name, value, *(_NUMBERS | _RANGES)[name])
+
+
+def _range(name: str, value: object) -> tuple[Value, Value]:
+    lo, hi = (_number(name, end) for end in limits.items(name, value, 2))
+    if isinstance(lo, float) and isinstance(hi, float) and lo > hi:
+        raise InputError(f"{name} must give the low end first, not ({lo:g}, {hi:g})")
+    return lo, hi

@@ -1,0 +1,33 @@
+#include "dither.glsl"
+#include "prop_texture.glsl"
+
+in vec3 place;
+flat in float meshed;
+
+#if SHADOW
+void main() {
+    if (texture_at(place).a < 0.5 || meshed < 0.5) discard;
+}
+#else
+#include "prop_output.glsl"
+
+uniform vec4 lens;
+
+centroid in vec4 point_and_depth, normal_and_leaf;
+centroid in vec3 paint;
+
+void main() {
+    vec4 colour = texture_at(place);
+    vec3 to_lens = normalize(lens.xyz - point_and_depth.xyz);
+    vec3 normal = normalize(normal_and_leaf.xyz + 1e-9);
+#if !LIT
+    // The normals that foliage is lit by are those of its crown, which no surface has.
+    vec3 own = cross(dFdx(point_and_depth.xyz), dFdy(point_and_depth.xyz));
+    if (normal_and_leaf.w > 0.5 && own != vec3(0.0)) normal = normalize(own);
+    normal = faceforward(normal, -to_lens, normal);
+#endif
+    if (dither(gl_FragCoord.xy) >= meshed) discard;
+    cover((colour.a - 0.5) * 2.0 + 0.5, int(place.x * 3.0));
+    write(point_and_depth.w, facing(normal, to_lens), colour.rgb * paint, normal_and_leaf.w);
+}
+#endif

@@ -1,0 +1,15 @@
+// The pictures that stand in for a far mesh: a column for each side, and a row for each height of
+// the eye (see prop_meshes.py).
+
+const float TURN = 6.2831853, ROW_RAD = 0.3926991;
+
+uniform float radius, bulk;  // Of the shape: round its axis, and round its middle.
+uniform vec2 spans[ROWS];  // The bottom and top of each row's pictures.
+
+const vec3 MIDDLE = vec3(0.0, 0.0, 0.5);
+
+// Columns: right, up, and towards the eye.
+mat3 view_axes(vec2 side, float elevation) {
+    vec3 right = vec3(-side.y, side.x, 0.0), back = vec3(side * cos(elevation), sin(elevation));
+    return mat3(right, cross(back, right), back);
+}

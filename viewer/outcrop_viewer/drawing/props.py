@@ -1,0 +1,192 @@
+"""Keep a world's props on the tiles that are shown.
+
+    shown tiles -> planner -> placement, on a thread -> planner -> materialize -> the pass
+
+Call from the render thread. This module only joins the parts.
+"""
+
+import contextlib
+import math
+import time
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import NamedTuple
+
+import numpy as np
+
+from outcrop import World
+from outcrop.errors import OutcropError
+from outcrop.meshing.tile import CAP, CELLS, GROUND, TileKey, TileMesh
+from outcrop.props.placement import place
+from outcrop.props.planner import Cut, Planner
+from outcrop.props.transforms import Transforms
+from outcrop.props.visibility import Allowance, Visibility
+from outcrop.streaming.settings import StreamSettings
+from outcrop.streaming.view import Milestone, Tiles, View
+from outcrop_viewer.drawing.prop_batches import Cell, PropBatch, materialize
+from outcrop_viewer.drawing.prop_pass import PropPass
+from outcrop_viewer.drawing.settings import Quality, RenderSettings
+from outcrop_viewer.drawing.store import GpuTiles
+
+ALLOWANCES = {
+    Quality.LOW: Allowance(2.0, 150_000, 16, 6_000, 128),
+    Quality.MEDIUM: Allowance(4.5, 1_000_000, 45, 60_000, 128),
+    Quality.HIGH: Allowance(7.0, 2_500_000, 80, 200_000, 256),
+}
+
+_FRAME_SHARE = 0.03
+# The least time from one placement to the next: of a whole view, and of one that is catching up.
+_REST_S, _PATIENCE_S = 0.1, 0.5
+
+
+class _Rules(NamedTuple):
+    """All that placement depends on, apart from the tiles and the edits."""
+
+    world: World
+    allowance: Allowance
+    clip_radius: int
+
+
+class _Placed(NamedTuple):
+    visibilities: list[Visibility]
+    transforms: dict[int, list[Transforms]]  # By the tile's serial.
+
+
+class Props:
+    def __init__(self, tiles: GpuTiles, drawing: PropPass) -> None:
+        self._tiles, self._drawing = tiles, drawing
+        self.planner: Planner[PropBatch] = Planner(drawing.pool.free, time.perf_counter)
+        tiles.on_free = self.planner.retire
+        self.error: OutcropError | None = None  # Why live frames lack their props.
+        self._threads = ThreadPoolExecutor(1, "props")
+        self._job: Future[_Placed] | None = None
+        self._rules: _Rules | None = None
+        self._aimed: Tiles | None = None
+        self._keys: dict[int, TileKey] = {}  # Of the tiles that are being placed.
+        self._visibilities: list[Visibility] = []
+        self._begun_s = math.inf
+
+    def follow(
+        self,
+        world: World,
+        view: View,
+        settings: RenderSettings,
+        streaming: StreamSettings,
+        frame_s: float,
+    ) -> None:
+        """Do one live frame's share, without waiting. Nothing starts before a view is whole."""
+        rules = _rules(world, settings, streaming)
+        try:
+            self._advance(frame_s * _FRAME_SHARE)
+        except OutcropError as error:
+            self.error = error
+        rested_s = time.perf_counter() - self._begun_s
+        due = (
+            not 0 <= rested_s < _REST_S
+            if view.reached is Milestone.FULL
+            else rested_s > _PATIENCE_S
+        )
+        if due and settings.shows_props and not (self.error and rules == self._rules):
+            self._begin(rules, view)
+
+    @contextlib.contextmanager
+    def settling(
+        self, world: World, view: View, settings: RenderSettings, streaming: StreamSettings
+    ) -> Iterator[None]:
+        """Place while the block runs. After it, exactly this view's props are on show."""
+        if settings.shows_props:
+            with contextlib.suppress(OutcropError):  # It may be an earlier world's.
+                self._advance(math.inf)
+            self._begin(_rules(world, settings, streaming), view)
+        yield
+        if settings.shows_props:
+            self._advance(math.inf)
+
+    def close(self) -> None:
+        self._threads.shutdown(cancel_futures=True)
+        self._clear()
+
+    def _begin(self, rules: _Rules, view: View) -> None:
+        afresh = rules != self._rules
+        if not self.planner.idle or not (afresh or view.tiles is not self._aimed):
+            return
+        if not rules.world.props:
+            if afresh:
+                self._clear()
+            self._rules, self.error = rules, None
+            return
+        # Tiles of another voxel size are an earlier world's, and about to go.
+        if view.voxel_size != rules.world.voxel_size:
+            return
+        self._rules, self._aimed, self._begun_s = rules, view.tiles, time.perf_counter()
+        records, self.error = self._tiles.records, None
+        shown = view.tiles.handles[np.lexsort(view.tiles.keys.T[::-1])]
+        shown = shown[records["sections"][shown, CAP] > records["sections"][shown, GROUND]]
+        slot_of = dict(zip(records["serial"][shown].tolist(), shown.tolist(), strict=True))
+        missing = self.planner.begin(list(slot_of), afresh=afresh)
+        slots = [slot_of[serial] for serial in missing]
+        keys = [TileKey(*key) for key in records["key"][slots].tolist()]
+        self._keys = dict(zip(missing, keys, strict=True))
+        tiles = [(key, self._tiles.meshes[slot]) for key, slot in zip(keys, slots, strict=True)]
+        self._job = self._threads.submit(_place, rules, missing, tiles)
+
+    def _advance(self, budget_s: float) -> None:
+        """With no limit, wait for the job. After a failure there are no props until the next."""
+        before = self.planner.shown
+        try:
+            if self._job and (budget_s == math.inf or self._job.done()):
+                job, self._job = self._job, None
+                self._visibilities, transforms = job.result()
+                self.planner.take(transforms)
+            self.planner.spend(self._make, budget_s)
+        except OutcropError:
+            self._clear()
+            raise
+        if self.planner.shown is not before:
+            self._drawing.show(self.planner.shown)
+            self._drop_old_meshes()
+
+    def _make(self, cut: Cut) -> PropBatch | None:
+        assert self._rules
+        world, allowance, _ = self._rules
+        scatter, (lod, ix, iy, iz) = world.props[cut.scatter], self._keys[cut.serial]
+        width_m = (CELLS << lod) * world.voxel_size
+        centre_m = (ix + 0.5) * width_m, (iy + 0.5) * width_m, (iz + 0.5) * width_m
+        return materialize(
+            self._drawing.pool,
+            f"{scatter.name} {lod}/{ix},{iy},{iz} [{cut.start}:{cut.stop}]",
+            self._drawing.mesh(scatter.prop.shape, allowance.picture_texels),
+            cut.transforms,
+            cut.start,
+            cut.stop,
+            cell=Cell(centre_m, width_m),
+            visibility=self._visibilities[cut.scatter],
+            shadows=scatter.shadows,
+        )
+
+    def _drop_old_meshes(self) -> None:
+        assert self._rules
+        world, allowance, _ = self._rules
+        self._drawing.keep_only((s.prop.shape, allowance.picture_texels) for s in world.props)
+
+    def _clear(self) -> None:
+        self.planner.clear()
+        self._drawing.show(())
+        self._drawing.keep_only(())
+        self._aimed = None
+
+
+def _rules(world: World, settings: RenderSettings, streaming: StreamSettings) -> _Rules:
+    return _Rules(world, ALLOWANCES[settings.quality], streaming.clip_radius)
+
+
+def _place(rules: _Rules, serials: list[int], tiles: list[tuple[TileKey, TileMesh]]) -> _Placed:
+    """Each tile gets all that can show on it, from wherever its LOD is wanted."""
+    world, allowance, clip_radius = rules
+    visibilities = [Visibility.of(scatter, allowance) for scatter in world.props]
+
+    def share(scatter: int, lod: int) -> float:
+        nearest_m = clip_radius * (CELLS << lod) / 2 * world.voxel_size if lod else 0
+        return visibilities[scatter].share(nearest_m)
+
+    return _Placed(visibilities, dict(zip(serials, place(world, tiles, share), strict=True)))
