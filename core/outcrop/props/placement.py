@@ -130,13 +130,13 @@ class _Placer:
             masks = surface_materials(world, feet, np.nan_to_num(normals)).masks
             covers = [m.name for m in world.look.materials if m.on == scatter.on]
             chances *= np.clip(2 * sum(masks[name] for name in (scatter.on, *covers)) - 1, 0, 1)
-        return chances
+        return np.asarray(chances)
 
     def _clear(self, world: "World", feet: Array) -> Selection:
         """Those with room above them, whose footing no edit has dug away or buried."""
 
         def column(heights_m: Array) -> Array:
-            return feet + heights_m[:, None, None] * np.array([0, 0, 1])
+            return np.asarray(feet + heights_m[:, None, None] * np.array([0, 0, 1]))
 
         headroom_m = np.array([0.5, 1]) * max(min(self._scatter.size), 2 * world.voxel_size)
         overhead = column(headroom_m if self._scatter.caves else _ROOFS_M)
