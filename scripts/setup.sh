@@ -51,4 +51,4 @@ install_outcrop() {
 } >&2
 
 gl_packages=(libegl1 libegl-mesa0 libgl1 libgl1-mesa-dri)
-extras=video
+extras=geo,video

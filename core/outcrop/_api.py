@@ -29,6 +29,7 @@ from outcrop.field.functions import (
 from outcrop.field.graph import CELL_SIZE, Field, X, Y, Z
 from outcrop.field.notes import show
 from outcrop.field.shapes import box, capsule, difference, intersection, sphere, union
+from outcrop.heightmaps.surface import heightmap
 from outcrop.loading import load
 from outcrop.look import Look, Material
 from outcrop.props.prop import Prop, boulder, broadleaf, bush, conifer, model
@@ -69,6 +70,7 @@ __all__ = [
     "difference",
     "exp",
     "floor",
+    "heightmap",
     "intersection",
     "load",
     "maximum",

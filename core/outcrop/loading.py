@@ -1,4 +1,4 @@
-"""Run a world file, and hand back its world.
+"""Run a world file or open a heightmap, and hand back its world.
 
 Every load starts afresh: the helpers that a file imports from its own folder are forgotten
 afterwards, so that the next load sees their changes.
@@ -13,11 +13,14 @@ import threading
 import types
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Unpack
 
 from outcrop import limits, worlds
 from outcrop.edits.history import History
 from outcrop.errors import InputError, WorldError, explain, is_users, users_places
 from outcrop.field import notes
+from outcrop.heightmaps import opening
+from outcrop.heightmaps.options import SUFFIXES, Keywords, Options, spelt
 from outcrop.world import World
 
 _MODULE_NAME = "__outcrop_world__"
@@ -29,24 +32,37 @@ def load(
     *,
     seed: int = 0,
     edits: str | os.PathLike[str] | History | None = None,
+    **heightmap: Unpack[Keywords],
 ) -> World:
-    """A built-in world, or a .py file that defines `world`. The seed shifts every noise.
+    """A built-in world, a .py file that defines `world`, or a heightmap with its options.
 
-    `edits` is a file to read and append to, or the `.edits` of another world to carry on with.
+    The seed shifts every noise. `edits` is a file to read and append to, or the `.edits` of
+    another world to carry on with.
     """
     seed, path, history = limits.seed(seed), _find(name_or_path), _history(edits)
+    options = Options.checked(**heightmap)
     with notes.of_file(path) as noted:
-        try:
-            with _own_imports(path, noted.files) as module:
-                exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
-            world = _world_in(module, path)._loaded(seed, history)
-        except (Exception, SystemExit) as error:
-            failure = WorldError(explain(error, path))
-            failure.files = frozenset({*noted.files, *_files_in(error)})
-            raise failure from error
+        if path.suffix.lower() in SUFFIXES:
+            world = opening.world_of(path, options)._loaded(seed, history)
+        elif options != Options():
+            given = next(name for name, value in vars(options).items() if value is not None)
+            raise InputError(f"{spelt(given)} is for heightmap files, and {path.stem} is not one")
+        else:
+            world = _run(path, noted.files, seed, history)
     files = list(dict.fromkeys([*noted.files, *world.files]))
     world.name, world._notes = path.stem, notes.Notes(None, {**world.shown, **noted.shown}, files)
     return world
+
+
+def _run(path: Path, files: list[Path], seed: int, history: History) -> World:
+    try:
+        with _own_imports(path, files) as module:
+            exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
+        return _world_in(module, path)._loaded(seed, history)
+    except (Exception, SystemExit) as error:
+        failure = WorldError(explain(error, path))
+        failure.files = frozenset({*files, *_files_in(error)})
+        raise failure from error
 
 
 def _find(name_or_path: object) -> Path:
@@ -55,10 +71,12 @@ def _find(name_or_path: object) -> Path:
     if name_or_path in worlds.NAMES:
         return worlds.path_of(str(name_or_path))
     path = Path(name_or_path)
+    if path.suffix.lower() in SUFFIXES:
+        return path.expanduser().absolute()
     if path.suffix.lower() != ".py":
         raise InputError(
             f"there is no world {str(name_or_path)!r}: give one of {', '.join(worlds.NAMES)},"
-            " or a .py file"
+            f" a .py file, or a heightmap ({' '.join(SUFFIXES)})"
         )
     if not os.path.isfile(path):  # noqa: PTH113  (Path.is_file raises on a name that is too long.)
         raise InputError(f"there is no file {path}: `outcrop new {path}` writes one to start from")

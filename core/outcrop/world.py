@@ -46,6 +46,7 @@ class World:
 
     `water` is the height of the sea. `spawn=(x, y)` finds ground at or near that spot;
     `(x, y, z)` is the exact place of the eye, and may go on with a yaw and a pitch.
+    The viewer adds LODs, while there are any, until it sees `view_distance` metres.
     """
 
     def __init__(
@@ -56,6 +57,7 @@ class World:
         water: "Value | None" = None,
         spawn: Iterable[float] = (0, 0),
         voxel_size: float = limits.DEFAULT_VOXEL_SIZE_M,
+        view_distance: float = 0,
         look: Look | None = None,
         props: Sequence[Scatter] = (),
     ) -> None:
@@ -65,6 +67,7 @@ class World:
         self.cap = None if cap is None else as_field(cap, "cap")
         self.spawn = _checked_spawn(spawn)
         self.voxel_size = limits.number("voxel_size", voxel_size, *limits.VOXEL_SIZES_M)
+        self.view_distance = limits.number("view_distance", view_distance, 0)
         self.look = look or Look()
         self._scatters = checked_scatters(props, self.look)
         self.name, self.seed = "world", 0

@@ -14,7 +14,7 @@ from outcrop.camera import Camera
 from outcrop.streaming.settings import StreamSettings
 from outcrop_viewer.drawing.renderer import Renderer
 from outcrop_viewer.drawing.scene import Scene
-from outcrop_viewer.drawing.settings import DEFAULT_SIZE, Quality, RenderSettings, Size
+from outcrop_viewer.drawing.settings import DEFAULT_SIZE, Quality, RenderSettings, Size, clipmap_for
 from outcrop_viewer.state import State
 
 _STREAM_FIELDS = {field.name for field in dataclasses.fields(StreamSettings)}
@@ -39,7 +39,7 @@ class Request:
         stream = {name: value for name, value in self.choices.items() if name in _STREAM_FIELDS}
         rest = {name: value for name, value in self.choices.items() if name not in stream}
         look = dataclasses.replace(RenderSettings(quality=quality), **rest)
-        return look, StreamSettings(**clipmap_for(look.quality) | stream)
+        return look, StreamSettings(**clipmap_for(look.quality, self.world) | stream)
 
     @contextlib.contextmanager
     def open(self, context: moderngl.Context, camera: Camera, quality: Quality) -> Iterator[State]:
@@ -51,8 +51,3 @@ class Request:
                 yield State(scene=scene, camera=camera, look=look, stream=stream)
         finally:
             renderer.release()
-
-
-def clipmap_for(quality: Quality) -> dict[str, Any]:
-    preset = quality.preset
-    return {"clip_radius": preset.clip_radius, "max_clip_level": preset.max_clip_level}

@@ -12,7 +12,7 @@ from outcrop.streaming.settings import default_workers
 from outcrop_viewer.cli.options import Json, columns, report
 
 _LIBRARIES = ("numpy", "numba", "llvmlite", "moderngl", "pyglet", "imgui-bundle")
-_EXTRAS = {"video": "av"}  # The module that each one brings.
+_EXTRAS = {"geo": "rasterio", "video": "av"}  # The module that each one brings.
 _VECTOR_FEATURES = ("sse4.2", "avx", "avx2", "avx512f", "neon", "sve")
 
 

@@ -7,7 +7,7 @@ import functools
 import json
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
@@ -17,6 +17,7 @@ import outcrop
 from outcrop import files, limits
 from outcrop.camera import Camera
 from outcrop.errors import InputError
+from outcrop.heightmaps.options import ENCODINGS, Options
 from outcrop.look import sun_angles
 from outcrop.streaming.settings import Admission, Order
 from outcrop_viewer import home
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _WORLD, _STREAM, _PICTURE, _SWITCHES = "World", "Streaming", "Picture", "Switches for comparison"
+_HEIGHTMAP = "What a heightmap's file does not say"
 
 
 def option(
@@ -67,9 +69,47 @@ def columns(rows: Mapping[str, str]) -> str:
 
 
 @dataclass(frozen=True)
+class HeightmapOptions:
+    cell_size: Annotated[
+        str | None, option("--cell-size", "M", "Between samples; or EAST,NORTH.", _HEIGHTMAP)
+    ] = None
+    height_range: Annotated[
+        str | None, option("--height-range", "LO,HI", "The metres of black and white.", _HEIGHTMAP)
+    ] = None
+    height_unit: Annotated[
+        float | None, option("--height-unit", "M", "A factor: 0.3048 for feet.", _HEIGHTMAP)
+    ] = None
+    encoding: Annotated[
+        str | None, option("--encoding", "NAME", f"{', '.join(ENCODINGS)}.", _HEIGHTMAP)
+    ] = None
+    shape: Annotated[str | None, option("--shape", "ROWS,COLUMNS", "If raw.", _HEIGHTMAP)] = None
+    byte_order: Annotated[
+        str | None, option("--byte-order", "little|big", "If raw.", _HEIGHTMAP)
+    ] = None
+    nodata: Annotated[
+        float | None, option("--nodata", "VALUE", "Marks a void; nan for none.", _HEIGHTMAP)
+    ] = None
+
+    def __post_init__(self) -> None:
+        Options.checked(**self.keywords())
+
+    def keywords(self) -> dict[str, Any]:
+        given = _given(self, *vars(self))
+        if (cell := self.cell_size) is not None:
+            given["cell_size"] = (numbers("--cell-size", cell, 1 + ("," in cell)) * 2)[:2]
+        if self.height_range is not None:
+            given["height_range"] = numbers("--height-range", self.height_range, 2)
+        if self.shape is not None:
+            if not re.fullmatch(r"\s*\d{1,12}\s*,\s*\d{1,12}\s*", self.shape):
+                raise InputError(f"--shape must be ROWS,COLUMNS, not {self.shape!r}")
+            given["shape"] = [int(side) for side in self.shape.split(",")]
+        return given
+
+
+@dataclass(frozen=True)
 class WorldOptions:
     world: Annotated[
-        str, typer.Argument(metavar="WORLD", help="A built-in world, or a .py file.")
+        str, typer.Argument(metavar="WORLD", help="A built-in world, a .py file or a heightmap.")
     ] = "surface"
     seed: Annotated[int, option("--seed", "N", "Shifts every noise.", _WORLD)] = 0
     set: Annotated[
@@ -85,6 +125,7 @@ class WorldOptions:
     no_edits: Annotated[
         bool, option("--no-edits", None, "Neither read nor save edits.", _WORLD)
     ] = False
+    heightmap: HeightmapOptions = field(default_factory=HeightmapOptions)
 
     def __post_init__(self) -> None:
         if self.edits and self.no_edits:
@@ -98,7 +139,8 @@ class WorldOptions:
     def read(self, seed: int) -> "outcrop.World":
         """The world as its files have it now. The window calls this at each reload."""
         file = None if self.no_edits else self.edits or home.edits_file(self.world, seed)
-        world = outcrop.load(self.world, seed=seed, edits=self._histories.get(file, file))
+        edits = self._histories.get(file, file)
+        world = outcrop.load(self.world, seed=seed, edits=edits, **self.heightmap.keywords())
         self._histories[file] = world.edits
         return world.replace(voxel_size=self.voxel_size) if self.voxel_size else world
 
@@ -220,7 +262,7 @@ class PictureOptions:
 
     def choices(self) -> dict[str, Any]:
         """The fields of `RenderSettings` that were given."""
-        sun = None if self.sun is None else _flagged(sun_angles, _numbers("--sun", self.sun, 2))
+        sun = None if self.sun is None else _flagged(sun_angles, numbers("--sun", self.sun, 2))
         same = _given(self, "fov", "quality", "supersample", "mode")
         flags = {"masks": not self.no_masks, "lamp": not self.no_lamp, "props": not self.no_props}
         return same | flags | {"sun": sun}
@@ -261,13 +303,14 @@ def _flagged(check: Callable[[Any], T], value: object) -> T:
         raise InputError(f"--{error}") from None
 
 
-def _numbers(flag: str, text: str, count: int) -> list[float]:
+def numbers(flag: str, text: str, count: int) -> list[float]:
     try:
         values = [float(part) for part in text.split(",")]
     except ValueError:
         values = []
     if len(values) != count:
-        raise InputError(f"{flag} must be {count} numbers with commas between, not {text!r}")
+        wanted = f"{count} numbers with commas between" if count > 1 else "a number"
+        raise InputError(f"{flag} must be {wanted}, not {text!r}")
     return values
 
 

@@ -13,7 +13,13 @@ from outcrop.streaming.settings import StreamSettings
 from outcrop_viewer.drawing.context import offscreen_context
 from outcrop_viewer.drawing.renderer import Renderer
 from outcrop_viewer.drawing.scene import Scene
-from outcrop_viewer.drawing.settings import DEFAULT_SIZE, RenderSettings, Size, checked_size
+from outcrop_viewer.drawing.settings import (
+    DEFAULT_SIZE,
+    RenderSettings,
+    Size,
+    checked_size,
+    clipmap_for,
+)
 
 
 def render(
@@ -36,10 +42,7 @@ def render(
     """
     size, checked = checked_size(size), RenderSettings(**settings)
     camera = world.spawn_camera() if camera is None else Camera.checked(camera)
-    preset = checked.quality.preset
-    streaming = streaming or StreamSettings(
-        clip_radius=preset.clip_radius, max_clip_level=preset.max_clip_level
-    )
+    streaming = streaming or StreamSettings(**clipmap_for(checked.quality, world))
     with offscreen_scene(world, streaming) as scene:
         scene.settle(camera)
         scene.still(camera, size, checked)

@@ -6,11 +6,14 @@ Plain data: importing this loads neither OpenGL nor numba.
 import enum
 import reprlib
 from dataclasses import dataclass
-from typing import NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from outcrop import limits
 from outcrop.errors import InputError
 from outcrop.look import sun_angles
+
+if TYPE_CHECKING:
+    from outcrop import World
 
 Size = tuple[int, int]
 Choice = TypeVar("Choice", bound=enum.StrEnum)
@@ -99,6 +102,17 @@ class RenderSettings:
     @property
     def shows_props(self) -> bool:
         return self.props and self.mode is ViewMode.SHADED
+
+
+def clipmap_for(quality: Quality, world: "World") -> dict[str, Any]:
+    """The quality's fields of `StreamSettings`, with more LODs if the world needs them."""
+    from outcrop.meshing.tile import CELLS
+
+    radius, level = quality.preset.clip_radius, quality.preset.max_clip_level
+    reach_m = radius * CELLS * world.voxel_size
+    while level < limits.MAX_LOD and reach_m * 2**level < world.view_distance:
+        level += 1
+    return {"clip_radius": radius, "max_clip_level": level}
 
 
 def checked_size(size: object) -> Size:

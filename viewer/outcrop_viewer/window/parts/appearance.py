@@ -5,10 +5,9 @@ from collections.abc import Callable, Iterable, Mapping
 
 from imgui_bundle import imgui
 
-from outcrop_viewer.drawing.settings import Quality, ViewMode
+from outcrop_viewer.drawing.settings import Quality, ViewMode, clipmap_for
 from outcrop_viewer.hud import widgets as ui
 from outcrop_viewer.hud.readings import Panel, Readings
-from outcrop_viewer.request import clipmap_for
 from outcrop_viewer.state import State
 from outcrop_viewer.window.part import Part
 
@@ -53,4 +52,4 @@ class Appearance(Part):
         if sun != before:
             state.restyle(sun=sun)
         if quality is not look.quality:
-            state.configure(**clipmap_for(quality))
+            state.configure(**clipmap_for(quality, state.scene.world))

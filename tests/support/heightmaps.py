@@ -1,0 +1,48 @@
+"""Small heightmap files, and the means to compare a field with its samples."""
+
+import warnings
+
+import numpy as np
+import rasterio
+from rasterio.transform import Affine
+
+UTM = {"crs": "EPSG:32611", "transform": Affine(30, 0, 500_000, 0, -30, 4_000_000)}
+
+
+def hills(rows=24, columns=40, base=1700, relief=60):
+    """Smooth, and like none of its flips or turns."""
+    south, east = np.mgrid[0 : 1 : rows * 1j, 0 : 1 : columns * 1j]
+    waves = np.sin(7 * east + 3 * south) * np.cos(5 * south + 1) + east - south / 2
+    return base + relief * (waves - waves.min()) / np.ptp(waves)
+
+
+def points_of(field):
+    rows, columns = field.shape
+    x = (np.arange(columns) - (columns - 1) / 2) * field.cell_size[0]
+    y = ((rows - 1) / 2 - np.arange(rows)) * field.cell_size[1]
+    return np.stack(np.broadcast_arrays(x, y[:, None], 0.0), axis=-1)
+
+
+def samples_of(field):
+    """North first."""
+    return field(points_of(field))
+
+
+def write_raster(path, values, driver="GTiff", dress=None, **profile):
+    bands = values.reshape(-1, *values.shape[-2:])
+    count, height, width = bands.shape
+    with (
+        warnings.catch_warnings(action="ignore"),
+        rasterio.open(path, "w", driver, width, height, count, dtype=bands.dtype, **profile) as out,
+    ):
+        out.write(bands)
+        for name, value in (dress or {}).items():
+            setattr(out, name, value)
+    return path
+
+
+def write_asc(path, values, cell=3, corner=(559705, 4380220), nodata=-9999):
+    header = f"ncols {values.shape[1]}\nnrows {len(values)}\nxllcorner {corner[0]}\n"
+    header += f"yllcorner {corner[1]}\ncellsize {cell}\nNODATA_value {nodata}"
+    np.savetxt(path, values, "%.3f", header=header, comments="")
+    return path
