@@ -32,7 +32,7 @@ from outcrop.field.shapes import box, capsule, difference, intersection, sphere,
 from outcrop.heightmaps.surface import heightmap
 from outcrop.loading import load
 from outcrop.look import Look, Material
-from outcrop.props.prop import Prop, boulder, broadleaf, bush, conifer, model
+from outcrop.props.prop import Prop, boulder, broadleaf, bush, conifer, grass, model
 from outcrop.props.scatter import Scatter, scatter
 from outcrop.rays import Hit
 from outcrop.world import Tile, World
@@ -70,6 +70,7 @@ __all__ = [
     "difference",
     "exp",
     "floor",
+    "grass",
     "heightmap",
     "intersection",
     "load",

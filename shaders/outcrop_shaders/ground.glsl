@@ -43,7 +43,7 @@ vec3 ground_colour(vec3 position, vec3 ray, Surface surface, Paint paint, out fl
 #if INSPECTING
     material = inspected(material, surface, paint);
 #endif
-    if (surface.part == PART_PROP) material = prop_material(position, surface, pixel_m);
+    if (surface.part == PART_PROP) material = prop_material(material, position, surface, pixel_m);
     // Bumps must not catch the sun on a face that is turned away from it.
     float facing = saturate(dot(material.normal, to_sun)) * saturate(dot(normal, to_sun) * 8.0 + 0.4);
     if (is_leaf(surface)) facing = leaf_facing(normal, ray, to_sun);

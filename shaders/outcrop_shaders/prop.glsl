@@ -6,7 +6,7 @@ uniform isamplerBuffer transforms;
 uniform ivec3 eye_metre;
 uniform vec3 eye_offset_m;
 uniform float mesh_reach;
-uniform bool stony;
+uniform float spread;  // 1 for what makes a cover, and 0 for what stands alone.
 
 // For each run: its first instance and their count, and their batch's visibility.
 layout(location = 5) in ivec2 run;
@@ -39,6 +39,6 @@ Instance instance_at(int index) {
     float last = full_m * full_m / (end_m * end_m);
     float own_end_m = full_m * inversesqrt(mix(last, 1.0, intBitsToFloat(metre.w)));
     it.scale *= clamp((1.0 - distance_m / own_end_m) * end_m / visibility.w, 0.0, 1.0);
-    if (!stony) it.scale *= pow(vec3(clamp(distance_m / full_m, 1.0, 4.0)), vec3(0.6, 0.6, 0.2));
+    it.scale *= pow(vec3(clamp(distance_m / full_m, 1.0, 4.0)), vec3(0.6, 0.6, 0.2) * spread);
     return it;
 }

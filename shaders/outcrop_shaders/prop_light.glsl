@@ -3,11 +3,16 @@
 #include "materials.glsl"
 #include "prop_surface.glsl"
 
-Material prop_material(vec3 position, Surface surface, float pixel_m) {
-    vec4 detail = detail_at(position, pixel_m) * float(prop_finish(surface) == FINISH_STONE);
+// `ground` is what the terrain would be made of here.
+Material prop_material(Material ground, vec3 position, Surface surface, float pixel_m) {
+    int finish = prop_finish(surface);
+    vec4 detail = detail_at(position, pixel_m) * float(finish == FINISH_STONE);
     vec3 bumps = detail.xyz - surface.normal * dot(detail.xyz, surface.normal);
-    vec3 normal = normalize(surface.normal - 0.14 * bumps);
-    return Material(prop_albedo(surface) * exp2(0.17 * detail.w), normal, 0.0);
+    vec3 albedo = prop_albedo(surface) * (finish == FINISH_TURF ? 2.0 * ground.albedo : vec3(1.0));
+    ground.albedo = albedo * exp2(0.2 * detail.w);
+    ground.normal = normalize(surface.normal - 0.13 * bumps);
+    ground.glow *= float(finish == FINISH_TURF);
+    return ground;
 }
 
 bool is_leaf(Surface surface) {

@@ -1,4 +1,3 @@
-#include "dither.glsl"
 #include "prop_texture.glsl"
 
 in vec3 place;
@@ -26,8 +25,8 @@ void main() {
     if (normal_and_leaf.w > 0.5 && own != vec3(0.0)) normal = normalize(own);
     normal = faceforward(normal, -to_lens, normal);
 #endif
-    if (dither(gl_FragCoord.xy) >= meshed) discard;
-    cover((colour.a - 0.5) * 2.0 + 0.5, int(place.x * 3.0));
-    write(point_and_depth.w, facing(normal, to_lens), colour.rgb * paint, normal_and_leaf.w);
+    cover((colour.a - 0.5) * 2.0 + 0.5, int(normal_and_leaf.x * 8.0), meshed, true);
+    if (finish != FINISH_TURF) normal = facing(normal, to_lens);
+    write(point_and_depth.w, normal, colour.rgb * paint, normal_and_leaf.w);
 }
 #endif

@@ -1,8 +1,10 @@
 // A quad that faces the lens, and shows the picture that was taken from nearest that way.
 
 #include "prop.glsl"
+#include "prop_surface.glsl"
 #include "prop_views.glsl"
 
+uniform int finish;
 uniform mat4 to_clip;
 uniform float floor_m;
 uniform vec4 lens;  // Its place, or with a w of 0 the way to the sun.
@@ -41,7 +43,7 @@ void main() {
     tint_and_bulk = vec4(it.tint.rgb, (to_clip * vec4(thickness, 0.0)).w);
     float yaw = (azimuth + TURN / 4.0) / 2.0, pitch = (TURN / 4.0 - elevation) / 2.0;
     vec4 view = product(vec4(0.0, 0.0, sin(yaw), cos(yaw)), vec4(sin(pitch), 0.0, 0.0, cos(pitch)));
-    rotation_of_view = product(it.rotation, view);
+    rotation_of_view = finish == FINISH_TURF && LIT == 1 ? it.rotation : product(it.rotation, view);
     // Slide along the ray to near the shape's front, lest the ground cut off what stands before it.
     point += normalize(lens.xyz - point) * min(0.7 * radius * it.scale.x, 0.5 * distance(lens.xyz, point));
 #endif

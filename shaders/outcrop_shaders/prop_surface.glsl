@@ -3,7 +3,7 @@
 
 #include "surface.glsl"
 
-const int FINISH_PLAIN = 0, FINISH_LEAF = 1, FINISH_STONE = 2;
+const int FINISH_PLAIN = 0, FINISH_STONE = 1, FINISH_TURF = 2, FINISH_LEAF = 3;
 
 vec4 pack_prop(vec3 normal, vec3 albedo, int finish) {
     vec3 high = floor(clamp(normal * 128.0 + 128.0, 0.0, 255.0));

@@ -35,7 +35,7 @@ _CHANCE, _EDGE, _YAW, _WIDTH, _DEPTH, _LEAN, _TINT, _SHADE = range(DRAWS, DRAWS 
 _ROOFS_M = np.array([1.5, 4, 8, 14, 22, 34, 55, 90])  # Rock this far overhead makes a cave.
 _SOFT_DEGREES = 4.0  # Props thin out over this much, just within the ends of their slopes,
 _SOFT_SIZES = 3.0  # and over this many of their own heights below the top of their heights.
-_LEAN_DEGREES = 14.0  # For each unit of a prop's stretch.
+_LEAN_DEGREES = 14.0, 80.0  # For each unit of stretch: of a plant, and of what lies on the slope.
 _SITES_AT_ONCE = 50_000
 
 
@@ -170,7 +170,8 @@ class _Placer:
     def _rotations(self, sites: Array, normals: Array) -> Array:
         """A turn about z, then the shortest turn from z to the prop's own axis."""
         scatter, yaws = self._scatter, 2 * np.pi * sites[:, _YAW]
-        lean = np.radians(_LEAN_DEGREES) * scatter.prop.stretch * sites[:, _LEAN] ** 2
+        most = np.radians(np.interp(scatter.tilt, (0.5, 1), _LEAN_DEGREES)) * scatter.prop.stretch
+        lean = most * sites[:, _LEAN] ** 2
         x = scatter.tilt * normals[:, 0] + lean * np.cos(7 * yaws)
         y = scatter.tilt * normals[:, 1] + lean * np.sin(7 * yaws)
         z = scatter.tilt * normals[:, 2] + 1 - scatter.tilt
@@ -181,7 +182,7 @@ class _Placer:
     def _tints(self, world: "World", sites: Array) -> Array:
         """Neighbours are alike, as stands of one age are."""
         prop = self._scatter.prop
-        colours = np.sqrt([linear(c) for c in prop.colours or (world.look.strata, world.look.rock)])
+        colours = np.sqrt([linear(getattr(world.look, colour, colour)) for colour in prop.colours])
         along = (
             0.5 + 1.1 * world.evaluate(self._stands, sites[:, :3]) + 0.7 * (sites[:, _TINT] - 0.5)
         )

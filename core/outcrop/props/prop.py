@@ -17,17 +17,19 @@ Colours = str | Sequence[str]
 
 @dataclass(frozen=True)
 class Prop:
-    """What `conifer`, `broadleaf`, `bush`, `boulder` and `model` return, for `scatter`."""
+    """What `conifer`, `broadleaf`, `bush`, `grass`, `boulder` and `model` return, for `scatter`."""
 
     name: str
     source: Shape | tuple[str, int]  # Or the kind of shape to grow, and its seed.
-    colours: tuple[str, ...]  # Each instance takes a tint from along these. None is the rock's.
+    colours: tuple[str, ...]  # Tints run along these: "#rrggbb", or names in the world's look.
     # What `scatter` does with it by default.
     size: tuple[float, float]
     density: float
     slope: tuple[float, float]
     tilt: float
     stretch: float = 0.0  # How much instances differ in their proportions.
+
+    shadows: bool = True
 
     @property
     def shape(self) -> Shape:
@@ -37,26 +39,32 @@ class Prop:
         return f"<Prop {self.name!r}>"
 
 
-def conifer(*, colour: Colours = ("#33553c", "#42643a", "#5b7539"), seed: int = 0) -> Prop:
+def conifer(*, colour: Colours = ("#3f5a45", "#526a42", "#6f7d43"), seed: int = 0) -> Prop:
     """A spruce. With several colours, each tree takes a blend of two neighbours among them."""
     source = "conifer", limits.seed(seed)
     return Prop("conifer", source, _colours(colour), (9, 24), 220, (0, 38), 0, 0.16)
 
 
-def broadleaf(*, colour: Colours = ("#48702f", "#648535", "#8c9a3c"), seed: int = 0) -> Prop:
+def broadleaf(*, colour: Colours = ("#54723a", "#6f8740", "#949c48"), seed: int = 0) -> Prop:
     """A tree with a round crown. Each seed grows another."""
     source = "broadleaf", limits.seed(seed)
     return Prop("broadleaf", source, _colours(colour), (7, 18), 110, (0, 30), 0, 0.16)
 
 
-def bush(*, colour: Colours = ("#456a33", "#64803a", "#858c42"), seed: int = 0) -> Prop:
+def bush(*, colour: Colours = ("#516c3c", "#6b8142", "#898d4a"), seed: int = 0) -> Prop:
     source = "bush", limits.seed(seed)
     return Prop("bush", source, _colours(colour), (0.7, 2.6), 150, (0, 40), 0.6, 0.25)
 
 
+def grass(*, seed: int = 0) -> Prop:
+    """A patch of long grass, in the colour of the ground that it stands on."""
+    source, shades = ("grass", limits.seed(seed)), ("#d8e8d8", "#f0f0f0", "#fff4e0")
+    return Prop("grass", source, shades, (0.25, 0.55), 30_000, (0, 40), 1, 0.1, shadows=False)
+
+
 def boulder(*, colour: Colours | None = None, seed: int = 0) -> Prop:
     """A rock, by default in the colours of the world's own."""
-    colours = () if colour is None else _colours(colour)
+    colours = ("strata", "rock", "rock") if colour is None else _colours(colour)
     return Prop("boulder", ("boulder", limits.seed(seed)), colours, (0.2, 2.5), 80, (0, 40), 1, 0.3)
 
 
@@ -91,6 +99,7 @@ def _grown(kind: str, seed: int) -> Shape:
         "conifer": plants.grow_conifer,
         "broadleaf": plants.grow_broadleaf,
         "bush": plants.grow_bush,
+        "grass": plants.grow_grass,
         "boulder": stones.grow_boulder,
     }
     return growers[kind](np.random.default_rng(seed % 2**64))

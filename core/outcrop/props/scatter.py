@@ -68,7 +68,7 @@ def scatter(
     tilt: "Value | None" = None,
     caves: bool = False,
     underwater: bool = False,
-    shadows: bool = True,
+    shadows: bool | None = None,
     seed: int = 0,
 ) -> Scatter:
     """Stand a prop on the ground, `density` times to the hectare where nothing thins it out.
@@ -82,6 +82,7 @@ def scatter(
         raise TypeError(f"prop must be a prop such as oc.conifer(), not {reprlib.repr(prop)}")
     if not isinstance(on, str | None):
         raise TypeError(f"on must be the name of a material, not {reprlib.repr(on)}")
+    shadows = prop.shadows if shadows is None else shadows
     for name, flag in {"caves": caves, "underwater": underwater, "shadows": shadows}.items():
         if not isinstance(flag, bool):
             raise TypeError(f"{name} must be True or False, not {reprlib.repr(flag)}")
@@ -94,7 +95,7 @@ def scatter(
         _range("height", height),
         _number("clusters", clusters),
         _number("tilt", prop.tilt if tilt is None else tilt),
-        as_field(where, "where") if isinstance(where, Field) else as_field(_mask(where)),
+        where if isinstance(where, Field) else as_field(limits.number("where", where, 0, 1)),
         on,
         caves,
         underwater,
@@ -119,10 +120,6 @@ def checked_scatters(value: object, look: Look) -> tuple[Scatter, ...]:
         twins = sum(other.prop.name == one.prop.name for other in value[:index])
         named.append(replace(one, name=one.prop.name + f" #{twins + 1}" * (twins > 0)))
     return tuple(named)
-
-
-def _mask(value: object) -> float:
-    return limits.number("where", value, 0, 1)
 
 
 def _number(name: str, value: object) -> Value:

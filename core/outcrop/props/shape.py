@@ -3,8 +3,10 @@
 A shape is one unit high, with its foot at the origin and z up. Plain arrays; any thread.
 """
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
@@ -27,6 +29,14 @@ VERTEX = np.dtype(
 )
 
 
+class Finish(IntEnum):
+    """How a shape takes the light. The shaders know each as `FINISH_<NAME>`."""
+
+    PLAIN = 0
+    STONE = 1  # With the ground's fine relief.
+    TURF = 2  # As the ground does, and in its colour. Mid-grey leaves that as it is.
+
+
 class Piece(NamedTuple):
     vertices: NDArray[np.void]
     triangles: NDArray[np.int64]
@@ -37,13 +47,16 @@ class Shape:
     vertices: NDArray[np.void]
     triangles: NDArray[np.int64]
     textures: Pixels  # (N, side, side, 4) in sRGB, bottom row first. Low alpha is cut away.
-    stony: bool = False  # It takes an instance's tint all over, and the ground's fine relief.
+    finish: Finish = Finish.PLAIN
 
-    @property
-    def extent(self) -> tuple[float, float, float]:
-        """The radius, the bottom and the top of an upright cylinder round it."""
-        x, y, z = self.vertices["position"].T
-        return float(np.hypot(x, y).max()), float(z.min()), float(z.max())
+    @functools.cached_property
+    def leafy(self) -> bool:
+        return bool(self.vertices["leaf"].any())
+
+    @functools.cached_property
+    def radius(self) -> float:
+        """Round its upright axis."""
+        return float(np.linalg.norm(self.vertices["position"][:, :2], axis=1).max())
 
 
 def piece(triangles: ArrayLike, positions: Array, **attributes: ArrayLike) -> Piece:

@@ -2,29 +2,33 @@
 
 import numpy as np
 
-from outcrop.props.shape import UP, Array, Shape, sheets, sphere_points, unit
+from outcrop.props.shape import UP, Array, Finish, Shape, sheets, sphere_points, unit
 
-_QUADS = 9  # Along each edge of the cube that is blown up into the boulder.
-_SHARPNESS = 26  # Of the edges between fractures.
-_BURIED = 0.36  # The share of its height.
+_QUADS = 14  # Along each edge of the cube that is blown up into the boulder.
+_SHARPNESS = 44  # Of the edges between fractures.
+_BURIED = 0.4  # The share of its height.
 
 
 def grow_boulder(random: np.random.Generator) -> Shape:
-    fractures = unit(sphere_points(20) + random.normal(0, 0.3, (20, 3)))
-    fractures /= random.uniform(0.72, 1.08, (20, 1))
-    waves, phases = random.normal(0, 5, (12, 3)), random.uniform(0, 2 * np.pi, 12)
+    fractures = unit(sphere_points(17) + random.normal(0, 0.22, (17, 3)))
+    fractures /= random.uniform(0.7, 1.05, (17, 1))
+    waves, phases = random.normal(0, 2.6, (3, 9)), random.uniform(0, np.pi, 9)
+
+    def creases(ways: Array) -> Array:
+        """From 0 along old cracks to 1 between them."""
+        distances = abs(np.sin(unit(ways) @ waves + phases).reshape(*ways.shape[:-1], 3, 3).sum(-1))
+        return np.asarray(np.minimum(distances * 1.6, 1).mean(axis=-1))
 
     def surface(ways: Array) -> Array:
-        ways = unit(ways)
-        nearness = (np.maximum(ways @ fractures.T, 0) ** _SHARPNESS).sum(axis=-1) + 0.85**_SHARPNESS
-        radii = nearness ** (-1 / _SHARPNESS) + 0.009 * np.sin(ways @ waves.T + phases).sum(axis=-1)
-        return np.asarray(ways * radii[..., None] * [1.25, 0.95, 0.85])
+        nearness = (np.maximum(unit(ways) @ fractures.T, 0) ** _SHARPNESS).sum(axis=-1)
+        radii = nearness ** (-1 / _SHARPNESS) + 0.07 * creases(ways)
+        return np.asarray(unit(ways) * radii[..., None] * [1.4, 1.05, 0.9])
 
     steps = np.tan(np.linspace(-1, 1, _QUADS + 1) * np.pi / 4)
     top = np.stack(np.broadcast_arrays(steps, steps[:, None], 1.0), axis=-1)
     sides = [np.roll(face, turn, axis=-1) for face in (top, -top[::-1]) for turn in range(3)]
     ways = np.stack(sides)
-    across = unit(np.cross(ways, [0.3, 0.5, 0.81])) * 0.04
+    across = unit(np.cross(ways, [0.3, 0.5, 0.81])) * 0.03
     along = np.cross(unit(ways), across)
     slopes = [surface(ways + way) - surface(ways - way) for way in (across, along)]
     normals = unit(np.cross(slopes[0], slopes[1]))
@@ -32,6 +36,8 @@ def grow_boulder(random: np.random.Generator) -> Shape:
     positions = surface(ways)
     positions -= UP * np.quantile([positions[..., 2].min(), positions[..., 2].max()], _BURIED)
     positions /= positions[..., 2].max()
-    damp = np.interp(positions[..., 2:], [-0.1, 0.45], [0.45, 1])
+    damp = np.interp(positions[..., 2:], [-0.1, 0.5], [0.5, 1.1]) * (
+        0.55 + 0.5 * creases(ways)[..., None]
+    )
     plain = np.full((1, 1, 1, 4), 255, np.uint8)
-    return Shape(*sheets(positions, normal=normals, colour=damp), plain, stony=True)
+    return Shape(*sheets(positions, normal=normals, colour=damp), plain, Finish.STONE)

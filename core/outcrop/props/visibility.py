@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 HECTARE_M2 = 10_000
 
+_SOLID_REACH = 3.0
 _END = 4.0  # Times the distance at which thinning starts.
 _FADE = 0.12  # Of the distance at which an instance ends.
 
@@ -37,8 +38,11 @@ class Visibility(NamedTuple):
         def radius_m(instances: float) -> float:
             return math.sqrt(instances * HECTARE_M2 / (math.pi * scatter.density + 1e-9))
 
+        radius = scatter.prop.shape.radius
         meshes = allowance.mesh_triangles / len(scatter.prop.shape.triangles)
-        mesh_heights = min(allowance.mesh_heights, radius_m(meshes) / (sum(scatter.size) / 2))
+        # A solid's picture gives itself away sooner than a crown's.
+        wanted = allowance.mesh_heights * (1 if scatter.prop.shape.leafy else _SOLID_REACH)
+        mesh_heights = min(wanted * max(2 * radius, 1), radius_m(meshes) / (sum(scatter.size) / 2))
         full_m = min(allowance.full_heights * max(scatter.size), radius_m(allowance.full_instances))
         return cls(mesh_heights, full_m, full_m * _END, full_m * _END * _FADE)
 

@@ -73,13 +73,13 @@ class PropMesh(Owner):
 
         points = shape.vertices["position"].astype(float)
         self.bulk = float(np.linalg.norm(points, axis=1).max())  # Round the foot.
-        has_leaves = shape.vertices["leaf"].any()
         self.uniforms: Uniforms = {
             "textures": textures,
             "colours": colours,
             "forms": forms,
-            "stony": shape.stony,
-            "tinted": float(not has_leaves),
+            "finish": shape.finish,
+            "spread": float(shape.leafy),
+            "tinted": float(not shape.leafy),
             **_framing(points),
         }
         self._take_pictures(device, colours, forms, picture_texels)

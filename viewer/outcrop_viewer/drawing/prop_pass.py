@@ -104,7 +104,7 @@ class PropPass:
             eye_m,
             clip_planes(to_clip)[:-1],
             {"to_clip": to_clip.T, "lens": (*to_sun, 0)},
-            {"SHADOW": 1},
+            {"SHADOW": 1, "SAMPLES": 1},
             mesh_reach=float(casters.texel_m < _MESH_SHADOW_TEXEL_M),
             least_shadow_m=casters.texel_m * _LEAST_SHADOW_TEXELS,
         )
