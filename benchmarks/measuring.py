@@ -1,8 +1,10 @@
 """What the benchmarks share: taking turns, the machine's name, and Markdown tables."""
 
+import ctypes
 import gc
 import platform
 import statistics
+import sys
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -33,9 +35,16 @@ def medians(trials: Mapping[str, Trial], rounds: int) -> dict[str, float]:
     seconds: dict[str, list[float]] = {name: [] for name in trials}
     for _ in range(rounds + 1):
         for name, trial in trials.items():
-            gc.collect()
+            _forget()
             seconds[name].append(trial())
     return {name: statistics.median(times[1:]) for name, times in seconds.items()}
+
+
+def _forget() -> None:
+    """Hand freed memory back, so that each trial pays for fresh pages as a new process does."""
+    gc.collect()
+    if sys.platform == "linux":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def machine() -> str:

@@ -11,15 +11,20 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numba
 import numpy as np
-import peers
-from measuring import Trial, machine, medians, reference, table, timed
+from numpy.typing import NDArray
 
 import outcrop as oc
+import peers
+from measuring import Trial, machine, medians, reference, table, timed
 from outcrop import bench, worlds
+from outcrop.field.noise import NOISE3
+from outcrop.field.operation import BY_LANE, BY_ROW
+from outcrop.lanes import SIDE, WIDTH, call, pointer
 from outcrop.meshing.kernels import mesh_grid
 from outcrop.meshing.tile import CELLS, FIRST_SKIRT
-from outcrop.meshing.workspace import SAMPLES, Workspace
+from outcrop.meshing.workspace import PATCHES, PATCHES_ACROSS, SAMPLES, Workspace
 from outcrop.streaming.settings import StreamSettings
 from outcrop.streaming.streamer import Streamer
 from outcrop.streaming.view import Milestone
@@ -104,26 +109,51 @@ def mesher(rounds: int) -> Iterator[Row]:
 
 
 def noise(rounds: int) -> Iterator[Row]:
-    points = np.random.default_rng(0).uniform(-1000, 1000, (1 << 20, 3))
-    scattered, lattice = oc.World(oc.noise3(8)), oc.World(oc.noise3(8) + 2, voxel_size=1)
-    izs = list(range(24))
+    points, izs = np.random.default_rng(0).uniform(-1000, 1000, (1 << 18, 3)), range(24)
     tiles = np.concatenate([_LATTICE.reshape(-1, 3) + np.array([0, 0, CELLS * iz]) for iz in izs])
+    world, empty = oc.World(oc.noise3(8)), oc.World(oc.noise3(8) + 2, voxel_size=1)
+    data = np.array(NOISE3.pack(0, 8, 1, 0, 0.5, False))
     cases = {
-        "scattered points": (lambda: scattered.density(points), points, 6.0),
-        # The tiles are sampled in full and hold no surface, so this is their grids and signs.
+        "scattered points, by `world.density`": (lambda: world.density(points), points, 6.0),
         "a tile's lattice, wavelength 8 cells": (
-            lambda: lattice.builder(proofs=False).build(0, 0, 0, izs),
+            lambda: _noise_on_tiles(NOISE3.address, data, len(izs)),
             tiles,
             30.0,
+        ),
+        "the same through the interpreter, with the grid and its signs": (
+            lambda: empty.builder(proofs=False).build(0, 0, 0, izs),
+            tiles,
+            None,
         ),
     }
     for name, (work, places, target) in cases.items():
         trials = {"ours": timed(work), "theirs": timed(peers.perlin(places, 8))}
-        ours, theirs = (len(places) / s / 1e6 for s in medians(trials, rounds).values())
-        figures = f"{ours:.0f} ÷ {theirs:.1f} million a second"
-        yield Row(
-            f"3D noise ÷ pyfastnoiselite's Perlin: {name}", figures, ours / theirs, None, target
-        )
+        ours, theirs = (len(places) / s / 1e6 for s in medians(trials, 3 * rounds).values())
+        figures = f"{ours:,.0f} ÷ {theirs:.0f} million a second"
+        yield Row(f"3D noise ÷ pyfastnoiselite: {name}", figures, ours / theirs, None, target)
+
+
+@numba.njit
+def _noise_on_tiles(function: int, data: NDArray[np.float64], tiles: int) -> None:
+    """Call the noise operation as the sampler does: on each patch of columns, at all heights."""
+    xs, ys, zs = np.empty(WIDTH), np.empty(WIDTH), np.empty(SAMPLES * WIDTH)
+    out, form = np.empty_like(zs), BY_LANE | BY_LANE << 2 | BY_ROW << 4
+    o, x, y, z, d = (
+        pointer(out, 0),
+        pointer(xs, 0),
+        pointer(ys, 0),
+        pointer(zs, 0),
+        pointer(data, 0),
+    )
+    for tile in range(tiles):
+        for at in range(len(zs)):
+            zs[at] = tile * CELLS + at // WIDTH
+        for patch in range(PATCHES):
+            for lane in range(WIDTH):
+                xs[lane] = patch % PATCHES_ACROSS * SIDE + lane % SIDE
+                ys[lane] = patch // PATCHES_ACROSS * SIDE + lane // SIDE
+            call(function, o, x, y, z, d, 0, form, SAMPLES)
+    assert 0 < np.abs(out).max() <= 1 and len(xs) == len(ys) < len(zs)  # Keeps them all alive.
 
 
 def skirts(rounds: int) -> Iterator[Row]:

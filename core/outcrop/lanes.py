@@ -254,6 +254,17 @@ def load(site: _Site) -> Any:
     return site.build.load(place, align=1)
 
 
+@_function(lambda memory, _: types.UniTuple(_LanesType(memory.dtype), 3))
+def load_triples(site: _Site) -> Any:
+    """load_triples(memory, i): a, b and c from a0 b0 c0 a1 b1 c1 and so on."""
+    triples = ir.VectorType(site.result.element.element, 3 * WIDTH)
+    place = site.build.bitcast(site.element(site.integer(1)), triples.as_pointer())
+    loaded = site.build.load(place, align=1)
+    return cgutils.pack_array(
+        site.build, [site.pick(loaded, range(first, 3 * WIDTH, 3)) for first in range(3)]
+    )
+
+
 @_function(lambda memory, _: _LanesType(memory.dtype))
 def gather(site: _Site) -> Any:
     """gather(memory, indices): one element for each lane."""

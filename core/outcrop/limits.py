@@ -3,6 +3,7 @@
 import math
 import numbers
 import reprlib
+from collections.abc import Collection
 
 from outcrop.errors import InputError
 
@@ -63,12 +64,13 @@ def integer(name: str, value: object, lo: int, hi: int) -> int:
 
 def items(name: str, value: object, *counts: int) -> tuple[object, ...]:
     """Return the items of a sequence that has one of these lengths."""
-    wanted = f"{name} must be {' or '.join(map(str, counts))} numbers, not {reprlib.repr(value)}"
-    if isinstance(value, str) or not hasattr(value, "__len__") or not hasattr(value, "__iter__"):
-        raise TypeError(wanted)
-    if len(value) not in counts:
-        raise InputError(wanted)
-    return tuple(value)
+    kind: type[Exception] = TypeError
+    is_scalar = isinstance(value, str) or getattr(value, "ndim", None) == 0
+    if isinstance(value, Collection) and not is_scalar:
+        if len(value) in counts:
+            return tuple(value)
+        kind = InputError
+    raise kind(f"{name} must be {' or '.join(map(str, counts))} numbers, not {reprlib.repr(value)}")
 
 
 def position(name: str, value: object) -> Vector:

@@ -58,7 +58,13 @@ class FakeSource:
     def prepare(self):
         pass
 
-    def build(self, lod, ix, iy, izs, max_sampled=32):
+    def build_stacks(self, requests, max_sampled):
+        stacks = []
+        for request in requests:
+            stacks.append(self._build(*request, max_sampled - sum(s.sampled for s in stacks)))
+        return stacks
+
+    def _build(self, lod, ix, iy, izs, max_sampled):
         meshes, sampled = [], 0
         for iz in izs:
             key = TileKey(lod, ix, iy, iz)
@@ -123,7 +129,7 @@ class SimulatedPool(WorkerPool):
         self.scheduler, self.cache = scheduler, cache
         self.time_s = 0.0
         self.prepare_s = 0.0
-        self.cost_s = lambda job, built: 50e-6 + 250e-6 * built.sampled
+        self.cost_s = lambda job, sampled: 50e-6 * len(job.requests) + 250e-6 * sampled
         self.after_event = lambda: None
         self._due = []  # A heap of time, serial number and what then happens.
         self._serial = 0
@@ -154,8 +160,9 @@ class SimulatedPool(WorkerPool):
             if worker not in self.scheduler.running and self.scheduler.has_job:
                 job = self.scheduler.take(worker, self.time_s)
                 built = run_job(job, self.cache)
-                delay_s = built.sampled * self.scheduler.settings.job_delay_ms / 1000
-                end_s = self.time_s + max(self.cost_s(job, built), delay_s)
+                sampled = sum(stack.sampled for stack in built)
+                delay_s = sampled * self.scheduler.settings.job_delay_ms / 1000
+                end_s = self.time_s + max(self.cost_s(job, sampled), delay_s)
                 self._at(end_s, functools.partial(self._finish, worker, built))
 
     def wait(self, timeout_s):

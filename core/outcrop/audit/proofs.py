@@ -11,7 +11,8 @@ import numpy as np
 
 from outcrop.audit.survey import Check, Finding, Outcome, Survey, used_vertices
 from outcrop.field.functions import custom
-from outcrop.meshing.tile import CELLS, TileKey, TileMesh, TileSource
+from outcrop.meshing.builder import TileBuilder
+from outcrop.meshing.tile import CELLS, TileKey, TileMesh
 from outcrop.world import World
 
 _PLANTED_TILES = 4
@@ -25,7 +26,7 @@ def examine(survey: Survey) -> Outcome:
     return Outcome({"tiles": len(survey.meshes)}, list(itertools.chain(*found)))
 
 
-def _compare(survey: Survey, source: TileSource, keys: list[TileKey]) -> list[Finding]:
+def _compare(survey: Survey, source: TileBuilder, keys: list[TileKey]) -> list[Finding]:
     sampled = source.build(*keys[0][:3], [key.iz for key in keys]).meshes
     return [
         _difference(survey, key, truth)

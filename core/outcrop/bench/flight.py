@@ -5,15 +5,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from outcrop.bench.cold import percentiles_ms, stages_ms
 from outcrop.bench.coverage import Coverage
 from outcrop.limits import Vector
-from outcrop.meshing.tile import TileKey, TileSource
+from outcrop.meshing.tile import Request, TileKey, TileSource
 from outcrop.streaming.octree import N_SHOWN, N_UNSHOWN
 from outcrop.streaming.streamer import FRAME_S, Streamer
-from outcrop.streaming.support import RING_COLUMNS, ring_keys
+from outcrop.streaming.support import RING_COLUMNS, RING_TILES, ring_keys
 
 
 @dataclass
@@ -72,9 +70,7 @@ def _watch_ring(streamer: Streamer, arrivals: list[_Arrival], now_s: float) -> N
 
 
 def _holds_surface(source: TileSource, support: TileKey) -> bool:
-    for column in np.split(ring_keys([support]), RING_COLUMNS):
-        lod, ix, iy, _ = column[0].tolist()
-        meshes = source.build(lod, ix, iy, column[:, 3].tolist()).meshes
-        if any(mesh and mesh.has_surface for mesh in meshes):
-            return True
-    return False
+    columns = ring_keys([support]).reshape(RING_COLUMNS, -1, 4).tolist()
+    requests = [Request(0, c[0][1], c[0][2], tuple(key[3] for key in c)) for c in columns]
+    stacks = source.build_stacks(requests, RING_TILES)
+    return any(mesh and mesh.has_surface for stack in stacks for mesh in stack.meshes)

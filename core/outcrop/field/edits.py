@@ -141,6 +141,11 @@ def _strip(
 NO_EDITS = EditList()
 
 
+def addresses(packed: Array) -> tuple[int, int]:
+    """Of the function that applies a packed table, and of the table; zeros for `NOTHING`."""
+    return (0, 0) if packed is NOTHING else (address(), packed.ctypes.data)
+
+
 @functools.cache
 def address() -> int:
     """Of a function in the shape of an operation on x, y and z, which changes `out` in place."""

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from outcrop.field import arithmetic, edits
+from outcrop.field import arithmetic
 from outcrop.field.custom import CUSTOM
 from outcrop.field.operation import BY_ROW, VARYING
 from outcrop.field.tape import CELL_VALUE, FIRST_CONSTANT, Step, Tape
@@ -52,7 +52,7 @@ MACHINE = _integers(
     "choices",  # For each instruction and row of bounds, the lanes where one operand decides.
     "columns",  # The value that each column is.
     "constants",  # The cell size, then the tape's; each a row of bounds.
-    "edits_function",  # 0 if there are no edits.
+    "edits_function",  # The caller sets these two, as `edits.addresses` gives them.
     "edits",
     # Sizes.
     "capacity",  # The points in a batch.
@@ -96,12 +96,6 @@ class Machine:
         self._record[["capacity", "column_count", "column_length", "volume_length"]] = sizes
         _allocate_in_place(self.address)
         self._own(registers=aligned_doubles(int(steps["register"].max()) + 1, capacity))
-        self._edits = edits.NOTHING
-
-    def set_edits(self, packed: NDArray[np.float64]) -> None:
-        if packed is not self._edits:
-            self._edits, self._record["edits"] = packed, packed.ctypes.data
-            self._record["edits_function"] = 0 if packed is edits.NOTHING else edits.address()
 
     def _own(self, **arrays: NDArray[np.generic]) -> None:
         for name, array in arrays.items():

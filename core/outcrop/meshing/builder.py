@@ -4,10 +4,11 @@ Owns the cache of columns that the threads share, and lends each its workspace.
 """
 
 import functools
+import itertools
 import threading
 import time
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -22,9 +23,19 @@ from outcrop.field.tape import Tape
 from outcrop.jit import kernel
 from outcrop.lanes import ticks
 from outcrop.meshing import kernels
-from outcrop.meshing.columns import ColumnCache
-from outcrop.meshing.tile import AIR, CELLS, ROCK, Stack, TileKey, TileMesh
-from outcrop.meshing.workspace import COLUMNS, MAX_STACK, PAGE, SPAN, Tally, Workspace
+from outcrop.meshing.columns import ColumnCache, Pages
+from outcrop.meshing.tile import (
+    AIR,
+    CELLS,
+    MAX_REQUESTS,
+    MAX_STACK,
+    ROCK,
+    Request,
+    Stack,
+    TileKey,
+    TileMesh,
+)
+from outcrop.meshing.workspace import COLUMNS, PAGE, SPAN, Tally, Workspace
 
 _WITHOUT_SURFACE = {kernels.IS_AIR: AIR, kernels.IS_ROCK: ROCK, kernels.NOT_BUILT: None}
 
@@ -84,50 +95,48 @@ class TileBuilder:
         return self.terrain.voxel_size
 
     def prepare(self) -> None:
-        machine, work = machine_of(self.terrain.tape), Workspace()
-        kernels.build_stack(
-            machine.address, work.address, np.zeros((0, PAGE)), 0, 0, 0, 0, 1.0, 0, 0
-        )
+        machine, orders = machine_of(self.terrain.tape), np.zeros((0, 0), np.int64)
+        work = Workspace()
+        kernels.build_stacks(machine.address, work.address, orders, 0, 1.0, 0, 0)
         if self.edits:
             edits.address()
 
-    def build(
-        self, lod: int, ix: int, iy: int, izs: Sequence[int], max_sampled: int = MAX_STACK
-    ) -> Stack:
-        if not 0 < len(izs) <= MAX_STACK:
-            raise ValueError(f"a stack holds 1 to {MAX_STACK} tiles, not {len(izs)}")
-        start, spares = _ticks() if self._start else 0, _SPARES.workspaces
+    def build_stacks(self, requests: Sequence[Request], max_sampled: int) -> list[Stack]:
+        start, spares, lod = _ticks() if self._start else 0, _SPARES.workspaces, requests[0].lod
         is_new, work = not spares, spares.pop() if spares else Workspace()
-        machine, key, cell_m = (
-            machine_of(self.terrain.tape),
-            (lod, ix, iy),
-            self.voxel_size * (1 << lod),
-        )
-        cached = self._columns.get(key)
-        pages = np.empty((machine.column_count, PAGE)) if cached is None else cached
-        flags = self._flags | (cached is None) * kernels.FRESH_PAGES
-        machine.set_edits(self._edits_near(ix, iy, izs, cell_m) if self.edits else edits.NOTHING)
+        machine, cell_m = machine_of(self.terrain.tape), self.voxel_size * (1 << lod)
+        cached = [self._columns.get(request[:3]) for request in requests]
+        pages = [np.empty((machine.column_count, PAGE)) if p is None else p for p in cached]
+        near = [self._edits_near(request, cell_m) for request in requests]
+        orders = _orders(requests, pages, cached, near)
+        izs = [iz for request in requests for iz in request.izs]
         work.izs[: len(izs)] = izs
-        words = kernels.build_stack(
-            machine.address, work.address, pages, len(izs), *key, cell_m, flags, max_sampled
+        words = kernels.build_stacks(
+            machine.address, work.address, orders, lod, cell_m, self._flags, max_sampled
         )
         spares.append(work)
         self._report_faults(work)
-        twice = cached is None and self._columns.put(key, pages)
-        meshes = [
-            TileMesh(words.pop(0), tuple(report[2:]), report[1])
-            if report[0] == kernels.HAS_SURFACE
-            else _WITHOUT_SURFACE[report[0]]
-            for report in work.reports[: len(izs)].tolist()
+        fresh = [
+            (r[:3], new) for r, new, old in zip(requests, pages, cached, strict=True) if old is None
+        ]
+        twice = sum([self._columns.put(*item) for item in fresh])
+        meshes = _meshes(work.reports[: len(izs)].tolist(), words)
+        stacks = [
+            Stack(list(itertools.islice(meshes, len(request.izs))), sampled)
+            for request, sampled in zip(requests, orders[:, -1].tolist(), strict=True)
         ]
         if self._start:
             tally = work.tally.copy()
-            tally[Tally.COLUMN_MISSES if cached is None else Tally.COLUMN_HITS] = 1
-            tally[Tally.COLUMNS_COMPUTED_TWICE] = twice
+            tally[Tally.COLUMN_HITS] = len(requests) - len(fresh)
+            tally[Tally.COLUMN_MISSES], tally[Tally.COLUMNS_COMPUTED_TWICE] = len(fresh), twice
             tally[Tally.SCRATCH_BYTES] = is_new * work.record.nbytes
             self._tallies.append((lod, tally))
             tally[Tally.PYTHON] = -start - tally[: Tally.PYTHON].sum() + _ticks()
-        return Stack(meshes, int(work.record["sampled"]))
+        return stacks
+
+    def build(self, lod: int, ix: int, iy: int, izs: Sequence[int]) -> Stack:
+        """One stack, with no tile left out."""
+        return self.build_stacks([Request(lod, ix, iy, tuple(izs))], MAX_STACK)[0]
 
     def tile(self, key: TileKey) -> TileMesh:
         (mesh,) = self.build(key.lod, key.ix, key.iy, [key.iz]).meshes
@@ -146,7 +155,7 @@ class TileBuilder:
     def profile(self) -> dict[int, dict[str, dict[str, float]]]:
         """For each LOD that was built, the `seconds` of each stage and the `counts`.
 
-        The stages do not overlap, and add up to the time spent in `build`.
+        The stages do not overlap, and add up to the time spent building.
         """
         if not self._start:
             return {}
@@ -160,9 +169,10 @@ class TileBuilder:
             }
         return report
 
-    def _edits_near(
-        self, ix: int, iy: int, izs: Sequence[int], cell_m: float
-    ) -> NDArray[np.float64]:
+    def _edits_near(self, request: Request, cell_m: float) -> NDArray[np.float64]:
+        if not self.edits:
+            return edits.NOTHING
+        _, ix, iy, izs = request
         lo = [(i * CELLS - 1) * cell_m for i in (ix, iy, min(izs))]
         hi = [(i * CELLS + SPAN) * cell_m for i in (ix, iy, max(izs))]
         return self.edits.packed(lo, hi, cell_m, tags=self.terrain.has_cap)
@@ -177,6 +187,28 @@ class TileBuilder:
                 FieldWarning,
                 stacklevel=1,
             )
+
+
+def _orders(
+    requests: Sequence[Request], pages: list[Pages], cached: list[Pages | None], near: list[Pages]
+) -> NDArray[np.int64]:
+    """Rows of ORDER. The kernel checks no index, so this must."""
+    if len(requests) > MAX_REQUESTS or not all(0 < len(r.izs) <= MAX_STACK for r in requests):
+        raise ValueError(f"a call takes up to {MAX_REQUESTS} stacks of 1 to {MAX_STACK} tiles")
+    rows = [
+        (ix, iy, len(izs), own.ctypes.data, old is None, *edits.addresses(packed), 0)
+        for (_, ix, iy, izs), own, old, packed in zip(requests, pages, cached, near, strict=True)
+    ]
+    return np.array(rows, np.int64)
+
+
+def _meshes(reports: list[list[int]], words: list[kernels.Words]) -> Iterator[TileMesh | None]:
+    surfaces = iter(words)
+    for report in reports:
+        if report[0] == kernels.HAS_SURFACE:
+            yield TileMesh(next(surfaces), tuple(report[2:]), report[1])
+        else:
+            yield _WITHOUT_SURFACE[report[0]]
 
 
 @kernel

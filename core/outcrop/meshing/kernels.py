@@ -1,4 +1,4 @@
-"""The whole way from a tape to a stack's meshes, as one kernel: the algorithm in order."""
+"""The whole way from a tape to the meshes of some stacks, as one kernel: the algorithm in order."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,17 +8,18 @@ from outcrop.jit import inline, kernel, routine
 from outcrop.lanes import (
     WIDTH,
     Pointer,
+    address_of,
     cast,
     copy,
     count_bits,
     load,
     pointer,
+    pointer_at,
     select,
     store,
     ticks,
 )
 from outcrop.meshing import columns, cubes, sampling
-from outcrop.meshing.columns import Pages
 from outcrop.meshing.refine import FIRST_REFINED_LOD, refine
 from outcrop.meshing.sampling import Sampler
 from outcrop.meshing.skirts import make_skirts
@@ -26,6 +27,7 @@ from outcrop.meshing.tile import CELLS, SECTIONS
 from outcrop.meshing.workspace import (
     COLUMNS,
     KNOWN,
+    ORDER,
     REPORT,
     SAMPLES,
     SIGNS,
@@ -46,37 +48,42 @@ Words = NDArray[np.uint32]
 IS_AIR, IS_ROCK, NOT_BUILT, HAS_SURFACE = range(4)
 
 # Flags of a job.
-PROOFS, HAS_CAP, FRESH_PAGES, PROFILE = 1, 2, 4, 8
+PROOFS, HAS_CAP, PROFILE = 1, 2, 4
 
 _TALLIES = len(Tally)
 
 
 @kernel
-def build_stack(
+def build_stacks(
     machine_address: int,
     work_address: int,
-    page_array: Pages,
-    tiles: int,
+    orders: NDArray[np.int64],
     lod: int,
-    ix: int,
-    iy: int,
     cell_m: float,
     flags: int,
     max_sampled: int,
 ) -> list[Words]:
     """Build the tiles of `izs` and fill their `reports`. Returns the words of each surface."""
     machine, work = struct_at(machine_address, MACHINE, 0), struct_at(work_address, WORKSPACE, 0)
-    pages, site = pointer(page_array, 0), Site(ix * CELLS - 1, iy * CELLS - 1, 0, cell_m)
     _begin(work, lod, flags)
-    _settle_stack(machine, work, pages, site, tiles, flags)
-    meshes = []
-    for i in range(tiles):
-        report = pointer(work.reports, i * REPORT)
-        if report[0] == NOT_BUILT and work.sampled < max_sampled:
-            report[0] = _sample_tile(machine, work, pages, site, pointer(work.izs, i), flags)
-            if report[0] == HAS_SURFACE:
-                meshes.append(np.empty(_make_mesh(work, report, flags), np.uint32))
-                _pack(work, pointer(meshes[-1], 0))
+    set_cell_size(machine, cell_m)
+    meshes, first = [], 0
+    for index in range(len(orders)):
+        order = struct_at(address_of(orders, 0), ORDER, index)
+        machine.edits_function, machine.edits = order.edits_function, order.edits
+        pages = pointer_at(order.pages, np.float64)
+        site = Site(order.ix * CELLS - 1, order.iy * CELLS - 1, 0, cell_m)
+        _settle_stack(machine, work, order, site, first, flags)
+        for i in range(first, first + order.tiles):
+            report = pointer(work.reports, i * REPORT)
+            if report[0] == NOT_BUILT and max_sampled:
+                iz = pointer(work.izs, i)
+                report[0], sampled = _sample_tile(machine, work, pages, site, iz, flags)
+                order.sampled, max_sampled = order.sampled + sampled, max_sampled - sampled
+                if report[0] == HAS_SURFACE:
+                    meshes.append(np.empty(_make_mesh(work, report, flags), np.uint32))
+                    _pack(work, pointer(meshes[-1], 0))
+        first += order.tiles
     return meshes
 
 
@@ -84,14 +91,20 @@ def build_stack(
 def mesh_grid(work_address: int, grid: NDArray[np.float32]) -> Words:
     """Mesh a ready-made [z, y, x] grid of SAMPLES³ finite values into the first report."""
     work = struct_at(work_address, WORKSPACE, 0)
-    for y in range(SAMPLES):
-        for x in (0, WIDTH, SAMPLES - WIDTH):
-            signs = cast(0, np.int64)
-            for z in range(SAMPLES):
-                values = load(grid, (z * SAMPLES + y) * SAMPLES + x)
-                store(work.grid, z * COLUMNS + y * SPAN + x, values)
-                signs = select(values < 0, signs | 1 << z, signs)
-            store(plane(work, SIGNS), y * SPAN + x, signs)
+    signs = plane(work, SIGNS)
+    for z in range(SAMPLES):
+        for y in range(SAMPLES):
+            for x in (0, WIDTH, SAMPLES - WIDTH):
+                store(
+                    work.grid,
+                    z * COLUMNS + y * SPAN + x,
+                    load(grid, (z * SAMPLES + y) * SAMPLES + x),
+                )
+    for at in range(0, COLUMNS, WIDTH):
+        found = cast(0, np.int64)
+        for z in range(SAMPLES):
+            found = select(load(work.grid, z * COLUMNS + at) < 0, found | 1 << z, found)
+        store(signs, at, found)
     cubes.find_edges(work)
     cubes.find_crossings(work)
     words = np.empty(_make_mesh(work, work.reports, 0), np.uint32)
@@ -101,7 +114,7 @@ def mesh_grid(work_address: int, grid: NDArray[np.float32]) -> Words:
 
 @inline
 def _begin(work: Work, lod: int, flags: int) -> None:
-    work.lod, work.profiling, work.any_not_finite, work.sampled = lod, flags & PROFILE, 0, 0
+    work.lod, work.profiling, work.any_not_finite = lod, flags & PROFILE, 0
     if work.profiling:
         work.last_tick = ticks()
         for i in range(_TALLIES):
@@ -110,18 +123,18 @@ def _begin(work: Work, lod: int, flags: int) -> None:
 
 @routine
 def _settle_stack(
-    machine: Struct, work: Work, pages: Pointer, site: Site, tiles: int, flags: int
+    machine: Struct, work: Work, order: Struct, site: Site, first: int, flags: int
 ) -> None:
-    set_cell_size(machine, site.cell_m)
+    pages, izs, tiles = pointer_at(order.pages, np.float64), pointer(work.izs, first), order.tiles
     columns.place_columns(work, site)
-    if flags & FRESH_PAGES:
+    if order.fresh_pages:
         columns.compute_columns(machine, work, pages)
     lap(work, Tally.COLUMNS)
     air = rock = 0
     if flags & PROOFS:
-        air, rock = sampling.prove_tiles(machine, work, pages, work.izs, tiles, site.cell_m)
+        air, rock = sampling.prove_tiles(machine, work, pages, izs, tiles, site.cell_m)
     for i in range(tiles):
-        work.reports[i * REPORT] = (
+        work.reports[(first + i) * REPORT] = (
             IS_AIR if air >> i & 1 else IS_ROCK if rock >> i & 1 else NOT_BUILT
         )
     count(work, Tally.TILES_PROVEN_AIR, count_bits(air & (1 << tiles) - 1))
@@ -132,14 +145,14 @@ def _settle_stack(
 @routine
 def _sample_tile(
     machine: Struct, work: Work, pages: Pointer, stack: Site, iz: Pointer, flags: int
-) -> int:
-    """Find the tile's crossed edges, and where the surface crosses each. Returns the outcome."""
+) -> tuple[int, bool]:
+    """Find where the surface crosses edges. Returns the outcome, and whether it took samples."""
     code, site = volume_code(machine, 0), Site(stack.x, stack.y, iz[0] * CELLS - 1, stack.cell_m)
     if flags & PROOFS:
         sampling.prove_tiles(machine, work, pages, iz, 1, site.cell_m)
         code = prune(machine, code, volume_code(machine, 1), 0, 1)
     sampler = Sampler(machine, code, pages, site)
-    work.sampled += sampling.sample_signs(sampler, work, flags & PROOFS > 0)
+    sampled = sampling.sample_signs(sampler, work, flags & PROOFS > 0)
     crossed = cubes.find_edges(work)
     lap(work, Tally.CLASSIFICATION)
     if crossed:
@@ -154,7 +167,8 @@ def _sample_tile(
     count(work, Tally.TILES_UNPROVEN, 1)
     for column in range(COLUMNS if work.profiling else 0):
         count(work, Tally.SAMPLES_SKIPPED, SAMPLES - count_bits(plane(work, KNOWN)[column]))
-    return HAS_SURFACE if crossed else IS_ROCK if plane(work, SIGNS)[SPAN + 1] & 2 else IS_AIR
+    uniform = IS_ROCK if plane(work, SIGNS)[SPAN + 1] & 2 else IS_AIR
+    return HAS_SURFACE if crossed else uniform, sampled
 
 
 @routine

@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 
 CELLS = 32
 
+MAX_STACK, MAX_REQUESTS = 32, 12  # Tiles in a request, and requests in a call.
+
 # Names the geometry. Any change to the bytes of a mesh needs a new number.
 RECIPE = 1
 
@@ -83,8 +85,20 @@ class TileMesh:
         return np.asarray(cells * key.cell_m(voxel_size))
 
 
+class Request(NamedTuple):
+    """Tiles above one another, which share their columns."""
+
+    lod: int
+    ix: int
+    iy: int
+    izs: tuple[int, ...]  # Rising, and fewer than MAX_STACK apart.
+
+    def tiles(self) -> list[TileKey]:
+        return [TileKey(self.lod, self.ix, self.iy, iz) for iz in self.izs]
+
+
 class Stack(NamedTuple):
-    """The outcome of one call to `TileSource.build`."""
+    """What became of one request."""
 
     meshes: list[TileMesh | None]  # In the order asked for; None where `max_sampled` ran out.
     sampled: int  # How many of the tiles could not be proven empty, and were sampled.
@@ -103,10 +117,8 @@ class TileSource(Protocol):
     def prepare(self) -> None:
         """Load the kernels, which compile on the very first run. Quick when called again."""
 
-    def build(
-        self, lod: int, ix: int, iy: int, izs: Sequence[int], max_sampled: int = ...
-    ) -> Stack:
-        """Build up to 32 tiles above one another, in one kernel call without the GIL.
+    def build_stacks(self, requests: Sequence[Request], max_sampled: int) -> list[Stack]:
+        """Build up to MAX_REQUESTS stacks of one LOD, in one kernel call without the GIL.
 
         All that a proof settles are returned. The rest are sampled in the order given, at most
         `max_sampled` of them. Raises `WorldError` if the world's own code fails.

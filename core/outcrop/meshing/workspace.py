@@ -17,7 +17,7 @@ import numpy as np
 
 from outcrop.jit import inline
 from outcrop.lanes import SIDE, WIDTH, Lanes, Pointer, pointer, ticks
-from outcrop.meshing.tile import CELLS, FACES, SECTIONS
+from outcrop.meshing.tile import CELLS, FACES, MAX_REQUESTS, MAX_STACK, SECTIONS
 
 SAMPLES = CELLS + 3
 SPAN = SAMPLES + 1
@@ -39,7 +39,6 @@ PAGE = WHOLE_RANGE + 2 * WIDTH
 # An edge is `column << 8 | z << 2 | axis`, and starts at that sample. Its vertex's number is at
 # `column * EDGE_PITCH + z * 3 + axis` of `vertex_of`.
 EDGE_PITCH = 3 * SPAN
-MAX_STACK = 32
 REPORT = 2 + SECTIONS + 1  # A tile's outcome, its solid faces and its sections.
 MAX_POINTS = 3 * (CELLS + 1) ** 2 * CELLS + 2 * WIDTH
 MAX_CUBE_INDICES = 15
@@ -52,7 +51,7 @@ STEPS = 1 << 18
 
 
 class Tally(enum.IntEnum):
-    """What a profile records of one stack: the cycles of each stage, then the counts."""
+    """What a profile records of one call: the cycles of each stage, then the counts."""
 
     COLUMNS = 0
     PROOFS = 1
@@ -97,19 +96,20 @@ WORKSPACE = np.dtype(
         ("vertices", np.int32, 4 * _MAX_VERTICES),
         ("indices", np.uint32, _MAX_INDICES),
         ("sections", np.int64, SECTIONS + 1),
-        ("izs", np.int64, MAX_STACK),  # The tiles to build,
-        ("reports", np.int64, (MAX_STACK, REPORT)),  # and what became of each.
+        ("izs", np.int64, MAX_REQUESTS * MAX_STACK),  # The tiles to build, stack after stack,
+        ("reports", np.int64, (MAX_REQUESTS * MAX_STACK, REPORT)),  # and what became of each.
         ("tally", np.int64, len(Tally)),
         ("not_finite", np.float64, 3),  # A place where the field was NaN or infinite.
         *[(name, np.int64) for name in ("edge_count", "level_edge_count", "vertex_count")],
-        *[
-            (name, np.int64)
-            for name in ("lod", "last_tick", "profiling", "any_not_finite", "sampled")
-        ],
+        *[(name, np.int64) for name in ("lod", "last_tick", "profiling", "any_not_finite")],
     ],
     align=True,
 )
 Work: TypeAlias = Any  # A struct of WORKSPACE.
+
+# One request, as the kernel takes it. `pages` and the two of `edits.addresses` are addresses.
+_ORDER = "ix", "iy", "tiles", "pages", "fresh_pages", "edits_function", "edits", "sampled"
+ORDER = np.dtype([(name, np.int64) for name in _ORDER], align=True)
 
 # The planes of bits: one integer for each column.
 SIGNS, KNOWN, WANTED, CROSSED_X, CROSSED_Y, CROSSED_Z, ENDS = range(7)

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from outcrop.meshing.tile import CELLS, REACH_CELLS, RECIPE, TileMesh
-from outcrop.streaming.jobs import Edition, Request
+from outcrop.meshing.tile import CELLS, REACH_CELLS, RECIPE, Request, TileMesh
+from outcrop.streaming.jobs import Edition
 
 SPARE_BYTES = 96 << 20  # Over and above the meshes in view, which the cache shares.
 

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from outcrop.meshing.tile import FIRST_SKIRT, ROCK, SECTIONS, TileKey
+from outcrop.meshing.tile import FIRST_SKIRT, ROCK, SECTIONS, Request, TileKey
 from outcrop.streaming import octree
 from outcrop.streaming.cache import MeshCache
 from outcrop.streaming.clipmap import LODS, WINDOW
 from outcrop.streaming.editions import Editions
-from outcrop.streaming.jobs import Lane, Request
+from outcrop.streaming.jobs import Lane
 from outcrop.streaming.pool import WorkerPool
 from outcrop.streaming.progress import Progress
 from outcrop.streaming.residents import Residents
@@ -58,7 +58,7 @@ class Inspector:
             now_s = self.pool.now()
             scheduler.meter(now_s)
             running = [
-                JobSpan(worker, job.request.lod, started_s, now_s, job.lane is Lane.URGENT)
+                JobSpan(worker, job.lod, started_s, now_s, job.lane is Lane.URGENT)
                 for worker, (job, started_s) in scheduler.running.items()
             ]
             return Snapshot(
@@ -135,10 +135,12 @@ class Inspector:
 
     def _under_way(self) -> list[tuple[Request, TileState]]:
         scheduler = self.scheduler
+        running = [job for job, _ in scheduler.running.values()]
+        finished = [built for result in scheduler.finished for built in result.stacks]
         return [
-            *((job.request, TileState.QUEUED) for job in scheduler.admitted),
-            *((job.request, TileState.RUNNING) for job, _ in scheduler.running.values()),
-            *((result.done(), TileState.AWAITING_UPLOAD) for result in scheduler.finished),
+            *((ask, TileState.QUEUED) for job in scheduler.admitted for ask in job.requests),
+            *((ask, TileState.RUNNING) for job in running for ask in job.requests),
+            *((built.done(), TileState.AWAITING_UPLOAD) for built in finished),
         ]
 
     def map(self, lod: int) -> LodMap:

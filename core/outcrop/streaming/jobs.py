@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from outcrop.meshing.tile import TileKey, TileMesh, TileSource
+from outcrop.meshing.tile import Request, TileMesh, TileSource
 
 
 class Edition(NamedTuple):
@@ -27,29 +27,24 @@ class Lane(IntEnum):
     FAR = 2
 
 
-class Request(NamedTuple):
-    """Tiles above one another, which share their columns and are built in one call."""
-
-    lod: int
-    ix: int
-    iy: int
-    izs: tuple[int, ...]  # Rising, and fewer than 32 apart.
-
-    def tiles(self) -> list[TileKey]:
-        return [TileKey(self.lod, self.ix, self.iy, iz) for iz in self.izs]
-
-
 class Job(NamedTuple):
-    request: Request
+    """What a worker does in one kernel call."""
+
+    requests: tuple[Request, ...]  # Of one LOD.
     edition: Edition
     lane: Lane
     max_sampled: int  # With 0, the job only settles what a proof can.
     plan: int  # The number of the plan that it came from.
 
+    @property
+    def lod(self) -> int:
+        return self.requests[0].lod
+
 
 class Built(NamedTuple):
-    """What became of a job's tiles. Bit b stands for the tile b above the job's lowest."""
+    """What became of a request's tiles. Bit b stands for the tile b above its lowest."""
 
+    request: Request
     air: int = 0
     rock: int = 0
     surfaces: tuple[tuple[int, TileMesh], ...] = ()  # With the iz of each.
@@ -57,14 +52,19 @@ class Built(NamedTuple):
     sampled: int = 0
     error: Exception | None = None
 
+    def done(self) -> Request:
+        """The tiles that need no other job."""
+        if not self.undone:
+            return self.request
+        return self.request._replace(
+            izs=tuple(iz for iz in self.request.izs if iz not in self.undone)
+        )
+
 
 class Result(NamedTuple):
     job: Job
-    built: Built
+    stacks: list[Built]
     started_s: float
     finished_s: float
-
-    def done(self) -> Request:
-        """The tiles that need no other job."""
-        request, undone = self.job.request, self.built.undone
-        return request._replace(izs=tuple(iz for iz in request.izs if iz not in undone))
+    meshes: int  # How many have a surface, and so wait in the backlog,
+    nbytes: int  # and their size.

@@ -13,9 +13,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from outcrop.meshing.tile import TileKey
+from outcrop.meshing.tile import Request, TileKey
 from outcrop.streaming.clipmap import LODS, WINDOW, Clipmap
-from outcrop.streaming.jobs import Request
 from outcrop.streaming.settings import Order
 from outcrop.streaming.view import Milestone
 
@@ -38,8 +37,8 @@ class Queue:
     def __init__(self, first: Iterable[Request] = (), rows: NDArray[np.int64] = _NO_ROWS) -> None:
         self._first, self._rows, self._next, self._end = deque(first), rows, 0, len(rows)
 
-    def __bool__(self) -> bool:
-        return self._next < self._end or bool(self._first)
+    def __len__(self) -> int:
+        return self._end - self._next + len(self._first)
 
     def __iter__(self) -> Iterator[Request]:
         yield from self._first
@@ -55,6 +54,16 @@ class Queue:
         lod, ix, iy, low, bits = self._rows[self._next].tolist()
         self._next += 1
         return Request(lod, ix, iy, _izs(low, bits))
+
+    def pop_run(self, most: int) -> tuple[Request, ...]:
+        """One request, and more of its LOD. A single tile goes alone: it may be a retry."""
+        run = [self.pop()]
+        while len(run) < most and self and len(run[0].izs) > 1:
+            run.append(self.pop())
+            if run[-1].lod != run[0].lod or len(run[-1].izs) == 1:
+                self.put_back([run.pop()])
+                break
+        return tuple(run)
 
     def put_back(self, requests: list[Request]) -> None:
         self._first.extendleft(reversed(requests))

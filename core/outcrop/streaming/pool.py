@@ -10,7 +10,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 
 from outcrop.errors import WorldError
-from outcrop.meshing.tile import AIR, ROCK, TileMesh
+from outcrop.meshing.tile import AIR, ROCK, Request, TileMesh
 from outcrop.streaming.cache import MeshCache
 from outcrop.streaming.jobs import Built, Job
 from outcrop.streaming.scheduler import Scheduler
@@ -18,32 +18,39 @@ from outcrop.streaming.scheduler import Scheduler
 _JOIN_S = 1.0
 
 
-def run_job(job: Job, cache: MeshCache) -> Built:
-    """Never raises: a failure is a result like any other."""
+def run_job(job: Job, cache: MeshCache) -> list[Built]:
+    """Never raises: a failure is a result like any other, and is tried again tile by tile."""
     try:
         return _build(job, cache)
     except BaseException as error:
-        izs = job.request.izs
-        return Built(undone=izs if len(izs) > 1 else (), error=_as_exception(error))
+        alone = len(job.requests) == len(job.requests[0].izs) == 1
+        return [
+            Built(request, undone=() if alone else request.izs, error=_as_exception(error))
+            for request in job.requests
+        ]
 
 
-def _build(job: Job, cache: MeshCache) -> Built:
+def _build(job: Job, cache: MeshCache) -> list[Built]:
     """Build what the cache lacks."""
-    lod, ix, iy, izs = job.request
-    known = cache.get(job.edition, job.request)
-    meshes = {iz: known[iz] for iz in izs if iz in known} if known else {}
-    hits, sampled = len(meshes), 0
-    if hits < len(izs):
-        unknown = [iz for iz in izs if iz not in meshes] if meshes else izs
-        made, sampled = job.edition.source.build(lod, ix, iy, unknown, job.max_sampled)
-        meshes.update({iz: mesh for iz, mesh in zip(unknown, made, strict=True) if mesh})
-    if meshes:
-        cache.put(job.edition, job.request, meshes, hits)
-    return _sort_out(job, meshes, sampled)
+    known = [cache.get(job.edition, request) for request in job.requests]
+    lacking = [
+        request._replace(izs=tuple(iz for iz in request.izs if iz not in had)) if had else request
+        for request, had in zip(job.requests, known, strict=True)
+    ]
+    asked = [request for request in lacking if request.izs]
+    made = iter(job.edition.source.build_stacks(asked, job.max_sampled) if asked else ())
+    stacks, room = [], job.max_sampled
+    for request, lack, had in zip(job.requests, lacking, known, strict=True):
+        new, sampled = next(made) if lack.izs else ((), 0)
+        meshes = had | {iz: mesh for iz, mesh in zip(lack.izs, new, strict=True) if mesh}
+        cache.put(job.edition, request, meshes, hits=len(request.izs) - len(lack.izs))
+        stacks.append(_sort_out(request, meshes, sampled, room))
+        room -= len(stacks[-1].surfaces)
+    return stacks
 
 
-def _sort_out(job: Job, meshes: dict[int, TileMesh], sampled: int) -> Built:
-    izs, air, rock = job.request.izs, 0, 0
+def _sort_out(request: Request, meshes: dict[int, TileMesh], sampled: int, room: int) -> Built:
+    izs, air, rock = request.izs, 0, 0
     surfaces: list[tuple[int, TileMesh]] = []
     undone = []
     for iz in izs:
@@ -52,11 +59,11 @@ def _sort_out(job: Job, meshes: dict[int, TileMesh], sampled: int) -> Built:
             air |= 1 << iz - izs[0]
         elif mesh is ROCK:
             rock |= 1 << iz - izs[0]
-        elif mesh and len(surfaces) < job.max_sampled:  # Cached meshes keep to the backlog too.
+        elif mesh and len(surfaces) < room:  # Cached meshes keep to the backlog too.
             surfaces.append((iz, mesh))
         else:
             undone.append(iz)
-    return Built(air, rock, tuple(surfaces), tuple(undone), sampled)
+    return Built(request, air, rock, tuple(surfaces), tuple(undone), sampled)
 
 
 def _as_exception(error: BaseException) -> Exception:
@@ -127,10 +134,11 @@ class WorkerPool:
         while job := self._next_job(worker, built):
             started_s = self.now()
             built = run_job(job, self._cache)
-            if delay_ms := built.sampled * self._scheduler.settings.job_delay_ms:
-                self.sleep(started_s + delay_ms / 1000 - self.now())
+            if delay_ms := self._scheduler.settings.job_delay_ms:
+                sampled = sum(stack.sampled for stack in built)
+                self.sleep(started_s + sampled * delay_ms / 1000 - self.now())
 
-    def _next_job(self, worker: int, built: Built | None) -> Job | None:
+    def _next_job(self, worker: int, built: list[Built] | None) -> Job | None:
         with self.lock:
             now_s = self.now()
             if built and self._scheduler.finish(worker, built, now_s):

@@ -4,6 +4,7 @@ Frame thread only. The only caller of the store. Which tiles are shown is the oc
 it names them by slot, and this table turns slots into what a renderer needs.
 """
 
+import struct
 from collections import deque
 from collections.abc import Callable
 from typing import NamedTuple
@@ -14,6 +15,7 @@ from outcrop.meshing.tile import FACES, FIRST_SKIRT, SECTIONS, TileKey, TileMesh
 from outcrop.streaming.view import NO_TILES, Receipt, Tiles, TileStore
 
 _HANDLE, _MASK, _SECTIONS, _COLUMNS = 4, 5, 6, 7 + SECTIONS  # The table's columns, after the key.
+_ROW = struct.Struct(f"{_COLUMNS}i")  # Several times quicker than numpy, for one row.
 _UNDRAWN = -1
 _LEAST_FREES = 16
 
@@ -76,7 +78,7 @@ class Residents:
         slot = self._spare.pop() if self._spare else len(self._slots) + 1
         if slot == len(self._table):
             self._table = np.vstack([self._table, np.full_like(self._table, _UNDRAWN)])
-        self._table[slot] = (*key, handle, _UNDRAWN, *mesh.sections)
+        _ROW.pack_into(self._table.data, slot * _ROW.size, *key, handle, _UNDRAWN, *mesh.sections)
         self._slots[slot] = Resident(key, handle, mesh, started_s, finished_s, before_s, after_s)
         self.nbytes += mesh.nbytes
         self.store_s += after_s - before_s

@@ -7,8 +7,9 @@ under one lock, from the frame thread and from the workers, which take their own
 from collections import deque
 from collections.abc import Iterator
 
+from outcrop.meshing.tile import MAX_REQUESTS, Request
 from outcrop.streaming.clipmap import LODS
-from outcrop.streaming.jobs import Built, Edition, Job, Lane, Request, Result
+from outcrop.streaming.jobs import Built, Edition, Job, Lane, Result
 from outcrop.streaming.plan import Queue, Wants, make_plan
 from outcrop.streaming.settings import Admission, Order, StreamSettings
 from outcrop.streaming.status import JobSpan, Reason
@@ -18,7 +19,6 @@ from outcrop.streaming.view import Milestone
 MAX_BACKLOG = 256  # Meshes that await upload. Air and rock do not count.
 
 _JOB_S = 0.004  # Jobs are cut to about this long, so that urgent work soon finds a worker.
-_MAX_SAMPLED = 8
 _LANES = {
     Order.NEAR_FIRST: (Lane.URGENT, Lane.NEAR, Lane.FAR),
     Order.COARSE_FIRST: (Lane.URGENT, Lane.FAR, Lane.NEAR),
@@ -57,7 +57,8 @@ class Scheduler:
         self._in_slots = [0] * len(Lane)  # Admitted and running jobs.
         self._promised = 0  # The most meshes that those can add to the backlog.
         self._keep_reserve = True
-        self._tile_s = 0.001  # What a sampled tile has lately cost.
+        self._tile_s = 0.001  # What a sampled tile has lately cost,
+        self._stack_s = 0.002  # and a whole request.
         self._metered_s = 0.0
 
     @property
@@ -80,9 +81,8 @@ class Scheduler:
         gone = set(map(id, results))
         self.finished = [result for result in self.finished if id(result) not in gone]
         for result in results:
-            for _, mesh in result.built.surfaces:
-                self.backlog -= 1
-                self.meters.backlog_bytes -= mesh.nbytes
+            self.backlog -= result.meshes
+            self.meters.backlog_bytes -= result.nbytes
         self._trace.apply(now_s, results)
 
     def frame(self, keep_reserve: bool, now_s: float) -> None:
@@ -120,21 +120,22 @@ class Scheduler:
             self._trace.start(now_s, worker, job)
         return job
 
-    def finish(self, worker: int, built: Built, now_s: float) -> bool:
+    def finish(self, worker: int, stacks: list[Built], now_s: float) -> bool:
         """Free a worker's slot. Returns whether an update is now worth more than waiting."""
         self.meter(now_s)
         job, started_s = self.running.pop(worker)
         self._in_slots[job.lane] -= 1
         self._promised -= job.max_sampled
-        if built.sampled:
-            self._tile_s += ((now_s - started_s) / built.sampled - self._tile_s) / 4
-        if len(built.undone) < len(job.request.izs):
-            self.finished.append(Result(job, built, started_s, now_s))
-        if built.undone:
-            self._put_back(job, built)
-        self.backlog += len(built.surfaces)
-        self._record(JobSpan(worker, job.request.lod, started_s, now_s, not job.lane), built)
-        self._trace.finish(now_s, worker, job, built)
+        sizes = [mesh.words.nbytes for built in stacks for _, mesh in built.surfaces]
+        result = Result(job, stacks, started_s, now_s, len(sizes), sum(sizes))
+        if any(len(built.undone) < len(built.request.izs) for built in stacks):
+            self.finished.append(result)
+        for built in reversed(stacks):
+            if built.undone:
+                self._put_back(job, built)
+        self.backlog += result.meshes
+        self._record(worker, result)
+        self._trace.finish(now_s, worker, result)
         lane_done = not (self._in_slots[job.lane] or self.queues[job.lane])
         return lane_done or self.needs_plan or self.backlog >= MAX_BACKLOG // 2
 
@@ -164,22 +165,31 @@ class Scheduler:
         lane = self._open_lane()
         if lane is None or self._edition is None:
             return None
-        request, max_sampled = self._cut(lane, self.queues[lane].pop())
+        requests, max_sampled = self._cut(lane)
         max_sampled = min(max_sampled, MAX_BACKLOG - self.backlog - self._promised)
         self._in_slots[lane] += 1
         self._promised += max_sampled
-        return Job(request, self._edition, lane, max_sampled, self._plan)
+        return Job(requests, self._edition, lane, max_sampled, self._plan)
 
-    def _cut(self, lane: Lane, request: Request) -> tuple[Request, int]:
-        """Size a job. Cheap tiles go by the stack; costly ones are spread over the workers."""
-        tile_s = max(self._tile_s, self.settings.job_delay_ms / 1000, _JOB_S / _MAX_SAMPLED)
-        if tile_s <= _JOB_S or len(request.izs) == 1:
-            return request, max(1, min(int(_JOB_S / tile_s), len(request.izs)))
-        if lane is Lane.URGENT:
-            self.queues[lane].put_back([request._replace(izs=request.izs[1:])])
-            return request._replace(izs=request.izs[:1]), 1
-        # Prove the stack first; the rest comes back tile by tile. Legacy would lose a frame.
-        return request, 0 if self.settings.admission is Admission.DYNAMIC else 1
+    def _cut(self, lane: Lane) -> tuple[tuple[Request, ...], int]:
+        """Size a job. Cheap tiles go by several stacks; costly ones are spread over the workers."""
+        queue, workers = self.queues[lane], self.settings.workers
+        tile_s = max(self._tile_s, self.settings.job_delay_ms / 1000)
+        if tile_s <= _JOB_S:
+            # Each call costs some Python, and a turn at the GIL. But every worker gets its share.
+            stacks = min(int(_JOB_S / self._stack_s), len(queue) // workers, MAX_REQUESTS)
+            requests = queue.pop_run(stacks)
+            tiles = sum(len(request.izs) for request in requests)
+            return requests, min(
+                int(2 * _JOB_S / tile_s), tiles, max(MAX_BACKLOG // 2 // workers, 1)
+            )
+        request = queue.pop()
+        if lane is Lane.URGENT and len(request.izs) > 1:
+            queue.put_back([request._replace(izs=request.izs[1:])])
+            request = request._replace(izs=request.izs[:1])
+        # Prove a stack first; the rest comes back tile by tile. Legacy would lose a frame.
+        proves = len(request.izs) > 1 and self.settings.admission is Admission.DYNAMIC
+        return (request,), 0 if proves else 1
 
     def _put_back(self, job: Job, built: Built) -> None:
         if job.plan != self._plan:
@@ -187,15 +197,15 @@ class Scheduler:
             return
         apart = job.max_sampled == 0 or built.error  # After an error, to find the tile at fault.
         parts = [(iz,) for iz in built.undone] if apart else [built.undone]
-        self.queues[job.lane].put_back([job.request._replace(izs=izs) for izs in parts])
+        self.queues[job.lane].put_back([built.request._replace(izs=izs) for izs in parts])
 
     # Accounts.
 
     def under_way(self) -> Iterator[tuple[Request, Job]]:
         for job in (*self.admitted, *(job for job, _ in self.running.values())):
-            yield job.request, job
+            yield from ((request, job) for request in job.requests)
         for result in self.finished:
-            yield result.done(), result.job
+            yield from ((built.done(), result.job) for built in result.stacks)
 
     def meter(self, now_s: float) -> None:
         """Bring the idle slot time up to the present."""
@@ -204,12 +214,14 @@ class Scheduler:
             self.meters.idle_slot_s += free * (now_s - self._metered_s)
         self._metered_s = now_s
 
-    def _record(self, span: JobSpan, built: Built) -> None:
-        meters = self.meters
-        meters.timeline.append(span)
-        meters.worker_s[span.lod] += span.end_s - span.start_s
-        if built.surfaces:
-            for _, mesh in built.surfaces:
-                meters.backlog_bytes += mesh.nbytes
-            meters.backlog_peak = max(meters.backlog_peak, self.backlog)
-            meters.backlog_peak_bytes = max(meters.backlog_peak_bytes, meters.backlog_bytes)
+    def _record(self, worker: int, result: Result) -> None:
+        meters, (job, stacks, started_s, finished_s, _, nbytes) = self.meters, result
+        seconds = max(finished_s - started_s, 1e-6)
+        if sampled := sum(built.sampled for built in stacks):
+            self._tile_s += (seconds / sampled - self._tile_s) / 4
+        self._stack_s += (seconds / len(stacks) - self._stack_s) / 4
+        meters.timeline.append(JobSpan(worker, job.lod, started_s, finished_s, not job.lane))
+        meters.worker_s[job.lod] += seconds
+        meters.backlog_bytes += nbytes
+        meters.backlog_peak = max(meters.backlog_peak, self.backlog)
+        meters.backlog_peak_bytes = max(meters.backlog_peak_bytes, meters.backlog_bytes)

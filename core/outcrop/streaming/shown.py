@@ -16,7 +16,7 @@ from outcrop.errors import OutcropError
 from outcrop.meshing.tile import AIR, ROCK, TileKey, TileMesh
 from outcrop.streaming import events, octree, searches
 from outcrop.streaming.clipmap import NOWHERE, Clipmap
-from outcrop.streaming.jobs import Lane, Result
+from outcrop.streaming.jobs import Built, Lane, Result
 from outcrop.streaming.residents import NoStore, Residents
 from outcrop.streaming.status import Failure
 from outcrop.streaming.support import RING_COLUMNS, RING_TILES, ring_keys
@@ -87,7 +87,11 @@ class ShownSet:
 
     def take(self, result: Result) -> None:
         """Upload a job's meshes, to be shown by a later `swap`."""
-        (lod, ix, iy, izs), built, rows = result.job.request, result.built, self._arrivals
+        for built in result.stacks:
+            self._take_stack(built, result)
+
+    def _take_stack(self, built: Built, result: Result) -> None:
+        (lod, ix, iy, izs), rows = built.request, self._arrivals
         if built.error and not built.undone:
             self._fail(TileKey(lod, ix, iy, izs[0]), built.error)
         if built.air:
@@ -140,18 +144,19 @@ class ShownSet:
 
     def _follow_log(self, now_s: float) -> None:
         tree, residents = self._tree, self._residents
-        rows = tree.log[: tree.sizes[octree.LOGGED]].tolist()
+        rows = tree.log[: tree.sizes[octree.LOGGED]]
         tree.sizes[octree.LOGGED] = 0
-        requested_s, slots = tree.nodes["requested_s"], tree.nodes["slot"]
-        for n, slot, mask in rows:
+        nodes, slots = tree.nodes.take(rows[:, 0]), tree.nodes["slot"]
+        columns = (nodes[name].tolist() for name in ("requested_s", *TileKey._fields))
+        for n, slot, mask, requested_s, *key in zip(*rows.T.tolist(), *columns, strict=True):
             if mask == octree.RETIRE:
                 self._trace.retire(now_s, residents.retire(slot, now_s))
             elif not slot:  # Solid rock has come into the open.
-                slots[n] = slot = self._upload(_key(tree.nodes[n]), ROCK, now_s, now_s)
+                slots[n] = slot = self._upload(TileKey(*key), ROCK, now_s, now_s)
                 if slot:
                     residents.draw(slot, mask)
             elif residents.draw(slot, mask):
-                self._note_shown(slot, requested_s.item(n), now_s)
+                self._note_shown(slot, requested_s, now_s)
 
     def _note_shown(self, slot: int, requested_s: float, now_s: float) -> None:
         key, _, _, started_s, finished_s, applied_s, uploaded_s = self._residents[slot]

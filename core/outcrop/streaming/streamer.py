@@ -200,7 +200,7 @@ class Streamer:
         applied, uploads, deadline_s = [], 0, math.inf
         for result in finished:
             if result.job.edition is self._editions.current:
-                meshes = len(result.built.surfaces)
+                meshes = result.meshes
                 if meshes and uploads >= _LEAST_UPLOADS and self._pool.now() > deadline_s:
                     continue
                 self.shown.take(result)

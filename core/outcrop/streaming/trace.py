@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from outcrop import files
-from outcrop.meshing.tile import TileKey
-from outcrop.streaming.jobs import Built, Job, Request, Result
+from outcrop.meshing.tile import Request, TileKey
+from outcrop.streaming.jobs import Built, Job, Result
 from outcrop.streaming.plan import Queue
 from outcrop.streaming.status import LodStatus
 from outcrop.streaming.view import Receipt
@@ -40,18 +40,18 @@ class Trace:
 
     def start(self, now_s: float, worker: int, job: Job) -> None:
         if self.on:
-            self.note(now_s, "start", worker=worker, **_describe(job))
+            stacks = [request._asdict() for request in job.requests]
+            self.note(now_s, "start", worker=worker, **_describe(job), stacks=stacks)
 
-    def finish(self, now_s: float, worker: int, job: Job, built: Built) -> None:
+    def finish(self, now_s: float, worker: int, result: Result) -> None:
         if self.on:
-            outcome: Event = {"sampled": built.sampled, "surfaces": len(built.surfaces)}
-            outcome |= {"undone": built.undone, "error": built.error and str(built.error)}
-            self.note(now_s, "finish", worker=worker, **_describe(job), **outcome)
+            stacks = [built.request._asdict() | _outcome(built) for built in result.stacks]
+            self.note(now_s, "finish", worker=worker, **_describe(result.job), stacks=stacks)
 
     def apply(self, now_s: float, results: list[Result]) -> None:
-        if self.on:
-            for result in results:
-                self.note(now_s, "apply", **_describe(result.job) | result.done()._asdict())
+        for result in results if self.on else ():
+            stacks = [built.done()._asdict() for built in result.stacks]
+            self.note(now_s, "apply", **_describe(result.job), stacks=stacks)
 
     def show(self, now_s: float, key: TileKey) -> None:
         if self.on:
@@ -80,7 +80,12 @@ class Trace:
 
 
 def _describe(job: Job) -> Event:
-    return job.request._asdict() | {"lane": job.lane.name.lower(), "version": job.edition.version}
+    return {"lod": job.lod, "lane": job.lane.name.lower(), "version": job.edition.version}
+
+
+def _outcome(built: Built) -> Event:
+    counts = {"sampled": built.sampled, "surfaces": len(built.surfaces)}
+    return {**counts, "undone": built.undone, "error": built.error and str(built.error)}
 
 
 def _with_requests(recorded: Iterable[tuple[float, str, Event]]) -> Iterator[Event]:
@@ -102,7 +107,8 @@ def _with_requests(recorded: Iterable[tuple[float, str, Event]]) -> Iterator[Eve
 
 
 def _keys(fields: Mapping[str, Any], izs: str) -> list[TileKey]:
-    return Request(fields["lod"], fields["ix"], fields["iy"], fields[izs]).tiles()
+    stacks = fields["stacks"]
+    return [TileKey(s["lod"], s["ix"], s["iy"], iz) for s in stacks for iz in s[izs]]
 
 
 def _by_stack(keys: set[TileKey]) -> list[Request]:

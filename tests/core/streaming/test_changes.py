@@ -84,7 +84,7 @@ def test_eight_tiles_of_an_edit_swap_in_one_frame_and_no_others_are_built():
 def test_200_carves_across_a_border_with_a_slow_worker_never_show_half_an_edit():
     rig, seen = Rig(workers=2, **SMALL), set()
     rig.until_idle(EYE)
-    rig.pool.cost_s = lambda job, built: 0.09 if job.request.ix == 0 else 0.001
+    rig.pool.cost_s = lambda job, _: 0.09 if any(ask.ix == 0 for ask in job.requests) else 0.001
     for _ in range(200):
         rig.edit((0, 4, 4), 1)
         (count,) = edits_shown(rig, rig.frame(EYE), [UNDERFOOT, TileKey(0, -1, 0, 0)])

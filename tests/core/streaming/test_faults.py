@@ -104,7 +104,7 @@ def test_threads_give_the_same_view_as_the_simulation(admission):
 @pytest.mark.parametrize("fault", [ZeroDivisionError("oops"), SystemExit("oops"), "no meshes"])
 def test_worker_survives_whatever_a_world_does(fault):
     class Faulty(FakeSource):
-        def build(self, *_):
+        def build_stacks(self, *_):
             if isinstance(fault, str):
                 return [fault], 0
             raise fault
