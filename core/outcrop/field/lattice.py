@@ -55,8 +55,9 @@ def scramble(key: Lanes) -> Lanes:
 
 
 @inline
-def _signed(size: float, hashed: Lanes) -> Lanes:
-    return reinterpret(hashed & _SIGN | reinterpret(cast(size, np.float32), np.int32), np.float32)
+def _signed(value: Lanes, hashed: Lanes) -> Lanes:
+    """Negated where the top bit of the hash is set."""
+    return reinterpret(hashed & _SIGN ^ reinterpret(cast(value, np.float32), np.int32), np.float32)
 
 
 @inline
@@ -78,10 +79,12 @@ def _corner2(key: Lanes, dx: Lanes, dy: Lanes) -> Lanes:
 def _corner3(key: Lanes, dx: Lanes, dy: Lanes) -> Plane:
     """The gradient points to one of a cube's twelve edges: two signs, and an axis to leave out."""
     hashed = scramble(key)
-    first, second, third = _signed(EDGE_3D, hashed), _signed(EDGE_3D, hashed << 1), hashed << 2
+    second, third = hashed << 1, hashed << 2
     no_x, no_z = third < -(1 << 31) // 3, third > (1 << 31) // 3
-    gy = select(no_x, first, select(no_z, second, 0))
-    return Plane(select(no_x, 0, first) * dx + gy * dy, select(no_z, 0, second))
+    level = _signed(select(no_x, dy, dx), hashed)
+    return Plane(
+        select(no_z, level + _signed(dy, second), level), select(no_z, 0, _signed(1, second))
+    )
 
 
 @inline
@@ -112,9 +115,8 @@ def plane(x: Axis, y: Axis, z_cell: Lanes, seed: int) -> Plane:
 
 @inline
 def between(below: Plane, above: Plane, fraction: Lanes, fade: Lanes) -> Lanes:
-    return lerp(
-        below.level + below.rise * fraction, above.level + above.rise * (fraction - 1), fade
-    )
+    low, high = below.level + below.rise * fraction, above.level + above.rise * (fraction - 1)
+    return lerp(low, high, fade) * EDGE_3D
 
 
 @inline
