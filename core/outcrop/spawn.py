@@ -5,7 +5,6 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from outcrop.camera import Camera
 from outcrop.limits import Vector
 
 Array = NDArray[np.float64]
@@ -19,7 +18,7 @@ _BODY_M = np.array([(x, y, z) for x in (-0.4, 0.4) for y in (-0.4, 0.4) for z in
 _SIGHT_M = np.geomspace(1, 4000, 64)
 
 
-def find(density: Values, ground: Values, near: tuple[float, float], water: float | None) -> Camera:
+def find(density: Values, ground: Values, near: tuple[float, float], water: float | None) -> Vector:
     """`ground` is the field without its cap. With no floor in 8 km, start over the water or 0."""
     order = np.arange(_SPOTS)
     radii = order * 2 + (order / _SPOTS) ** 2 * 6000
@@ -27,8 +26,9 @@ def find(density: Values, ground: Values, near: tuple[float, float], water: floa
     for batch in np.split(spots, [1, *range(_SPOTS_AT_ONCE, _SPOTS, _SPOTS_AT_ONCE)]):
         for feet in _floors(density, ground, batch):
             if (water is None or feet[2] > water + 0.5) and (density(feet + _BODY_M) > 0).all():
-                return facing_the_open(density, (feet[0], feet[1], feet[2] + EYE_HEIGHT_M))
-    return facing_the_open(density, (*near, 0.0 if water is None else water + 10))
+                x, y, z = np.add(feet, (0, 0, EYE_HEIGHT_M)).round(3).tolist()
+                return x, y, z
+    return *near, 0.0 if water is None else water + 10
 
 
 def _floors(density: Values, ground: Values, spots: Array) -> Array:
@@ -49,12 +49,11 @@ def _floors(density: Values, ground: Values, spots: Array) -> Array:
     return np.asarray(above)
 
 
-def facing_the_open(density: Values, eye: Vector) -> Camera:
-    """Face the way that sees farthest, taken over about a field of view."""
+def most_open_yaw(density: Values, eye: Vector) -> float:
+    """The way that sees farthest, taken over about a field of view."""
     yaws = np.arange(0, 360, 10)
     level = np.column_stack([np.sin(np.radians(yaws)), np.cos(np.radians(yaws)), 0 * yaws])
     rock = density(eye + level[:, None] * _SIGHT_M[:, None]) < 0
     sight = (rock.cumsum(axis=1) == 0).sum(axis=1)
     openness = sum(np.roll(sight, turn) * (4 - abs(turn)) for turn in range(-3, 4))
-    x, y, z = (round(float(coordinate), 3) for coordinate in eye)
-    return Camera(x, y, z, float(yaws[np.argmax(openness)]), 0.0)
+    return float(yaws[np.argmax(openness)])

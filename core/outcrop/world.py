@@ -45,8 +45,9 @@ class World:
     """Rock wherever `solid` or `cap`, the ceiling, is negative.
 
     `water` is the height of the sea. `spawn=(x, y)` finds ground at or near that spot;
-    `(x, y, z)` is the exact place of the eye, and may go on with a yaw and a pitch.
-    The viewer adds LODs, while there are any, until it sees `view_distance` metres.
+    `(x, y, z)` is the exact place of the eye. `facing` is a yaw and a pitch; by default the eye
+    faces the way that sees farthest. The viewer adds LODs, while there are any, until it sees
+    `view_distance` metres.
     """
 
     def __init__(
@@ -56,6 +57,7 @@ class World:
         cap: "Value | None" = None,
         water: "Value | None" = None,
         spawn: Iterable[float] = (0, 0),
+        facing: Iterable[float] | None = None,
         voxel_size: float = limits.DEFAULT_VOXEL_SIZE_M,
         view_distance: float = 0,
         look: Look | None = None,
@@ -66,6 +68,7 @@ class World:
         self.solid = as_field(solid, "solid")
         self.cap = None if cap is None else as_field(cap, "cap")
         self.spawn = _checked_spawn(spawn)
+        self.facing = None if facing is None else _checked_facing(facing)
         self.voxel_size = limits.number("voxel_size", voxel_size, *limits.VOXEL_SIZES_M)
         self.view_distance = limits.number("view_distance", view_distance, 0)
         self.look = look or Look()
@@ -164,13 +167,10 @@ class World:
         )
 
     def spawn_camera(self) -> Camera:
-        if len(self.spawn) == len(Camera._fields):
-            return Camera(*self.spawn)
         x, y, *height = self.spawn
-        if height:
-            return spawn.facing_the_open(self.density, (x, y, height[0]))
         ground = self.density if self.cap is None else functools.partial(self.evaluate, self.solid)
-        return spawn.find(self.density, ground, (x, y), self.water)
+        eye = (x, y, height[0]) if height else spawn.find(self.density, ground, (x, y), self.water)
+        return Camera(*eye, *(self.facing or (spawn.most_open_yaw(self.density, eye), 0.0)))
 
     def builder(self, *, proofs: bool = True, profile: bool = False) -> TileBuilder:
         """A source of tiles for a streamer, with the edits so far and nothing cached."""
@@ -244,10 +244,13 @@ _joined = functools.lru_cache(1)(EditList.__add__)
 
 
 def _checked_spawn(place: object) -> tuple[float, ...]:
-    numbers = limits.items("spawn", place, 2, 3, 5)
-    if len(numbers) == len(Camera._fields):
-        return Camera.checked(numbers)
+    numbers = limits.items("spawn", place, 2, 3)
     return limits.position("spawn", (*numbers, 0)[:3])[: len(numbers)]
+
+
+def _checked_facing(angles: object) -> tuple[float, float]:
+    yaw, pitch = limits.items("facing", angles, 2)
+    return limits.number("facing yaw", yaw), limits.number("facing pitch", pitch, -90, 90)
 
 
 def _checked_params(values: object, known: Mapping[str, Param]) -> dict[str, float]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from outcrop import limits
 from outcrop.errors import InputError
-from outcrop.field import arithmetic, cellular, curves, noise, transcendental
+from outcrop.field import arithmetic, cellular, curves, erosion, noise, transcendental
 from outcrop.field.custom import CUSTOM, Custom, Function
 from outcrop.field.graph import (
     CONSTANT,
@@ -112,14 +112,24 @@ def polyline(points: Iterable[Sequence[Value]]) -> Field:
 
 
 def noise2(
-    size: Value, *, octaves: int | Field = 1, seed: int = 0, gain: Value = 0.5, ridged: bool = False
+    size: Value,
+    *,
+    octaves: int | Field = 1,
+    seed: int = 0,
+    gain: Value = 0.5,
+    ridged: bool = False,
+    eroded: Value = 0,
 ) -> Field:
     """Gradient noise of x and y, within ±1, on a lattice of `size` metres.
 
     Each octave halves the size and multiplies the weight by `gain`; the weights sum to 1.
-    `ridged` folds each octave into sharp crests at +1.
+    `ridged` folds each octave into sharp crests at +1. With `eroded`, the octaves after the second
+    are branching gullies of that strength: 1 is natural, and 2 the most.
     """
-    return _checked(noise.NOISE2, [X, Y], *_octaves(size, octaves, seed, gain), bool(ridged))
+    settings = *_octaves(size, octaves, seed, gain), bool(ridged)
+    if as_field(eroded, "eroded").is_number(0):
+        return _checked(noise.NOISE2, [X, Y], *settings)
+    return _checked(erosion.ERODED, [X, Y], *settings, as_setting(eroded, "eroded"))
 
 
 def noise3(

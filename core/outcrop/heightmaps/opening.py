@@ -40,7 +40,8 @@ def world_of(path: Path, options: Options) -> World:
     return World(
         Z - notes.show("height", ground),
         water=water,
-        spawn=spawn,
+        spawn=spawn.eye,
+        facing=(spawn.yaw, spawn.pitch),
         voxel_size=_voxel_size_m(across_m),
         view_distance=across_m,
         look=Look(
