@@ -75,7 +75,7 @@ def _built_in(
         shore *= _border(0.5 - _values(world, look.dry, points), 0.25)
     _lay(masks, "grass", grass * outdoors * (1 - shore))
     depth = (heights_m - _values(world, look.snow_line, points)) / 70
-    snow = _border(np.minimum(depth, (36 + 3 * np.minimum(depth, 4) - slopes) / 8), 0.5)
+    snow = _border(np.minimum(depth, (38 + 4 * np.minimum(depth, 4) - slopes) / 8), 0.5)
     _lay(masks, "snow", snow * outdoors * (1 - shore))
     _lay(masks, "sand", shore * _border(30 - slopes, 4) * ~on_cap)
     return masks

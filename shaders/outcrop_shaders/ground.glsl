@@ -10,7 +10,8 @@
 #endif
 
 uniform bool lamp;
-uniform float look_lamp;
+uniform float look_lamp, look_clarity;
+uniform vec3 water_light;  // What glowing water gives off.
 uniform vec3 water_absorption;  // For each metre.
 uniform vec3 bounce;  // The light that sunlit ground throws back up.
 
@@ -53,6 +54,8 @@ vec3 ground_colour(vec3 position, vec3 ray, Surface surface, Paint paint, out fl
     light += ambient * open * (1.6 - 0.6 * open);
 #if WATER
     light *= water_clearness(is_dry(paint) ? 0.0 : max(water_m - position.z, 0.0));
+    float from_water = abs(position.z - water_m) / (look_clarity * 2.0);
+    light += water_light * (1.3 - material.normal.z) / square(1.0 + from_water) * float(!is_dry(paint));
 #endif
     light += look_glow * (3.0 + 1.5 * material.normal.z) + lamplight(position, material.normal);
 #if INSPECTING

@@ -25,8 +25,12 @@ float border(float value, float softness) {
 // Beds of rock: noise that is squeezed flat, and gently folded.
 vec4 strata_at(vec3 position, float fold, float pixel_m) {
     vec3 place = noise_place(position, 9);
-    place.z = (eye_height_m + position.z + fold * 4.0) / 150.0;
-    return noise_texel(place) * (1.0 - smoothstep(3.0, 14.0, pixel_m));
+    float height_m = eye_height_m + position.z + fold * 4.0;
+    vec4 beds = noise_texel(vec3(place.xy, height_m / 170.0)) * (1.0 - smoothstep(2.0, 9.0, pixel_m));
+#if OCTAVES > 2
+    beds += noise_texel(vec3(place.xy * 3.0, height_m / 26.0)) * (1.0 - smoothstep(0.5, 2.0, pixel_m));
+#endif
+    return beds;
 }
 
 Material material_at(vec3 position, vec3 normal, Paint paint, bool is_cap, float open, float pixel_m) {
@@ -43,7 +47,7 @@ Material material_at(vec3 position, vec3 normal, Paint paint, bool is_cap, float
     float slope = degrees(acos(clamp(rough_z, -1.0, 1.0)));
 
     vec3 rock = mix(look_rock, look_strata, saturate(0.3 + 0.3 * beds.w * steep + 0.12 * broad));
-    rock = (is_cap ? look_cap * (1.0 + 0.1 * beds.w) : rock) * exp2(0.13 * detail.w - 0.2 * hollow);
+    rock = (is_cap ? look_cap * (1.0 + 0.1 * beds.w) : rock) * exp2(0.2 * detail.w - 0.2 * hollow) * (0.62 + 0.38 * smoothstep(-1.9, -0.7, detail.w));
 
     float thinning = painted(paint, grass_line_channel, height_m - look_grass_line) / 90.0 + 0.5 * broad + 0.25 * patches - 0.6 * hollow;
     float dry = saturate(0.3 + 0.16 * broad + 0.1 * patches + 0.06 * detail.w - 0.3 * hollow + 0.4 * border(thinning + 1.2, 1.5));
@@ -53,7 +57,7 @@ Material material_at(vec3 position, vec3 normal, Paint paint, bool is_cap, float
     grassy *= saturate(look_grass_slope) * float(!is_cap);
 
     float depth_of_snow = painted(paint, snow_line_channel, height_m - look_snow_line) / 70.0 + 0.5 * broad + 0.2 * patches + hollow;
-    float snowy = border(min(depth_of_snow + 0.15 * detail.w, (36.0 + 3.0 * min(depth_of_snow, 4.0) - slope) / 8.0), 0.2);
+    float snowy = border(min(depth_of_snow + 0.15 * detail.w, (38.0 + 4.0 * min(depth_of_snow, 4.0) - slope) / 8.0), 0.2);
     snowy *= border(open - 0.3, 0.1) * float(!is_cap);
 
     vec4 shares = mix(vec4(1.0 - grassy, grassy, 0.0, 0.0), vec4(0.0, 0.0, 1.0, 0.0), snowy);
@@ -67,11 +71,13 @@ Material material_at(vec3 position, vec3 normal, Paint paint, bool is_cap, float
     float soft = dot(shares, vec4(0.0, 0.72, 0.8, 0.88)), glow = 0.0;
     for (int index = 0; index < MATERIALS; index++) {
         float mask = painted(paint, index, NOTHING);
-        float cover = border(mask + 0.08 * detail.w, 0.1) * border(mask + 0.4, 0.1) * dot(shares, material_grounds[index]);
+        // A thin glow breaks into specks.
+        float ragged = material_colours[index].a > 0.0 ? 0.19 * finest_levels(position, pixel_m * 0.8, 2).w : 0.08 * detail.w;
+        float cover = border(mask + ragged, 0.1) * border(mask + 0.4, 0.1) * dot(shares, material_grounds[index]);
         albedo = mix(albedo, material_colours[index].rgb * exp2(0.12 * detail.w), cover);
         glow = mix(glow, material_colours[index].a * 2.0, cover);
     }
-    vec3 ledges = (UP - normal * normal.z) * beds.z * 0.12;
-    vec3 relief = (bumps * 0.2 + ledges * (1.0 - soft)) * (1.0 - soft) * look_relief;
+    vec3 ledges = (UP - normal * normal.z) * beds.z * 0.16;
+    vec3 relief = (bumps * 0.26 + ledges * (1.0 - soft)) * (1.0 - soft) * look_relief;
     return Material(albedo, normalize(normal - relief), glow);
 }

@@ -27,15 +27,19 @@ vec4 noise_at(vec3 position, int level) {
 
 // The sum of the finest levels that a pixel of this size can show. As pixels grow, the finest level
 // fades out and a coarser one fades in, so nothing aliases and no LOD border can show.
-vec4 detail_at(vec3 position, float pixel_m) {
+vec4 finest_levels(vec3 position, float pixel_m, int count) {
     float finest = log2(pixel_m / FIRST_TEXEL_M) / log2(NOISE_RATIO) - 0.3;
-    finest = clamp(finest, 0.0, float(NOISE_LEVELS - OCTAVES) - 0.001);
+    finest = clamp(finest, 0.0, float(NOISE_LEVELS - count) - 0.001);
     vec4 sum = vec4(0.0);
     float power = 0.0;
-    for (int octave = 0; octave < OCTAVES; octave++) {
-        float weight = octave == 0 ? 1.0 - fract(finest) : octave == OCTAVES - 1 ? fract(finest) : 1.0;
+    for (int octave = 0; octave < count; octave++) {
+        float weight = octave == 0 ? 1.0 - fract(finest) : octave == count - 1 ? fract(finest) : 1.0;
         sum += weight * noise_at(position, int(finest) + octave);
         power += weight * weight;
     }
     return sum * inversesqrt(power);
+}
+
+vec4 detail_at(vec3 position, float pixel_m) {
+    return finest_levels(position, pixel_m, OCTAVES);
 }

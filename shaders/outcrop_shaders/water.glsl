@@ -20,7 +20,8 @@ vec3 waves_at(vec3 position, float pixel_m) {
 
 // The light that deep water scatters back.
 vec3 water_body(float open, float sun) {
-    return look_water * (skylight * open * 0.8 + sunlight * (0.1 + 0.4 * saturate(to_sun.z)) * sun * 0.6 + look_glow * 2.0);
+    vec3 light = skylight * open * 0.8 + sunlight * (0.06 + 0.24 * saturate(to_sun.z)) * sun;
+    return look_water * (light + look_glow * 2.0) + water_light * 0.25;
 }
 
 float fresnel(float cosine) {

@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 
 import outcrop as oc
-from outcrop.field import lattice
+from outcrop.field import erosion, lattice
 from outcrop.field.graph import walk
 
 
@@ -56,6 +56,39 @@ def noise(data, *coordinates):
         value = one_octave(points * frequency + shift[: len(coordinates)], seed)
         total = total + weight * (1 - 2 * abs(value) if data[1] else value)
     return total
+
+
+def eroded(packed, *coordinates):
+    """The hills' slopes come from differences here, and the stripes are complex numbers."""
+    points, data, depth = np.stack(coordinates, axis=1), packed[1:], packed[0] * erosion.DEPTH
+    octaves, hills = octaves_of(data), erosion.HILL_OCTAVES
+
+    def smooth(at):
+        values = [one_octave(at * f + (dx, dy), seed) for f, _, seed, dx, dy, _ in octaves[:hills]]
+        folded = 1 - 2 * np.hypot(values, erosion.CREST) if data[1] else values
+        return octaves[:hills, 1] @ folded
+
+    def ease_out(t):
+        return 1 - (1 - np.minimum(t, 1)) ** 2
+
+    unit, height = octaves[0, 0] * octaves[0, 1], smooth(points)
+    east, north = (smooth(points + step) - smooth(points - step) for step in np.eye(2) * 1e-5)
+    slope = (east + 1j * north) / 2e-5 / unit
+    level, share = np.clip(height * 2.5, -0.7, 0.7), ease_out(abs(slope) * 0.7)
+    for frequency, weight, seed, *shift, _ in octaves[hills:]:
+        across, places, wave = 1j * slope / abs(slope), points * frequency + shift, 0
+        for corner in np.ndindex(2, 2):
+            offset = places - np.floor(places) - corner
+            turns = (offset @ (1, 1j) * across.conj()).real * erosion.STRIPES
+            turns += scramble(corner_hash(np.floor(places) + corner, seed)).view(np.int32) / 2**33
+            cos, sin = (2 * ease(abs(t % 1 - 0.5) * 2) - 1 for t in (turns, turns - 0.25))
+            wave = wave + (cos + 1j * sin) * fade(1 - abs(offset)).prod(axis=1)
+        wave /= np.maximum(abs(wave), 0.5)
+        level += (wave.real * 0.6 - level) * share
+        height += level * weight * depth
+        slope -= across * np.sign(wave.imag) * share * frequency * weight / unit * depth * 2.6
+        share = ease_out(share) * ease_out(abs(wave.imag) * 1.3) * ease_out(abs(slope) * 4)
+    return np.clip(height, -1, 1)
 
 
 def cellular(data, *coordinates):
@@ -130,6 +163,7 @@ TWINS = {
     "noise2": noise,
     "noise3": noise,
     "cellular": cellular,
+    "eroded": eroded,
 }
 
 
@@ -169,6 +203,7 @@ def random_field(random, depth, size=10.0):
         lambda: oc.z * 0 + number(),
         lambda: oc.noise2(scale, **octaves) * size,
         lambda: oc.noise3(scale, **octaves) * size,
+        lambda: oc.noise2(scale * 4, **octaves, eroded=random.uniform(0, 2)) * size,
         lambda: (oc.cellular2(scale, kind=kind, seed=seed) - 0.3) * size,
         lambda: (oc.cellular3(scale, kind=kind, seed=seed) - 0.3) * size,
         lambda: oc.sphere(point(), scale),

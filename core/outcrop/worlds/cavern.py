@@ -1,9 +1,52 @@
-"""Ground under a rock cap, enclosed to the horizon."""
+"""Vast halls under a rock cap, with pillars and a glowing lake."""
 
 import outcrop as oc
 
-rough = oc.noise3(40, octaves=3, seed=3) * 6
-ground = oc.noise2(900, octaves=9) * 140
-roof = 220 + oc.noise2(700, octaves=7, seed=1) * 260
-walls = oc.smoothstep(2500, 3500, oc.sqrt(oc.x**2 + oc.y**2)) * 700
-world = oc.World(oc.z - ground - walls + rough, cap=roof - oc.z + rough, water=-20)
+headroom = oc.param("headroom", 260, 60, 600)
+
+# Walls close each hall, where the floor rises to meet the roof. The first hall is always there.
+distance = oc.sqrt(oc.x**2 + (oc.y - 450) ** 2)
+walls = oc.noise2(1500, octaves=4, seed=1) * oc.smoothstep(700, 1500, distance)
+walls = oc.show(
+    "walls", oc.smoothstep(-0.05, 0.3, walls + oc.smoothstep(600, 1500, distance) * 0.1)
+)
+
+ledge = oc.smoothstep(150, 0, oc.sqrt(oc.x**2 + (oc.y + 36) ** 2))
+hills = oc.noise2(600, octaves=7, seed=2, eroded=1.3) * 110 - oc.smoothstep(700, 300, distance) * 40
+ground = oc.mix(hills - 4, 30, ledge) + walls * 330
+
+drips = oc.smoothstep(0.5, 0, oc.cellular2(46, seed=3)) ** 2 * (oc.noise2(170, seed=4) + 0.25) * 110
+roof = headroom + oc.noise2(500, octaves=5, seed=5) * 170 - walls * headroom - oc.maximum(drips, 0)
+
+rough = oc.noise3(44, octaves=4, seed=6).at(oc.x, oc.y, oc.z * 0.45) * 15
+waist = 17 + ((oc.z / headroom - 0.42) * 2) ** 2 * 34
+pillars = oc.cellular2(330, seed=7, jitter=0.8) * 330 - waist
+pillars += oc.smoothstep(240, 120, oc.sqrt(oc.x**2 + (oc.y - 60) ** 2)) * 90
+
+veins = oc.smoothstep(-0.1, 0.35, oc.noise3(120, octaves=2, seed=8)) * 0.26
+
+world = oc.World(
+    oc.union(oc.z - ground + rough * 0.3, pillars + rough, smooth=22),
+    cap=roof - oc.z + rough,
+    water=0,
+    facing=(0, 6),
+    look=oc.Look(
+        grass="#3d5a48",
+        dry_grass="#566247",
+        grass_slope=24,
+        grass_line=60,
+        sand="#77736a",
+        rock="#877a6c",
+        water="#0f6f80",
+        water_glow=0.7,
+        clarity=9,
+        sun=(250, 33),
+        sunlight="#f0c89c",
+        sky="#24404e",
+        haze="#2f6c7c",
+        visibility=2600,
+        glow="#222a33",
+        materials=[oc.Material("crystal", "#8ff5e0", veins * (oc.z > 90), on="rock", glow=0.8)],
+    ),
+    props=[oc.scatter(oc.boulder(), size=(0.3, 4), caves=True)],
+)

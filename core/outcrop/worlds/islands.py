@@ -1,8 +1,56 @@
-"""Floating islands over a sea."""
+"""Green islands that float over a sea, on hanging roots of rock."""
 
 import outcrop as oc
 
-land = oc.noise2(700, octaves=5) - 0.12
-top = oc.z - 300 - land * 90 - oc.noise2(2500, seed=1) * 100
-roots = 300 + oc.noise2(2500, seed=1) * 100 - land * 600 - oc.z + oc.noise3(50, octaves=3) * 25
-world = oc.World(oc.intersection(top, roots, smooth=4), water=0)
+depth = oc.param("depth", 1.3, 0.2, 2.5)
+
+crags = oc.noise3(44, octaves=4, seed=1).at(oc.x, oc.y, oc.z * 0.35) * 22
+hills = oc.noise2(520, octaves=7, seed=2, eroded=1.2) + 0.26
+fangs = oc.smoothstep(0.8, 0, oc.cellular2(64, seed=3))
+coast = 1 + oc.noise2(170, octaves=4, seed=4) * 0.8
+
+
+def distance(x: float, y: float) -> oc.Field:
+    return oc.sqrt((oc.x - x) ** 2 + (oc.y - y) ** 2)
+
+
+def island(inland: oc.Field, level: oc.Field | float) -> oc.Field:
+    """`inland` is how far a spot is within the rim, in metres."""
+    top = level + oc.curve(inland, [(-20, -14), (50, 36), (300, 260)]) * hills
+    roots = oc.minimum(inland * 2.4, inland * 0.9 + 22) * (0.6 + 0.6 * fangs) * depth
+    return oc.intersection(oc.z - top + crags * 0.06, level - roots - oc.z + crags, smooth=5)
+
+
+def archipelago(spacing: float, radius: float, seed: int) -> oc.Field:
+    """An island in each cell, with a size and a height of its own."""
+    cell = {"size": spacing, "seed": seed, "jitter": 0.45}
+    lot = oc.cellular2(**cell, kind="value")
+    inland = radius * (0.3 + 0.7 * lot) - oc.cellular2(**cell) * spacing * coast
+    return island(oc.minimum(inland, distance(-150, 250) - 950), 380 + lot * 17 % 1 * 620)
+
+
+# Whatever the seed, the spawn is on the rim of a small island, and looks across to a large one.
+home = island(46 - distance(0, -40) * oc.mix(1, coast, oc.smoothstep(5, 40, distance(0, 0))), 560)
+sights = [
+    island(250 - distance(-170, 720) * coast, 560),
+    island(60 - distance(250, 430) * coast, 640),
+]
+
+world = oc.World(
+    oc.union(home, *sights, archipelago(1700, 400, 5), archipelago(640, 90, 6)),
+    water=0,
+    facing=(0, -3),
+    look=oc.Look(
+        grass_line=5000,
+        snow_line=5000,
+        grass_slope=44,
+        rock="#9a8a78",
+        sun=(235, 17),
+        visibility=16_000,
+    ),
+    props=[
+        oc.scatter(oc.broadleaf(), density=60, where=oc.smoothstep(55, 70, distance(-30, -10))),
+        oc.scatter(oc.bush()),
+        oc.scatter(oc.boulder(), density=40),
+    ],
+)

@@ -3,37 +3,57 @@
 import outcrop as oc
 
 height = oc.param("height", 1500, 0, 3000)
-erosion = oc.param("erosion", 1.1, 0, 2)
+erosion = oc.param("erosion", 1.2, 0, 2)
+forest = oc.param("forest", 0.5, 0, 1)
 
 
-def near(x: float, y: float, radius: float) -> oc.Field:
+def cone(x: float, y: float, radius: float) -> oc.Field:
     """1 at a spot, and 0 from this far away."""
-    return oc.smoothstep(radius, radius / 5, oc.sqrt((oc.x - x) ** 2 + (oc.y - y) ** 2))
+    return oc.maximum(1 - oc.sqrt((oc.x - x) ** 2 + (oc.y - y) ** 2) / radius, 0)
 
 
 # Land is above 0. Whatever the seed, the spawn is on a headland, with a range across a bay.
-land = oc.noise2(9000, octaves=3, seed=1) + 0.12
-land = oc.mix(oc.mix(land, 0.42, near(-300, 3000, 3000)), -0.07, near(250, 600, 1500))
-land = oc.mix(land + oc.noise2(700, octaves=6, seed=2) * 0.07, 0.05, near(-50, -70, 230))
-oc.show("land", land)
+home = cone(-500, 3500, 3100) * 0.78 - 0.05
+inland = oc.noise2(9000, octaves=3, seed=1) + 0.12
+inland = oc.mix(inland, home, oc.smoothstep(0, 0.4, cone(-1000, 1500, 7000)))
+land = inland + cone(14, -42, 190) * 0.175 + cone(400, 420, 300) * 0.13
+land = oc.show("land", land + oc.noise2(500, octaves=6, seed=2) * 0.06 * (1 - cone(0, 0, 700)))
 
-cliffs = oc.maximum(oc.smoothstep(-0.1, 0.15, oc.noise2(1300, seed=3)), near(0, 0, 400))
-shore = oc.curve(land, [(-0.4, -90), (-0.06, -9), (-0.02, -2), (0.01, 3), (0.12, 30), (0.5, 90)])
-ranges = oc.smoothstep(0.0, 0.42, land)
-peaks = oc.noise2(3000, octaves=9, seed=4, eroded=erosion) + 0.36
-ground = shore + cliffs * oc.smoothstep(-0.004, 0.016, land) * 30 + ranges * peaks * height
+cliffs = oc.maximum(oc.noise2(1300, seed=3) * 5, cone(350, 400, 400) * 3)
+cliffs = oc.smoothstep(0, 1, cliffs) * (1 - cone(0, 0, 400))
+shore = oc.curve(land, [(-0.4, -90), (-0.06, -9), (-0.02, -2), (0.01, 2), (0.11, 52), (0.5, 100)])
+ranges = oc.curve(inland, [(0.0, 0), (0.2, 0.36), (0.6, 0.9), (1, 1.2)])
+peaks = oc.noise2(2600, octaves=9, seed=4, eroded=erosion) + 0.22 + inland * 0.45
+ground = shore + cliffs * oc.smoothstep(-0.009, 0.0, land) * 38 + ranges * peaks * height
 
 crags = oc.noise3(36, octaves=4, seed=5).at(oc.x, oc.y, oc.z * 2.2)
-rock = oc.z - ground + crags * (1 + 9 * oc.smoothstep(0.03, 0.01, abs(land)) * cliffs + 4 * ranges)
+rock = (
+    oc.z
+    - ground
+    + crags * (1 + 26 * oc.smoothstep(0.014, 0, abs(land + 0.005)) * cliffs + 4 * ranges)
+)
 
-ring = oc.sqrt((oc.sqrt(oc.x**2 + (oc.z * 0.8) ** 2) - 34) ** 2 + oc.y**2)
-arch = ring.rotate(-20).translate((130, 270, 6)) - 15 + oc.z * 0.14 + crags * 11
+# A fin of rock runs out from the far headland, and the sea has cut through it.
+fin = oc.polyline([(95, 300), (170, 310), (300, 380)]) - 17 + oc.z * 0.13 + crags * 13
+fin = oc.intersection(fin, oc.z - 40 - oc.x * 0.05 + crags * 4, smooth=5)
+arch = oc.difference(fin, oc.capsule((120, 260, 6), (145, 350, 6), 24) + crags * 9, smooth=5)
 
 across, up = oc.noise2(420, octaves=2, seed=6) * 260, oc.z - 9 - oc.noise2(300, seed=7) * 24
-caves = oc.sqrt(across**2 + up**2 + 1) - 12 + crags * 8 + near(0, 0, 90) * 30
+caves = oc.sqrt(across**2 + up**2 + 1) - 11 + crags * 8 + oc.smoothstep(34, 20, ground) * 30
+caves += cone(0, 0, 300) * 60
+
+woods = oc.smoothstep(0, 0.1, oc.noise2(600, octaves=3, seed=8) + forest * 0.5 - 0.2)
+woods = oc.show("woods", woods * oc.smoothstep(0.4, 0.1, cone(20, 40, 160)))
 
 world = oc.World(
     oc.difference(oc.union(rock, arch, smooth=8), caves, smooth=3),
     water=0,
-    facing=(5, 1),
+    facing=(4, 2),
+    look=oc.Look(grass_line=560, snow_line=680, sun=(250, 20)),
+    props=[
+        oc.scatter(oc.conifer(), height=(8, 560), where=woods),
+        oc.scatter(oc.broadleaf(), density=12, height=(4, 160), where=woods),
+        oc.scatter(oc.bush()),
+        oc.scatter(oc.boulder()),
+    ],
 )

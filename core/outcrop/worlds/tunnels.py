@@ -1,8 +1,50 @@
-"""An underground network of tunnels."""
+"""A network of tunnels on three levels, with chambers, shafts and pools."""
 
 import outcrop as oc
 
-floor = oc.noise2(500, octaves=2, seed=2) * 40
-across, up = oc.noise2(260, octaves=2) * 110, oc.z - floor
-tube = oc.sqrt(across**2 + up**2) - 9 + oc.noise3(14, octaves=3, seed=3) * 3
-world = oc.World(-tube)
+width = oc.param("width", 6.0, 2, 15)
+
+# Whatever the seed, the spawn is on the bank of a chamber's pool, where two tunnels cross.
+home = oc.sqrt(oc.x**2 + (oc.y - 22) ** 2)
+away = oc.smoothstep(40, 170, home)
+rooms = oc.mix(home, oc.cellular2(230, seed=1) * 230, away)
+spikes = oc.smoothstep(0.4, 0, oc.cellular2(3.4, seed=2)) ** 2 * (oc.noise2(11, seed=3) + 0.15) * 8
+rough = oc.noise3(12, octaves=4, seed=4).at(oc.x, oc.y, oc.z * 1.8) * 4.5
+
+
+def level(height: float, seed: int) -> oc.Field:
+    """Tunnels follow the zero lines of two noises, and so they wind and meet."""
+    first = oc.mix(oc.x - oc.y * 0.3 + 2, oc.noise2(300, octaves=3, seed=seed) * 190, away)
+    second = oc.mix(oc.x + oc.y * 0.5, oc.noise2(240, octaves=3, seed=seed + 1) * 150, away)
+    up = oc.z - height - oc.noise2(400, seed=seed + 2) * 26 * away
+    tunnels = oc.sqrt(oc.minimum(abs(first), abs(second)) ** 2 + (up - 3) ** 2) - width
+    chambers = oc.sqrt(rooms**2 + (up * 1.9 - 4) ** 2) - 31
+    dripstone = oc.maximum(spikes, 0) * oc.smoothstep(2, 9, up)
+    floor = oc.noise2(9, octaves=3, seed=seed) * 1.3 + oc.curve(rooms, [(9, -3), (25, 1.2)])
+    return oc.intersection(
+        oc.union(tunnels, chambers, smooth=5) + rough + dripstone, floor - up, smooth=2
+    )
+
+
+shafts = rooms - 4.5 + rough + oc.maximum(abs(oc.z) - 75, 0)
+air = oc.union(level(-70, 10), level(0, 20), level(70, 30), shafts, smooth=3)
+glints = oc.smoothstep(0, 0.4, oc.noise3(11, octaves=2, seed=5)) * 0.26
+
+world = oc.World(
+    -air,
+    water=0,
+    facing=(0, 7),
+    look=oc.Look(
+        rock="#9c8468",
+        strata="#5e4838",
+        sand="#8a7860",
+        water="#12789c",
+        water_glow=0.8,
+        clarity=3,
+        dry=(oc.z < -35) * (rooms > 9),
+        glow="#16171c",
+        lamp=1.3,
+        materials=[oc.Material("crystal", "#9fe0ff", glints, on="rock", glow=0.6)],
+    ),
+    props=[oc.scatter(oc.boulder(), density=400, size=(0.15, 1.1), caves=True)],
+)

@@ -58,3 +58,18 @@ def test_the_worlds_seed_shifts_every_noise():
     world = oc.World(field)
     assert np.array_equal(world.density(POINTS[:99]), field(POINTS[:99]))
     assert (world.replace(seed=1).density(POINTS[:99]) != field(POINTS[:99])).all()
+
+
+@pytest.mark.parametrize("ridged", [False, True])
+def test_eroded_noise_is_continuous_and_its_gullies_run_downhill(ridged):
+    whole = oc.noise2(300, octaves=7, eroded=1, ridged=ridged)
+    line = np.arange(400_000)[:, None] * np.array([8e-3, 6e-3, 0])
+    assert abs(np.diff(whole(line))).max() < 0.01 / 300 * 40
+
+    hills, cut = (oc.noise2(300, octaves=n, eroded=1, ridged=ridged) for n in (2, 3))
+    downhill, gully = (
+        f.warp(x=0.1)(POINTS) + 1j * f.warp(y=0.1)(POINTS) - (1 + 1j) * f(POINTS)
+        for f in (hills, cut * 7 / 6 - hills)
+    )
+    turned = gully / downhill * abs(downhill)
+    assert np.median(abs(turned.imag)) > 2 * np.median(abs(turned.real))

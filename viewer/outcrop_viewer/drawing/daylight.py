@@ -43,6 +43,7 @@ def look_uniforms(look: Look, sun: tuple[float, float]) -> Uniforms:
         "horizon": horizon,
         "skylight": skylight,
         "bounce": (sunlight * max(to_sun[2] + 0.2, 0) + skylight) * ground,
+        "water_light": water_hue**2 * look.water_glow,
         "water_absorption": (3.2 - 2.65 * water_hue) / look.clarity,
     }
 

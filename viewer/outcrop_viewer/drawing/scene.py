@@ -93,9 +93,7 @@ class Scene:
         if not frozen:
             self.view = self.streamer.update(camera.eye, feet=feet, upto=upto)
         serials, now_s = self.renderer.tiles.records["serial"], time.perf_counter()
-        self.renderer.show(
-            self._fades.advance(self.view.tiles, serials, now_s), self._stage(camera)
-        )
+        self.renderer.show(self._fades.advance(self.view.tiles, serials, now_s), self.stage(camera))
 
     def settle(self, camera: Camera, upto: Milestone = Milestone.FULL) -> None:
         """Stream until a milestone is reached. Raises the error of a job that failed."""
@@ -105,7 +103,7 @@ class Scene:
         self, camera: Camera, size: Size, settings: RenderSettings, time_s: float = 0.0
     ) -> FrameStats:
         """Draw exactly the tiles of `view`. The pixels do not depend on any earlier frame."""
-        self.renderer.show(without_fades(self.view.tiles), self._stage(camera))
+        self.renderer.show(without_fades(self.view.tiles), self.stage(camera))
         with self.props.settling(self.world, self.view, settings, self._streaming):
             self._painter.paint(self.view.tiles.handles, self.view.voxel_size, math.inf)
             self._fetch_relief(camera, size, settings, math.inf).collect(wait=True)
@@ -179,7 +177,7 @@ class Scene:
             )
         return relief
 
-    def _stage(self, camera: Camera) -> Stage:
+    def stage(self, camera: Camera) -> Stage:
         world, voxel_size, streaming = self.world, self.view.voxel_size, self._streaming
         reach_m = (streaming.clip_radius * CELLS << streaming.max_clip_level) * voxel_size
         # Until the first tile shows, the kernels that evaluate a mask may still be compiling.
