@@ -21,7 +21,7 @@ def test_every_seed_spawns_on_dry_ground_with_a_view(name):
         assert any(hits), seed
 
 
-@pytest.mark.parametrize(("name", "voxel_size"), zip(worlds.NAMES, [0.25, 0.125] * 2, strict=True))
+@pytest.mark.parametrize(("name", "voxel_size"), [*zip(worlds.NAMES, [0.25, 0.125] * 2, strict=True)])
 def test_a_built_in_world_passes_the_audit_and_each_planted_fault_is_caught(name, voxel_size):
     result = audit.run(oc.load(name).replace(voxel_size=voxel_size), StreamSettings(clip_radius=2))
     assert result["passed"], audit.describe(result)

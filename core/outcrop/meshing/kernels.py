@@ -157,7 +157,7 @@ def _sample_tile(
     lap(work, Tally.CLASSIFICATION)
     if crossed:
         cubes.want_halo(work)
-        sampling.sample_wanted(sampler, work)
+        sampling.sample_wanted(sampler, work, False)
         cubes.find_crossings(work)
         lap(work, Tally.VERTICES)
         if work.lod >= FIRST_REFINED_LOD:

@@ -141,7 +141,7 @@ def sample_signs(sampler: Sampler, work: Work, proofs: bool) -> bool:
     if packed:
         for at in range(0, COLUMNS, WIDTH):
             store(plane(work, WANTED), at, load(plane(work, KNOWN), at))
-        sample_wanted(sampler, work)
+        sample_wanted(sampler, work, True)
     return sampled
 
 
@@ -219,8 +219,12 @@ def _count_blocks(work: Work, rock: int, unproven: int) -> None:
 
 
 @routine
-def sample_wanted(sampler: Sampler, work: Work) -> None:
-    """Take the samples of the plane WANTED, wherever they are."""
+def sample_wanted(sampler: Sampler, work: Work, for_signs: bool) -> None:
+    """Take the samples of the plane WANTED, wherever they are.
+
+    A halo leaves the signs alone: after a false hint to `custom` they could differ from the
+    edges that are already numbered.
+    """
     points, wanted, total = work.points, plane(work, WANTED), 0
     for at in range(0, COLUMNS, WIDTH):
         some = bits(load(wanted, at) > 0)
@@ -236,7 +240,7 @@ def sample_wanted(sampler: Sampler, work: Work) -> None:
     for i in range(total):
         column, z = points[i] >> 8, points[i] >> 2 & 63
         grid[z * COLUMNS + column] = values[i]
-        plane(work, SIGNS)[column] |= np.int64(values[i] < 0) << z
+        plane(work, SIGNS)[column] |= np.int64(for_signs and values[i] < 0) << z
     count(work, Tally.SAMPLES_TAKEN, total)
     lap(work, Tally.SAMPLING)
 

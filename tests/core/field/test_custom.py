@@ -5,6 +5,7 @@ import pytest
 
 import outcrop as oc
 from outcrop.meshing.tile import AIR, TileKey
+from support.meshes import tile_is_closed
 
 
 def ball(points):
@@ -54,3 +55,11 @@ def test_a_failure_is_reported_and_leaves_the_thread_usable(function, words):
     with pytest.raises(oc.WorldError, match=words):
         oc.World(oc.custom(function)).tile(0, 0, 0, 0)
     assert len(oc.World(oc.custom(ball)).tile(0, 0, 0, 0).triangles)
+
+
+@pytest.mark.parametrize("lod", [0, 7])
+def test_a_false_hint_still_gives_a_closed_mesh(lod):
+    wave = oc.custom(lambda points: np.sin(points / 2**lod * 3).sum(axis=1), lipschitz=0.5 / 2**lod)
+    tile = oc.World(wave).tile(lod, 0, 0, 0)
+    assert np.isfinite(tile.vertices).all()
+    assert tile_is_closed(tile)

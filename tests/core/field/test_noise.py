@@ -64,7 +64,9 @@ def test_the_worlds_seed_shifts_every_noise():
 def test_eroded_noise_is_continuous_and_its_gullies_run_downhill(ridged):
     whole = oc.noise2(300, octaves=7, eroded=1, ridged=ridged)
     line = np.arange(400_000)[:, None] * np.array([8e-3, 6e-3, 0])
-    assert abs(np.diff(whole(line))).max() < 0.01 / 300 * 40
+    steps = abs(np.diff(whole(line)))
+    for at in np.argsort(steps)[-20:]:  # A jump would stay as high under a lens.
+        assert abs(np.diff(whole(np.linspace(line[at], line[at + 1])))).max() < steps[at] / 5
 
     hills, cut = (oc.noise2(300, octaves=n, eroded=1, ridged=ridged) for n in (2, 3))
     downhill, gully = (

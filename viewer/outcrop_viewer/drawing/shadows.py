@@ -115,7 +115,8 @@ class Shadows(Owner):
         to_clip[:3] = np.column_stack([axes, axes @ frame.eye_m - centre_m]) / radius_m
         to_clip[2] *= -1
         casters = batch.within(frame.eye_m, clip_planes(to_clip)[:-1]) & batch.current
-        casters &= batch.widths_m >= min(radius_m * _SMALLEST_CASTER, frame.stage.reach_m / 64)
+        if shadow_map is not self._sky[self._preset.sky_directions]:  # `hollowness` reads all of it.
+            casters &= batch.widths_m >= min(radius_m * _SMALLEST_CASTER, frame.stage.reach_m / 64)
         triangles = int(batch.tile_triangles[casters].sum())
         # The sky's maps would take a forest for a cave.
         sunlit = shadow_map.framebuffer is self._sun[0].framebuffer
