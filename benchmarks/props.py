@@ -1,0 +1,125 @@
+"""Print the table of docs/props.md: what props cost, beside the same frames without them.
+
+python benchmarks/props.py [--rounds 5] [materializing placing frames]
+GALLIUM_NOOP=1 python benchmarks/props.py flight    # Mesa draws nothing: the Python side alone.
+"""
+
+import argparse
+import math
+import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
+
+import numpy as np
+from measuring import machine, medians, reference, table, timed
+
+import outcrop as oc
+from outcrop.meshing.tile import TileKey
+from outcrop.props.placement import place
+from outcrop.props.transforms import TRANSFORM
+from outcrop.props.visibility import Visibility
+from outcrop.streaming.settings import StreamSettings
+from outcrop_viewer.drawing.offscreen import offscreen_scene
+from outcrop_viewer.drawing.prop_batches import Cell, materialize
+from outcrop_viewer.drawing.scene import Scene
+from outcrop_viewer.drawing.settings import Quality, RenderSettings
+from outcrop_viewer.request import clipmap_for
+
+Rows = Iterator[tuple[str, str]]
+
+SIZE = 960, 600
+FLIGHT_M_PER_S, FLIGHT_S, CLEARANCE_M, FPS = 40, 5, 30, 60
+
+
+def materializing(rounds: int) -> Rows:
+    transforms = np.zeros(10_000, TRANSFORM)
+    with forest(Quality.LOW) as scene:
+        drawing, context = scene.renderer.props, scene.renderer.context
+        mesh = drawing.mesh(oc.conifer().shape, 128)
+        where = {"cell": Cell((0, 0, 0), 8), "visibility": Visibility(2, 100, 400, 40)}
+
+        def work() -> None:
+            materialize(drawing.pool, "", mesh, transforms, 0, 10_000, shadows=True, **where)
+            context.finish()
+
+        seconds = medians({"": timed(work)}, rounds)[""]
+    yield "Materialize 10,000 transforms", f"{seconds * 1e3:.2f} ms"
+
+
+def placing(rounds: int) -> Rows:
+    world = reference("forest")
+    keys = [TileKey(4, ix, iy, 0) for ix in range(-10, 0) for iy in range(10, 20)]
+    tiles = [(key, world.builder().tile(key)) for key in keys]
+
+    def conifers() -> int:
+        return sum(len(tile[0]) for tile in place(world, tiles, lambda scatter, _: scatter == 0))
+
+    seconds = medians({"": timed(conifers)}, rounds)[""]
+    yield f"Place {conifers():,} conifers on 100 tiles", f"{seconds * 1e3:.0f} ms"
+
+
+def frames(rounds: int) -> Rows:
+    """Settled frames that turn through a circle, waiting for GL after each."""
+    with forest(Quality.LOW) as scene:
+        for place_name, camera in {
+            "at a forest's edge": above(scene.world, -700, 1900, 1.7),
+            "inside a forest": above(scene.world, -900, 1900, 1.7),
+            "over a forest": above(scene.world, -900, 1900, 60),
+        }.items():
+            scene.settle(camera)
+            found = []
+            for props in (True, False):
+                settings = RenderSettings(quality=Quality.LOW, props=props)
+                scene.still(camera, SIZE, settings)
+                seconds = []
+                for yaw in np.linspace(0, 360, 2 * rounds, endpoint=False):
+                    began = time.perf_counter()
+                    scene.frame(camera._replace(yaw=yaw), SIZE, settings, 0)
+                    scene.renderer.context.finish()
+                    seconds.append(time.perf_counter() - began)
+                found.append(f"{1 / np.mean(seconds):.1f}")
+            yield f"Frames a second on `low`, {place_name}", "{} ({} without props)".format(*found)
+
+
+def flight(_: int) -> Rows:
+    for quality in Quality:
+        with forest(quality) as scene:
+            found = [f"{fly(scene, RenderSettings(quality=quality, props=p)):.1f}" for p in (True, False)]
+        yield f"A frame in flight on `{quality}`, p95", "{} ms ({} without props)".format(*found)
+
+
+def fly(scene: Scene, settings: RenderSettings) -> float:
+    steps_m = np.arange(FLIGHT_S * FPS) * FLIGHT_M_PER_S / FPS
+    cameras = [above(scene.world, -900, 1900 + step_m, CLEARANCE_M) for step_m in steps_m]
+    scene.settle(cameras[0])
+    scene.still(cameras[0], SIZE, settings)
+    seconds = []
+    for camera in cameras:
+        began = time.perf_counter()
+        scene.frame(camera, SIZE, settings, 0)
+        seconds.append(time.perf_counter() - began)
+        time.sleep(max(1 / FPS - seconds[-1], 0))
+    return float(np.percentile(seconds, 95)) * 1e3
+
+
+def forest(quality: Quality) -> AbstractContextManager[Scene]:
+    world = reference("forest")
+    return offscreen_scene(world, StreamSettings(**clipmap_for(quality, world)))
+
+
+def above(world: oc.World, x: float, y: float, height_m: float) -> oc.Camera:
+    hit = world.raycast((x, y, 3000), (0, 0, -1))
+    assert hit
+    return oc.Camera(x, y, hit.position[2] + height_m, 0, -math.degrees(math.atan(height_m / 200)))
+
+
+PARTS = {f.__name__: f for f in (materializing, placing, frames, flight)}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description="Measure what props cost.")
+    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}")
+    parser.add_argument("--rounds", type=int, default=5)
+    options = parser.parse_args()
+    names = options.parts or [name for name in PARTS if name != "flight"]
+    rows = [row for name in names for row in PARTS[name](options.rounds)]
+    print(machine(), table(["Work", "Result"], rows), sep="\n\n")
