@@ -1,12 +1,12 @@
 // One instance of a prop, as the eye sees it (see transforms.py and visibility.py).
 
+#include "prop_shape.glsl"
 #include "prop_turn.glsl"
 
 uniform isamplerBuffer transforms;
 uniform ivec3 eye_metre;
 uniform vec3 eye_offset_m;
 uniform float mesh_reach;
-uniform float spread;  // 1 for what makes a cover, and 0 for what stands alone.
 
 // For each run: its first instance and their count, and their batch's visibility.
 layout(location = 5) in ivec2 run;

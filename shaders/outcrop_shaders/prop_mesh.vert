@@ -1,7 +1,7 @@
 #include "prop.glsl"
 
 uniform mat4 to_clip;
-uniform float floor_m, tinted;
+uniform float floor_m;
 
 layout(location = 0) in vec3 position;
 layout(location = 1) in vec3 normal;

@@ -1,10 +1,8 @@
 // Write a prop into the geometry buffer.
 
 #include "dither.glsl"
+#include "prop_shape.glsl"
 #include "prop_surface.glsl"
-
-uniform int finish;
-uniform float tinted;  // 1 if the tint is for all of the shape, and 0 if only for its leaves.
 
 layout(location = 0) out float depth;
 layout(location = 1) out vec4 surface;

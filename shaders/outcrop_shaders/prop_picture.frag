@@ -1,3 +1,5 @@
+const float SHARPNESS = -0.4;  // A bias of the mipmap level.
+
 uniform sampler2D colours, forms;
 
 in vec2 within;
@@ -12,28 +14,27 @@ flat in vec4 rotation_of_view, tint_and_bulk;
 #endif
 
 // From the nearest view. Midway to the next it blends into that, lest it jump as the eye goes by.
-vec4 pictured(sampler2D pictures, float level) {
-    vec2 view = round(view_and_meshed.xy), place = clamp(within, 0.0, 1.0) + view;
-    vec4 nearest = textureLod(pictures, place / vec2(COLUMNS, ROWS), level);
+vec4 pictured(sampler2D pictures) {
+    vec2 view = round(view_and_meshed.xy), place = within + view;
+    vec4 nearest = texture(pictures, place / vec2(COLUMNS, ROWS), SHARPNESS);
 #if SAMPLES > 1
     vec2 off = view_and_meshed.xy - view;
     off *= abs(off.x) > abs(off.y) ? vec2(1.0, 0.0) : vec2(0.0, 1.0);
-    vec4 next = textureLod(pictures, (place + sign(off)) / vec2(COLUMNS, ROWS), level);
+    vec4 next = texture(pictures, (place + sign(off)) / vec2(COLUMNS, ROWS), SHARPNESS);
     nearest = mix(nearest, next, max(abs(off.x + off.y) * 5.0 - 2.0, 0.0));
 #endif
     return nearest;
 }
 
 void main() {
-    vec2 texels = within * vec2(textureSize(colours, 0)) / vec2(COLUMNS, ROWS);
-    float level = 0.5 * log2(length(dFdx(texels)) * length(dFdy(texels))) - 0.3;
-    vec4 colour = pictured(colours, level);
-    float alpha = colour.a * (1.0 + 0.06 * max(level, 0.0));
+    vec4 colour = pictured(colours);
+    // Blur wears away a thin crown, so the smaller it is on the screen, the more is given back.
+    float alpha = colour.a * (1.0 + min(2.5 * fwidth(within.y), 0.3));
 #if SHADOW
     if (alpha < 0.5 || view_and_meshed.z >= 0.5) discard;
 #else
+    vec4 form = pictured(forms) / colour.a;
     cover((alpha - 0.5) * 1.5 + 0.5, int(view_and_meshed.x), view_and_meshed.z, false);
-    vec4 form = pictured(forms, level) / colour.a;
     vec3 shape = form.xyz * 2.0 - 1.0, albedo = colour.rgb / colour.a;
     vec3 normal = normalize(vec3(shape.xy, sqrt(max(1.0 - dot(shape.xy, shape.xy) * 1.3, 0.02))));
     if (finish == FINISH_TURF && LIT == 1) normal = vec3(0.0, 0.0, 1.0);

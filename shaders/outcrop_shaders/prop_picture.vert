@@ -4,7 +4,6 @@
 #include "prop_surface.glsl"
 #include "prop_views.glsl"
 
-uniform int finish;
 uniform mat4 to_clip;
 uniform float floor_m;
 uniform vec4 lens;  // Its place, or with a w of 0 the way to the sun.
@@ -29,7 +28,7 @@ void main() {
     vec3 way = normalize(turned(it.rotation * vec4(-1.0, -1.0, -1.0, 1.0), to_lens) / (it.scale + 1e-6));
     float azimuth = atan(way.y, way.x + 1e-9), elevation = asin(clamp(way.z, 0.0, 1.0));
     float row = min(elevation / ROW_RAD, float(ROWS) - 1.001);
-    vec2 span = mix(spans[int(row)], spans[int(row) + 1], fract(row));
+    vec2 span = mix(spans[int(row)].xy, spans[int(row) + 1].xy, fract(row));
     mat3 axes = view_axes(vec2(cos(azimuth), sin(azimuth)), elevation);
     vec3 local = axes[0] * radius * float(2 * corner.x - 1) + axes[1] * span[corner.y];
     vec3 point = middle + turned(it.rotation, local * it.scale);

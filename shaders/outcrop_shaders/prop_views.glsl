@@ -1,10 +1,9 @@
 // The pictures that stand in for a far mesh: a column for each side, and a row for each height of
 // the eye (see prop_meshes.py).
 
-const float TURN = 6.2831853, ROW_RAD = 0.3926991;
+#include "prop_shape.glsl"
 
-uniform float radius, bulk;  // Of the shape: round its axis, and round its middle.
-uniform vec2 spans[ROWS];  // The bottom and top of each row's pictures.
+const float TURN = 6.2831853, ROW_RAD = 0.3926991;
 
 const vec3 MIDDLE = vec3(0.0, 0.0, 0.5);
 

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from outcrop.jit import inline, kernel
+from outcrop.props.sites import doubled
 from outcrop.props.transforms import NO_TRANSFORMS, TRANSFORM, Transforms
 
 Array = NDArray[np.float64]
@@ -20,9 +21,10 @@ COLUMNS = VISIBILITY + 4
 
 RUN = np.dtype([("first", "<i4"), ("count", "<i4"), ("visibility", "<f4", 4)])
 PICTURES_PER_RUN = 16  # A quad is too small an instance to keep any GPU busy.
-MESH_FADE = 0.12  # The share of its reach over which a mesh dissolves into its picture.
 
 _WIDEST = 2.3  # The most by which prop.glsl widens what is left of a thinned forest.
+_STRETCHED = 1.3  # The most by which an instance is wider than its height says.
+_SHELLS = 40  # Of distance, three to each doubling.
 _WORDS = TRANSFORM.itemsize // 4
 _RANK, _OFFSET, _LIFT, _HEIGHT = 3, 4, 7, 14  # Words of a transform.
 
@@ -41,15 +43,11 @@ def cull(
     Group 2m is drawn with mesh m, and group 2m + 1 with its pictures. `mesh_reach` scales how far
     meshes are used. With a `least_shadow_m`, only batches that cast shadows so long are taken.
     """
-    planes = planes / np.linalg.norm(planes[:, :3], axis=1, keepdims=True)
     words = pool.view(np.float32).reshape(-1, _WORDS)
-    view = eye_m, planes, float(mesh_reach), float(least_shadow_m)
-    starts = np.zeros(2 * meshes + 2, np.int64)
-    _gather(rows, words, words.view(np.int32), *view, starts[2:], np.zeros((0, 6), np.float32))
-    runs = np.empty((np.cumsum(starts, out=starts)[-1], 6), np.float32)
-    if len(runs):
-        _gather(rows, words, words.view(np.int32), *view, starts[1:], runs)
-    return runs.view(RUN)[:, 0], starts[:-1]
+    runs, starts = _cull(
+        rows, words, meshes, eye_m, planes, float(mesh_reach), float(least_shadow_m)
+    )
+    return runs.view(RUN)[:, 0], starts
 
 
 def load_kernels() -> None:
@@ -57,49 +55,72 @@ def load_kernels() -> None:
 
 
 @kernel
-def _gather(
+def _cull(
     rows: Array,
-    floats: NDArray[np.float32],
-    ints: NDArray[np.int32],
+    words: NDArray[np.float32],
+    meshes: int,
     eye_m: Array,
     planes: Array,
     mesh_reach: float,
     least_shadow_m: float,
-    ends: NDArray[np.int64],
-    runs: NDArray[np.float32],
-) -> None:
-    """Add each run at the end of its group. With no room for runs, only count them."""
-    whole = runs.view(np.int32)
+) -> tuple[NDArray[np.float32], NDArray[np.int64]]:
+    metres, picks, count = words.view(np.int32), np.empty((1024, 4), np.int32), 0
     for batch in range(len(rows)):
         tallest, bulk, half = rows[batch, TALLEST], rows[batch, BULK], rows[batch, HALF_WIDTH]
         if least_shadow_m and not (rows[batch, SHADOWS] and tallest > least_shadow_m):
             continue
         x, y, z = rows[batch, 0] - eye_m[0], rows[batch, 1] - eye_m[1], rows[batch, 2] - eye_m[2]
-        if not _within(planes, x, y, z, half, tallest * bulk * _WIDEST):
+        if not _within(planes, x, y, z, half + tallest * bulk * _WIDEST):
             continue
         nearest_m = _length(max(abs(x) - half, 0), max(abs(y) - half, 0), max(abs(z) - half, 0))
         first, group = int(rows[batch, FIRST]), 2 * int(rows[batch, MESH])
         share = _share(rows[batch, VISIBILITY + 1], rows[batch, VISIBILITY + 2], nearest_m)
-        end = _first_of_rank(floats, first, first + int(rows[batch, COUNT]), share)
+        end = _first_of_rank(words, first, first + int(rows[batch, COUNT]), share)
         mesh_heights = rows[batch, VISIBILITY] * mesh_reach
-        if nearest_m < mesh_heights * tallest:
-            for at in range(first, end):
-                x = ints[at, 0] - eye_m[0] + floats[at, _OFFSET]
-                y = ints[at, 1] - eye_m[1] + floats[at, _OFFSET + 1]
-                z = ints[at, 2] - eye_m[2] + floats[at, _OFFSET + 2] + floats[at, _LIFT]
-                near = _length(x, y, z) < mesh_heights * floats[at, _HEIGHT]
-                if near and _within(planes, x, y, z, 0.0, floats[at, _HEIGHT] * bulk):
-                    _add(runs, whole, ends, group, at, 1, rows, batch)
-        for at in range(first, end, PICTURES_PER_RUN):
-            _add(runs, whole, ends, group + 1, at, min(end - at, PICTURES_PER_RUN), rows, batch)
+        near_end = end if nearest_m < mesh_heights * tallest else first
+        while count + 1 + near_end - first > len(picks):
+            picks = doubled(picks)
+        for at in range(first, near_end):
+            x = metres[at, 0] - eye_m[0] + words[at, _OFFSET]
+            y = metres[at, 1] - eye_m[1] + words[at, _OFFSET + 1]
+            z = metres[at, 2] - eye_m[2] + words[at, _OFFSET + 2] + words[at, _LIFT]
+            distance_m, height_m = _length(x, y, z), words[at, _HEIGHT]
+            reach_m = height_m * bulk * _STRETCHED
+            if distance_m < mesh_heights * height_m and _within(planes, x, y, z, reach_m):
+                count = _pick(picks, count, group, distance_m, batch, at, at + 1)
+        if end > first:
+            count = _pick(picks, count, group + 1, nearest_m, batch, first, end)
+    return _runs(rows, picks[:count], 2 * meshes)
+
+
+@kernel
+def _runs(
+    rows: Array, picks: NDArray[np.int32], groups: int
+) -> tuple[NDArray[np.float32], NDArray[np.int64]]:
+    """A counting sort by group and then by distance, so that the near hide the far early."""
+    ends = np.zeros(groups * _SHELLS + 2, np.int64)
+    for pick in range(len(picks)):
+        ends[picks[pick, 0] + 2] += -((picks[pick, 2] - picks[pick, 3]) // PICTURES_PER_RUN)
+    for shell in range(2, len(ends)):
+        ends[shell] += ends[shell - 1]
+    runs = np.empty((ends[-1], 6), np.float32)
+    whole = runs.view(np.int32)
+    for pick in range(len(picks)):
+        shell, batch, end = picks[pick, 0] + 1, picks[pick, 1], picks[pick, 3]
+        for at in range(picks[pick, 2], end, PICTURES_PER_RUN):
+            whole[ends[shell], 0], whole[ends[shell], 1] = at, min(end - at, PICTURES_PER_RUN)
+            for column in range(4):
+                runs[ends[shell], 2 + column] = rows[batch, VISIBILITY + column]
+            ends[shell] += 1
+    return runs, ends[::_SHELLS]
 
 
 @inline
-def _within(planes: Array, x: float, y: float, z: float, half: float, margin: float) -> bool:
-    """Whether a cube with a margin round it reaches the positive side of every plane."""
+def _within(planes: Array, x: float, y: float, z: float, half: float) -> bool:
+    """Whether a cube reaches the positive side of every plane."""
     for plane in range(len(planes)):
         a, b, c = planes[plane, 0], planes[plane, 1], planes[plane, 2]
-        if a * x + b * y + c * z + planes[plane, 3] + (abs(a) + abs(b) + abs(c)) * half < -margin:
+        if a * x + b * y + c * z + planes[plane, 3] + (abs(a) + abs(b) + abs(c)) * half < 0:
             return False
     return True
 
@@ -127,18 +148,15 @@ def _first_of_rank(floats: NDArray[np.float32], lo: int, hi: int, rank: float) -
 
 
 @inline
-def _add(
-    runs: NDArray[np.float32],
-    whole: NDArray[np.int32],
-    ends: NDArray[np.int64],
-    group: int,
-    first: int,
+def _pick(
+    picks: NDArray[np.int32],
     count: int,
-    rows: Array,
+    group: int,
+    distance_m: float,
     batch: int,
-) -> None:
-    if len(runs):
-        whole[ends[group], 0], whole[ends[group], 1] = first, count
-        for column in range(4):
-            runs[ends[group], 2 + column] = rows[batch, VISIBILITY + column]
-    ends[group] += 1
+    lo: int,
+    hi: int,
+) -> int:
+    shell = group * _SHELLS + min(int(3 * math.log2(1 + distance_m)), _SHELLS - 1)
+    picks[count, 0], picks[count, 1], picks[count, 2], picks[count, 3] = shell, batch, lo, hi
+    return count + 1

@@ -43,10 +43,12 @@ def place(
     world: "World",
     tiles: Sequence[tuple[TileKey, TileMesh]],
     share: Callable[[int, int], float] = lambda scatter, lod: 1.0,
+    pause: Callable[[], object] = lambda: None,
 ) -> list[list[Transforms]]:
     """For each tile and each of `world.props`, the transforms in order of rank.
 
-    `share(index of the scatter, lod)` leaves out those of that rank and above.
+    `share(index of the scatter, lod)` leaves out those of that rank and above. `pause` is called
+    between short stretches of Python, and may hold this thread back in favour of another.
     """
     placed = [[NO_TRANSFORMS] * len(world.props) for _ in tiles]
     floors = functools.cache(lambda tile: Floors(*tiles[tile], world.voxel_size))
@@ -55,10 +57,12 @@ def place(
         shares = {lod: share(index, lod) for lod in {key.lod for key, _ in tiles}}
         for tile, (key, _) in enumerate(tiles):
             if density_m2 := placer.density_on(key, world.voxel_size, shares[key.lod]):
+                pause()
                 waiting.append(floors(tile).sites(placer.salt, density_m2, tile))
                 count += len(waiting[-1])
             if count > (_SITES_AT_ONCE if tile + 1 < len(tiles) else 0):
-                for owner, transforms in placer.place(world, np.concatenate(waiting)).items():
+                found = placer.place(world, np.concatenate(waiting), pause)
+                for owner, transforms in found.items():
                     placed[owner][index] = transforms
                 waiting, count = [], 0
     return placed
@@ -88,19 +92,30 @@ class _Placer:
         wanted = self._scatter.density / HECTARE_M2 * share
         return float(min(wanted, limits.MAX_PROPS_PER_TILE / width_m**2))
 
-    def place(self, world: "World", sites: Array) -> dict[int, Transforms]:
+    def place(
+        self, world: "World", sites: Array, pause: Callable[[], object]
+    ) -> dict[int, Transforms]:
         """By the number of the tile."""
-        solid = functools.partial(world.evaluate, world.solid)
+
+        def solid(points: Array) -> Array:
+            values = world.evaluate(world.solid, points)
+            pause()
+            return values
+
         chances = _mask(world, self._early, sites[:, :3])
         sites, chances = _kept(sites[:, _CHANCE] < chances, sites, chances)
+        if not len(sites):
+            return {}
         feet = sites[:, :3].copy()
         feet[:, 2] = footing.floors_near(solid, feet, sites[:, CELL], world.voxel_size)
         sites, chances, feet = _kept(self._in_range(sites, feet), sites, chances, feet)
         normals = footing.normals_at(solid, feet, max(world.voxel_size, 0.05 * self._height_m))
         chances *= self._suitability(world, feet, normals)
+        pause()
         columns = _kept(sites[:, _CHANCE] < chances, sites, chances, feet, normals)
         sites, chances, feet, normals = _kept(self._clear(world, columns[2]), *columns)
 
+        pause()
         order = np.lexsort([feet[:, 2], sites[:, THRESHOLD], sites[:, TILE]])
         transforms = self._transforms(world, sites, chances, feet, normals)[order]
         tiles, firsts = np.unique(sites[order, TILE].astype(int), return_index=True)

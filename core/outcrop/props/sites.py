@@ -98,7 +98,7 @@ def _sites(
                     if height == -1:
                         continue
                     if count == len(sites):
-                        sites = _doubled(sites)
+                        sites = doubled(sites)
                     sites[count, X], sites[count, Y], sites[count, Z] = x, y, z0 + height * cell_m
                     sites[count, CELL], sites[count, TILE] = cell_m, tile
                     sites[count, THRESHOLD] = threshold
@@ -139,9 +139,10 @@ def _height(
 
 
 @kernel
-def _doubled(sites: Array) -> Array:
-    larger = np.empty((2 * len(sites), COLUMNS))
-    for row in range(len(sites)):
-        for column in range(COLUMNS):
-            larger[row, column] = sites[row, column]
+def doubled(table: np.ndarray) -> np.ndarray:
+    """A copy with room for as many rows again."""
+    larger = np.empty((2 * len(table), table.shape[1]), table.dtype)
+    for row in range(len(table)):
+        for column in range(table.shape[1]):
+            larger[row, column] = table[row, column]
     return larger

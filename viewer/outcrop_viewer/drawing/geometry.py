@@ -4,14 +4,12 @@ Lighting a buffer costs the same however small the triangles are, and leaves thi
 that drawing order hardly matters. Anything else that is drawn into the buffer is lit like the rest.
 """
 
-from collections.abc import Iterator
-
 import moderngl
 import numpy as np
 
 from outcrop_viewer.drawing.batch import Part, Selection
 from outcrop_viewer.drawing.gl import CLIP_DISTANCE, Device, Owner, set_uniforms
-from outcrop_viewer.drawing.lens import Array, Lens, clip_planes
+from outcrop_viewer.drawing.lens import Array, Lens, Slab, clip_planes
 from outcrop_viewer.drawing.prop_pass import PropPass
 from outcrop_viewer.drawing.settings import Size, ViewMode
 from outcrop_viewer.drawing.stage import Frame
@@ -60,16 +58,16 @@ class GeometryPass:
             "geometry.vert", "geometry.frag", LAYERS=len(target.paint)
         )
         set_uniforms(self._program, frame.tile_uniforms)
-        if frame.settings.mode is not ViewMode.WIREFRAME:
-            drawn = self._draw_slabs(frame, lens)
-            if frame.settings.shows_props:
-                self._props.draw(target, frame, lens, self._slabs(frame, lens), lit=lit)
-            return drawn
-        context.polygon_offset = (1, 1)
-        self._draw_slabs(frame, lens)
-        context.polygon_offset, context.wireframe = (0, 0), True
-        drawn = self._draw_slabs(frame, lens, edges=True)
+        slabs = _slabs(frame, lens)
+        if frame.settings.mode is ViewMode.WIREFRAME:
+            context.polygon_offset = (1, 1)
+            self._draw_slabs(frame, slabs)
+            context.polygon_offset, context.wireframe = (0, 0), True
+        drawn = self._draw_slabs(frame, slabs, edges=context.wireframe)
         context.wireframe = False
+        if frame.settings.shows_props:
+            self._props.draw(target, frame, lens, slabs, lit=lit)
+        self._device.depth_range(0, 1)
         return drawn
 
     def draw_mirrored(self, target: GeometryBuffer, frame: Frame, lens: Lens) -> None:
@@ -81,26 +79,26 @@ class GeometryPass:
         context.disable_direct(CLIP_DISTANCE)
         context.front_face = "ccw"
 
-    def _draw_slabs(self, frame: Frame, lens: Lens, edges: bool = False) -> Selection:
+    def _draw_slabs(self, frame: Frame, slabs: list[Slab], edges: bool = False) -> Selection:
         drawn = np.zeros(len(frame.batch.serials), bool)
-        for to_clip, planes in self._slabs(frame, lens):
-            set_uniforms(self._program, {"edges": edges, "floor_m": -planes[-1, 3]})
+        set_uniforms(self._program, {"edges": edges, "floor_m": -slabs[0].planes[-1, 3]})
+        for to_clip, planes, depth_range in slabs:
             selection = frame.batch.within(frame.eye_m, planes)
+            self._device.depth_range(*depth_range)
             self._draw_parts(frame, to_clip, selection)
             drawn |= selection
         return drawn
-
-    def _slabs(self, frame: Frame, lens: Lens) -> Iterator[tuple[Array, Array]]:
-        """Set each slab's depth range, and yield its matrix and planes. The last is the floor."""
-        floor_m = lens.position_m[2] / 2 or _NO_FLOOR_M
-        for slab_voxels, depth_range in _SLABS:
-            to_clip = lens.to_clip(*np.multiply(slab_voxels, frame.stage.voxel_size))
-            self._device.depth_range(*depth_range)
-            yield to_clip, np.vstack([clip_planes(to_clip), [0, 0, 1, -floor_m]])
-        self._device.depth_range(0, 1)
 
     def _draw_parts(self, frame: Frame, to_clip: Array, selection: Selection) -> None:
         set_uniforms(self._program, {"to_clip": to_clip.T})
         for part in Part:
             set_uniforms(self._program, {"part": part})
             self._tiles.draw(self._program, frame.batch.ranges(part, selection))
+
+
+def _slabs(frame: Frame, lens: Lens) -> list[Slab]:
+    floor, slabs = [0, 0, 1, -(lens.position_m[2] / 2 or _NO_FLOOR_M)], []
+    for slab_voxels, depth_range in _SLABS:
+        to_clip = lens.to_clip(*np.multiply(slab_voxels, frame.stage.voxel_size))
+        slabs.append(Slab(to_clip, np.vstack([clip_planes(to_clip), floor]), depth_range))
+    return slabs

@@ -50,6 +50,14 @@ class Lens(NamedTuple):
         return matrix
 
 
+class Slab(NamedTuple):
+    """The part of a lens's view that has one range of the depth buffer."""
+
+    to_clip: Array
+    planes: Array  # Round it, facing inward. The last is a mirror's floor.
+    depth_range: tuple[float, float]
+
+
 def clip_planes(to_clip: Array) -> Array:
     """The six planes that bound a matrix's view, facing inward. The near plane is the last."""
     return np.concatenate([to_clip[3] - to_clip[:3], to_clip[3] + to_clip[:3]])

@@ -5,6 +5,7 @@ and hold its colours, normals and depths. So a far instance is one quad, and is 
 """
 
 import math
+import struct
 
 import moderngl
 import numpy as np
@@ -12,13 +13,15 @@ from numpy.typing import NDArray
 
 from outcrop.props.culling import PICTURES_PER_RUN, RUN
 from outcrop.props.shape import Shape
-from outcrop_viewer.drawing.gl import Device, Owner, Uniforms, set_uniforms
+from outcrop_viewer.drawing.gl import Device, Owner, set_uniforms
 
 VIEWS = {"COLUMNS": 8, "ROWS": 4}
+UNITS = {"textures": 1, "colours": 2, "forms": 3}
 
 _ROW_RAD = math.pi / 8  # As in prop_views.glsl.
 _MARGIN = 1.04
-_SMALLEST_PICTURE = 4  # Texels, in the last mipmap.
+_LAST_MIPMAP = 5  # Any coarser would run the pictures together.
+_FILTER = moderngl.LINEAR_MIPMAP_NEAREST, moderngl.LINEAR
 _VERTEX = (("3f4", 0, 0), ("3f4", 1, 12), ("3f4", 2, 24), ("4f4", 3, 36))  # With place, offset.
 _RUN = (("2i4", 5, 0), ("4f4", 6, 8))
 
@@ -62,30 +65,36 @@ class PropMesh(Owner):
         """`number` tells it apart from the other meshes that are drawn with it."""
         super().__init__()
         self.number, context = number, device.context
-        self.mesh = self.own(Geometry(device, shape.vertices, _VERTEX, shape.triangles))
-        self.quads = self.own(Geometry(device, *_quads()))
+        self._mesh = self.own(Geometry(device, shape.vertices, _VERTEX, shape.triangles))
+        self._quads = self.own(Geometry(device, *_quads()))
         layers, side = shape.textures.shape[:2]
         textures = self.own(context.texture_array((side, side, layers), 4, shape.textures.data))
         textures.build_mipmaps()
-        size = VIEWS["COLUMNS"] * picture_texels, VIEWS["ROWS"] * picture_texels
+        textures.filter = _FILTER
+        # As many texels as a square picture, in the proportions of the shape.
+        stretch = np.clip(2 * shape.radius, 1 / 4, 4) ** np.array([0.5, -0.5])
+        width, height = (32 * np.ceil(picture_texels * stretch / 32).astype(int)).tolist()
+        size = VIEWS["COLUMNS"] * width, VIEWS["ROWS"] * height
         colours, forms = (self.own(context.texture(size, 4)) for _ in range(2))
         device.check_memory("the pictures of a prop", "Lower the quality.")
+        self._textures = textures, colours, forms
+        self._block = self.own(context.buffer(_uniform_block(shape)))
+        self.bulk = float(
+            np.linalg.norm(shape.vertices["position"], axis=1).max()
+        )  # From its foot.
+        self._take_pictures(device, colours, forms)
 
-        points = shape.vertices["position"].astype(float)
-        self.bulk = float(np.linalg.norm(points, axis=1).max())  # Round the foot.
-        self.uniforms: Uniforms = {
-            "textures": textures,
-            "colours": colours,
-            "forms": forms,
-            "finish": shape.finish,
-            "spread": float(shape.leafy),
-            "tinted": float(not shape.leafy),
-            **_framing(points),
-        }
-        self._take_pictures(device, colours, forms, picture_texels)
+    def draw(self, program: moderngl.Program, runs: NDArray[np.void], *, far: bool) -> int:
+        """Draw with a program that was given `UNITS`, and return how many triangles that took."""
+        self._block.bind_to_uniform_block(0)
+        for unit in (2, 3) if far else (1,):
+            self._textures[unit - 1].use(unit)
+        geometry = self._quads if far else self._mesh
+        geometry.draw(program, runs)
+        return geometry.triangles * len(runs)
 
     def _take_pictures(
-        self, device: Device, colours: moderngl.Texture, forms: moderngl.Texture, texels: int
+        self, device: Device, colours: moderngl.Texture, forms: moderngl.Texture
     ) -> None:
         context, studio = device.context, Owner()
         depth = studio.own(context.depth_renderbuffer(colours.size))
@@ -95,13 +104,14 @@ class PropMesh(Owner):
         framebuffer.clear()
         context.enable_only(moderngl.DEPTH_TEST)
         program = device.program("prop_bake.vert", "prop_bake.frag", **VIEWS)
-        set_uniforms(program, self.uniforms)
-        self.mesh.draw(program, np.zeros(math.prod(VIEWS.values()), RUN))
+        set_uniforms(program, UNITS)
+        self.draw(program, np.zeros(math.prod(VIEWS.values()), RUN), far=False)
         studio.release()
         if before:
             before.use()
         for texture in (colours, forms):
-            texture.build_mipmaps(0, int(math.log2(texels / _SMALLEST_PICTURE)))
+            texture.build_mipmaps(0, _LAST_MIPMAP)
+            texture.filter = _FILTER
 
 
 def _quads() -> tuple[np.ndarray, tuple[tuple[str, int, int], ...], NDArray[np.int64]]:
@@ -110,13 +120,15 @@ def _quads() -> tuple[np.ndarray, tuple[tuple[str, int, int], ...], NDArray[np.i
     return np.array(corners, np.int32), (("3i4", 0, 0),), triangles.reshape(-1, 3).astype(int)
 
 
-def _framing(points: NDArray[np.float64]) -> Uniforms:
-    """For prop_views.glsl: the least frames that hold the shape, from whichever side."""
-    radii, heights = np.hypot(points[:, 0], points[:, 1]), points[:, 2] - 0.5
+def _uniform_block(shape: Shape) -> bytes:
+    """For prop_shape.glsl. The spans are the least that hold the shape, from whichever side."""
+    x, y, z = shape.vertices["position"].T
+    radii, heights = np.hypot(x, y) * _MARGIN, (z - 0.5) * _MARGIN
     elevations = np.arange(VIEWS["ROWS"])[:, None] * _ROW_RAD
     up, out = heights * np.cos(elevations), radii * np.sin(elevations)
-    return {
-        "radius": float(radii.max()) * _MARGIN,
-        "bulk": float(np.hypot(radii, heights).max()) * _MARGIN,
-        "spans": np.column_stack([(up - out).min(axis=1), (up + out).max(axis=1)]) * _MARGIN,
-    }
+    spans = np.zeros((VIEWS["ROWS"], 4), np.float32)
+    spans[:, 0], spans[:, 1] = (up - out).min(axis=1), (up + out).max(axis=1)
+    sizes = radii.max(), np.hypot(radii, heights).max()
+    return spans.tobytes() + struct.pack(
+        "4fi12x", *sizes, shape.leafy, not shape.leafy, shape.finish
+    )

@@ -13,9 +13,9 @@ import numpy as np
 from outcrop.props import culling
 from outcrop.props.shape import Shape
 from outcrop_viewer.drawing.gl import DEPTH_CLAMP, Device, Uniforms, set_uniforms
-from outcrop_viewer.drawing.lens import Array, Lens, clip_planes
+from outcrop_viewer.drawing.lens import Array, Lens, Slab, clip_planes
 from outcrop_viewer.drawing.prop_batches import InstancePool, PropBatch
-from outcrop_viewer.drawing.prop_meshes import VIEWS, PropMesh
+from outcrop_viewer.drawing.prop_meshes import UNITS, VIEWS, PropMesh
 from outcrop_viewer.drawing.stage import Frame
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 _SHADERS = ("prop_mesh", "prop_picture")
 _LEAST_SHADOW_TEXELS = 1.5  # Lower props cast no shadow in a map.
-_MESH_SHADOW_TEXEL_M = 0.2  # In coarser maps, pictures cast every shadow.
+_MESH_SHADOW_TEXEL_M = 0.1  # In coarser maps, pictures cast every shadow.
 _EYE_STEPS = 32  # A map is drawn again when the eye has moved by its radius over this.
 
 
@@ -66,11 +66,11 @@ class PropPass:
         target: "GeometryBuffer",
         frame: Frame,
         lens: Lens,
-        slabs: Iterable[tuple[Array, Array]],
+        slabs: Iterable[Slab],
         *,
         lit: bool,
     ) -> None:
-        """Add to a buffer that is bound, once for each matrix and its planes."""
+        """Add to a buffer that is bound, a slab at a time."""
         if not len(self._rows):
             return
         self._device.context.enable_only(moderngl.DEPTH_TEST)
@@ -80,7 +80,8 @@ class PropPass:
         if target.paint:
             framebuffer.color_mask = (*masks[:2], *[(False,) * 4] * len(target.paint))
         defines = {"SHADOW": 0, "LIT": lit, "SAMPLES": target.samples}
-        for to_clip, planes in slabs:
+        for to_clip, planes, depth_range in slabs:
+            self._device.depth_range(*depth_range)
             view = {"to_clip": to_clip.T, "lens": (*lens.position_m, 1), "floor_m": -planes[-1, 3]}
             self._draw_runs(frame.eye_m, planes, view, defines)
         if target.paint:
@@ -135,6 +136,7 @@ class PropPass:
         metre, offset_m = np.divmod(eye_m, 1)
         view = {
             **view,
+            **UNITS,
             "eye_metre": tuple(map(int, metre)),
             "eye_offset_m": offset_m,
             "mesh_reach": mesh_reach,
@@ -143,14 +145,11 @@ class PropPass:
         for far, shader in enumerate(_SHADERS):
             program = None
             for mesh in meshes:
-                start, stop = starts[2 * mesh.number + far :][:2]
+                start, stop = starts[2 * mesh.number + far], starts[2 * mesh.number + far + 1]
                 if start < stop:
                     if program is None:
                         vertex, fragment = f"{shader}.vert", f"{shader}.frag"
                         program = self._device.program(vertex, fragment, **defines, **VIEWS)
                         set_uniforms(program, view)
-                    geometry = mesh.quads if far else mesh.mesh
-                    set_uniforms(program, mesh.uniforms)
-                    geometry.draw(program, runs[start:stop])
-                    triangles += geometry.triangles * (stop - start)
+                    triangles += mesh.draw(program, runs[start:stop], far=bool(far))
         return triangles

@@ -7,6 +7,7 @@ Call from the render thread. This module only joins the parts.
 
 import contextlib
 import math
+import threading
 import time
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -29,14 +30,16 @@ from outcrop_viewer.drawing.settings import Quality, RenderSettings
 from outcrop_viewer.drawing.store import GpuTiles
 
 ALLOWANCES = {
-    Quality.LOW: Allowance(2.0, 150_000, 16, 6_000, 128),
+    Quality.LOW: Allowance(1.4, 80_000, 16, 3_000, 144),
     Quality.MEDIUM: Allowance(4.5, 1_000_000, 45, 60_000, 128),
     Quality.HIGH: Allowance(7.0, 2_500_000, 80, 200_000, 256),
 }
 
-_FRAME_SHARE = 0.03
-# The least time from one placement to the next: of a whole view, and of one that is catching up.
-_REST_S, _PATIENCE_S = 0.1, 0.5
+_FRAME_SHARE = 0.02
+_GIVING_WAY_S = 0.15  # For each job. Then it runs regardless, or busy frames would starve it.
+# One job for many tiles costs little more than for a few, so jobs rest for so many times their own
+# length. The longest rest is also how long they wait for a view that is catching up.
+_REST, _LONGEST_REST_S = 40, 0.5
 
 
 class _Rules(NamedTuple):
@@ -50,6 +53,7 @@ class _Rules(NamedTuple):
 class _Placed(NamedTuple):
     visibilities: list[Visibility]
     transforms: dict[int, list[Transforms]]  # By the tile's serial.
+    work_s: float
 
 
 class Props:
@@ -64,7 +68,18 @@ class Props:
         self._aimed: Tiles | None = None
         self._keys: dict[int, TileKey] = {}  # Of the tiles that are being placed.
         self._visibilities: list[Visibility] = []
-        self._begun_s = math.inf
+        self._begun_s, self._rest_s, self._was_whole = -math.inf, 0.0, False
+        self._free_to_run = threading.Event()
+        self._free_to_run.set()
+
+    @contextlib.contextmanager
+    def giving_way(self) -> Iterator[None]:
+        """Hold placement back while the block runs. It would take the GIL at every GL call."""
+        self._free_to_run.clear()
+        try:
+            yield
+        finally:
+            self._free_to_run.set()
 
     def follow(
         self,
@@ -75,18 +90,15 @@ class Props:
         frame_s: float,
     ) -> None:
         """Do one live frame's share, without waiting. Nothing starts before a view is whole."""
-        rules = _rules(world, settings, streaming)
         try:
             self._advance(frame_s * _FRAME_SHARE)
         except OutcropError as error:
             self.error = error
-        rested_s = time.perf_counter() - self._begun_s
-        due = (
-            not 0 <= rested_s < _REST_S
-            if view.reached is Milestone.FULL
-            else rested_s > _PATIENCE_S
-        )
-        if due and settings.shows_props and not (self.error and rules == self._rules):
+        whole, rules = view.reached is Milestone.FULL, _rules(world, settings, streaming)
+        self._was_whole |= whole
+        due = time.perf_counter() - self._begun_s > (self._rest_s if whole else _LONGEST_REST_S)
+        failed = self.error and rules == self._rules
+        if self._was_whole and due and settings.shows_props and not failed:
             self._begin(rules, view)
 
     @contextlib.contextmanager
@@ -128,7 +140,7 @@ class Props:
         keys = [TileKey(*key) for key in records["key"][slots].tolist()]
         self._keys = dict(zip(missing, keys, strict=True))
         tiles = [(key, self._tiles.meshes[slot]) for key, slot in zip(keys, slots, strict=True)]
-        self._job = self._threads.submit(_place, rules, missing, tiles)
+        self._job = self._threads.submit(_place, rules, missing, tiles, self._free_to_run)
 
     def _advance(self, budget_s: float) -> None:
         """With no limit, wait for the job. After a failure there are no props until the next."""
@@ -136,7 +148,8 @@ class Props:
         try:
             if self._job and (budget_s == math.inf or self._job.done()):
                 job, self._job = self._job, None
-                self._visibilities, transforms = job.result()
+                self._visibilities, transforms, work_s = job.result()
+                self._rest_s = min(_REST * work_s, _LONGEST_REST_S)
                 self.planner.take(transforms)
             self.planner.spend(self._make, budget_s)
         except OutcropError:
@@ -180,13 +193,25 @@ def _rules(world: World, settings: RenderSettings, streaming: StreamSettings) ->
     return _Rules(world, ALLOWANCES[settings.quality], streaming.clip_radius)
 
 
-def _place(rules: _Rules, serials: list[int], tiles: list[tuple[TileKey, TileMesh]]) -> _Placed:
+def _place(
+    rules: _Rules, serials: list[int], tiles: list[tuple[TileKey, TileMesh]], free: threading.Event
+) -> _Placed:
     """Each tile gets all that can show on it, from wherever its LOD is wanted."""
-    world, allowance, clip_radius = rules
+    (world, allowance, clip_radius), started_s = rules, time.thread_time()
     visibilities = [Visibility.of(scatter, allowance) for scatter in world.props]
+
+    patience_s = _GIVING_WAY_S
+
+    def pause() -> None:
+        nonlocal patience_s
+        if patience_s > 0 and not free.is_set():
+            began_s = time.perf_counter()
+            free.wait(patience_s)
+            patience_s -= time.perf_counter() - began_s
 
     def share(scatter: int, lod: int) -> float:
         nearest_m = clip_radius * (CELLS << lod) / 2 * world.voxel_size if lod else 0
         return visibilities[scatter].share(nearest_m)
 
-    return _Placed(visibilities, dict(zip(serials, place(world, tiles, share), strict=True)))
+    transforms = dict(zip(serials, place(world, tiles, share, pause), strict=True))
+    return _Placed(visibilities, transforms, time.thread_time() - started_s)

@@ -72,13 +72,14 @@ class Scene:
     ) -> FrameStats:
         """Stream without waiting, unless `frozen`, and draw. Changes fade in, and shadows lag."""
         started = time.perf_counter()
-        self.advance(camera, frozen, feet=feet, upto=upto)
-        now = time.perf_counter()
-        frame_s = min(now - self._framed_s, _SLOWEST_FRAME_S)
-        self._finish_some(camera, size, settings, frame_s)
-        self._framed_s = now
-        stats = self.renderer.draw(camera, size, settings, time_s, live=True)
-        self.props.follow(self.world, self.view, settings, self._streaming, frame_s)
+        with self.props.giving_way():
+            self.advance(camera, frozen, feet=feet, upto=upto)
+            now = time.perf_counter()
+            frame_s = min(now - self._framed_s, _SLOWEST_FRAME_S)
+            self._finish_some(camera, size, settings, frame_s)
+            self._framed_s = now
+            stats = self.renderer.draw(camera, size, settings, time_s, live=True)
+            self.props.follow(self.world, self.view, settings, self._streaming, frame_s)
         return stats._replace(stream_ms=(now - started) * 1e3)
 
     def advance(
