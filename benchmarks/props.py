@@ -1,7 +1,10 @@
 """Print the table of docs/props.md: what props cost, beside the same frames without them.
 
 python benchmarks/props.py [--rounds 5] [materializing placing frames]
-GALLIUM_NOOP=1 python benchmarks/props.py flight    # Mesa draws nothing: the Python side alone.
+GALLIUM_NOOP=1 GALLIUM_THREAD=0 python benchmarks/props.py flight
+
+With the first variable Mesa draws nothing, which leaves the Python side of a frame. Without the
+second, Mesa 22 then crashes when a buffer is written again.
 """
 
 import argparse
@@ -67,17 +70,17 @@ def frames(rounds: int) -> Rows:
             "over a forest": above(scene.world, -900, 1900, 60),
         }.items():
             scene.settle(camera)
-            found = []
-            for props in (True, False):
+            seconds: dict[bool, list[float]] = {True: [], False: []}
+            for props in [True, False] * rounds:
                 settings = RenderSettings(quality=Quality.LOW, props=props)
                 scene.still(camera, SIZE, settings)
-                seconds = []
-                for yaw in np.linspace(0, 360, 2 * rounds, endpoint=False):
-                    began = time.perf_counter()
+                scene.renderer.context.finish()
+                began = time.perf_counter()
+                for yaw in range(0, 360, 90):
                     scene.frame(camera._replace(yaw=yaw), SIZE, settings, 0)
                     scene.renderer.context.finish()
-                    seconds.append(time.perf_counter() - began)
-                found.append(f"{1 / np.mean(seconds):.1f}")
+                seconds[props].append((time.perf_counter() - began) / 4)
+            found = [f"{1 / np.median(times):.1f}" for times in seconds.values()]
             yield f"Frames a second on `low`, {place_name}", "{} ({} without props)".format(*found)
 
 

@@ -1,6 +1,7 @@
 // The light that leaves the ground.
 
 #include "air.glsl"
+#include "kinds.glsl"
 #include "materials.glsl"
 #include "prop_light.glsl"
 #include "relief.glsl"
@@ -40,11 +41,15 @@ vec3 ground_colour(vec3 position, vec3 ray, Surface surface, Paint paint, out fl
     bool is_cap = surface.part == PART_CAP || (capped && surface.part == PART_SKIRT && normal.z < 0.0);
 
     open = openness(position, normal, slack_m);
+#if KIND == KIND_PLANT
+    Material material = Material(prop_albedo(surface), normal, 0.0);
+#else
     Material material = material_at(position, true_normal(position, normal, surface.lod), paint, is_cap, open, pixel_m);
 #if INSPECTING
     material = inspected(material, surface, paint);
 #endif
     if (surface.part == PART_PROP) material = prop_material(material, position, surface, pixel_m);
+#endif
     // Bumps must not catch the sun on a face that is turned away from it.
     float facing = saturate(dot(material.normal, to_sun)) * saturate(dot(normal, to_sun) * 8.0 + 0.4);
     if (is_leaf(surface)) facing = leaf_facing(normal, ray, to_sun);

@@ -5,6 +5,8 @@
 #define KIND_SKY 0  // Nothing else.
 #define KIND_LAND 1  // Dry ground, well within the view.
 #define KIND_MIXED 2  // Anything.
+#define KIND_PLANT 3  // As land, but only props that take nothing from the ground's materials.
+#define ASHORE (KIND == KIND_LAND || KIND == KIND_PLANT)
 
 float depth_of_kind(int kind) {
     return float(kind + 1) / 8.0;

@@ -27,7 +27,7 @@ vec3 radiance(vec3 ray, float ground_m, Surface surface, Paint paint, vec3 backg
     }
 #endif
     colour = through_air(colour, vec3(0.0), ray, min(seen_m, 2.0 * reach_m), open);
-    return KIND == KIND_LAND ? colour : mix(colour, background, beyond_reach(ray * seen_m));
+    return ASHORE ? colour : mix(colour, background, beyond_reach(ray * seen_m));
 }
 
 // Samples of one smooth surface need lighting only once.
@@ -48,7 +48,7 @@ void main() {
 #if KIND == KIND_SKY
     vec3 colour = tone_map(sky(ray));
 #else
-    vec3 colour = vec3(0.0), background = KIND == KIND_LAND ? vec3(0.0) : sky(ray);
+    vec3 colour = vec3(0.0), background = ASHORE ? vec3(0.0) : sky(ray);
     int count = samples_to_light();
     for (int index = 0; index < count; index++) {
         Surface surface = surface_sample(index);

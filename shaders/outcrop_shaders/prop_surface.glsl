@@ -19,3 +19,8 @@ vec3 prop_albedo(Surface surface) {
 int prop_finish(Surface surface) {
     return int(surface.texel.w * 65535.0 + 0.5) >> 8;
 }
+
+bool has_own_colour(Surface surface) {
+    int finish = prop_finish(surface);
+    return surface.part == PART_PROP && (finish == FINISH_PLAIN || finish == FINISH_LEAF);
+}

@@ -25,6 +25,7 @@ class Allowance(NamedTuple):
     full_heights: float  # None is left out within this many of the greatest height,
     full_instances: int  # unless that would be more than this.
     picture_texels: int  # The side of each picture that stands in for the mesh.
+    turf: bool  # Whether there is any long grass.
 
 
 class Visibility(NamedTuple):

@@ -13,7 +13,7 @@ from outcrop_viewer.drawing.settings import LOD_COLOURS, ViewMode
 from outcrop_viewer.drawing.stage import Frame
 
 _LOD_COLOURS = np.array([linear(colour) for colour in LOD_COLOURS])
-_KINDS = 3  # See kinds.glsl.
+_KINDS = 4  # See kinds.glsl.
 _MODES = {f"MODE_{mode.name}": index for index, mode in enumerate(ViewMode)}
 
 

@@ -20,6 +20,7 @@ from outcrop.errors import OutcropError
 from outcrop.meshing.tile import CAP, CELLS, GROUND, TileKey, TileMesh
 from outcrop.props.placement import place
 from outcrop.props.planner import Cut, Planner
+from outcrop.props.shape import Finish
 from outcrop.props.transforms import Transforms
 from outcrop.props.visibility import Allowance, Visibility
 from outcrop.streaming.settings import StreamSettings
@@ -30,9 +31,9 @@ from outcrop_viewer.drawing.settings import Quality, RenderSettings
 from outcrop_viewer.drawing.store import GpuTiles
 
 ALLOWANCES = {
-    Quality.LOW: Allowance(1.4, 80_000, 16, 3_000, 144),
-    Quality.MEDIUM: Allowance(4.5, 1_000_000, 45, 60_000, 128),
-    Quality.HIGH: Allowance(7.0, 2_500_000, 80, 200_000, 256),
+    Quality.LOW: Allowance(1.4, 80_000, 16, 6_000, 144, turf=False),
+    Quality.MEDIUM: Allowance(4.5, 1_000_000, 45, 60_000, 160, turf=True),
+    Quality.HIGH: Allowance(7.0, 2_500_000, 80, 200_000, 208, turf=True),
 }
 
 _FRAME_SHARE = 0.02
@@ -210,6 +211,8 @@ def _place(
             patience_s -= time.perf_counter() - began_s
 
     def share(scatter: int, lod: int) -> float:
+        if world.props[scatter].prop.shape.finish is Finish.TURF and not allowance.turf:
+            return 0
         nearest_m = clip_radius * (CELLS << lod) / 2 * world.voxel_size if lod else 0
         return visibilities[scatter].share(nearest_m)
 
