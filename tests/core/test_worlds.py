@@ -21,7 +21,9 @@ def test_every_seed_spawns_on_dry_ground_with_a_view(name):
         assert any(hits), seed
 
 
-@pytest.mark.parametrize(("name", "voxel_size"), [*zip(worlds.NAMES, [0.25, 0.125] * 2, strict=True)])
+@pytest.mark.parametrize(
+    ("name", "voxel_size"), [*zip(worlds.NAMES, [0.25, 0.125] * 2, strict=True)]
+)
 def test_a_built_in_world_passes_the_audit_and_each_planted_fault_is_caught(name, voxel_size):
     result = audit.run(oc.load(name).replace(voxel_size=voxel_size), StreamSettings(clip_radius=2))
     assert result["passed"], audit.describe(result)
@@ -35,5 +37,5 @@ def test_the_audit_finds_a_false_hint_and_gives_a_camera_that_sees_it():
     finding = result["checks"][0]["findings"][0]
     camera = oc.Camera.parse(finding["camera"])
     assert not result["passed"]
-    assert np.linalg.norm(np.subtract(world.raycast(camera.eye, camera.forward).position, 9)) < 2.1
+    assert oc.World(oc.sphere((9, 9, 9), 2)).raycast(camera.eye, camera.forward).distance < 4
     assert f"--camera={camera}" in audit.describe(result)

@@ -9,18 +9,18 @@ home = oc.sqrt(oc.x**2 + (oc.y - 22) ** 2)
 away = oc.smoothstep(40, 170, home)
 rooms = oc.mix(home, oc.cellular2(230, seed=1) * 230, away)
 spikes = oc.smoothstep(0.4, 0, oc.cellular2(3.4, seed=2)) ** 2 * (oc.noise2(11, seed=3) + 0.15) * 8
-rough = oc.noise3(12, octaves=4, seed=4).at(oc.x, oc.y, oc.z * 1.8) * 4.5
+rough = oc.noise3(10, octaves=3, seed=4).at(oc.x, oc.y, oc.z * 1.8) * 4.5
 
 
 def level(height: float, seed: int) -> oc.Field:
     """Tunnels follow the zero lines of two noises, and so they wind and meet."""
-    first = oc.mix(oc.x - oc.y * 0.3 + 2, oc.noise2(300, octaves=3, seed=seed) * 190, away)
-    second = oc.mix(oc.x + oc.y * 0.5, oc.noise2(240, octaves=3, seed=seed + 1) * 150, away)
+    first = oc.mix(oc.x - oc.y * 0.3 + 2, oc.noise2(260, octaves=2, seed=seed) * 190, away)
+    second = oc.mix(oc.x + oc.y * 0.5, oc.noise2(200, octaves=2, seed=seed + 1) * 150, away)
     up = oc.z - height - oc.noise2(400, seed=seed + 2) * 26 * away
     tunnels = oc.sqrt(oc.minimum(abs(first), abs(second)) ** 2 + (up - 3) ** 2) - width
     chambers = oc.sqrt(rooms**2 + (up * 1.9 - 4) ** 2) - 31
     dripstone = oc.maximum(spikes, 0) * oc.smoothstep(2, 9, up)
-    floor = oc.noise2(9, octaves=3, seed=seed) * 1.3 + oc.curve(rooms, [(9, -3), (25, 1.2)])
+    floor = oc.noise2(9, octaves=3, seed=6) * 1.3 + oc.curve(rooms, [(9, -3), (25, 1.2)])
     return oc.intersection(
         oc.union(tunnels, chambers, smooth=5) + rough + dripstone, floor - up, smooth=2
     )

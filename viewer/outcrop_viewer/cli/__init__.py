@@ -17,7 +17,7 @@ import typer
 
 import outcrop
 from outcrop.errors import InputError, OutcropError
-from outcrop_viewer.cli import audit, bench, capture, doctor, record, render, view, worlds
+from outcrop_viewer.cli import audit, bench, capture, doctor, new, record, render, view, worlds
 from outcrop_viewer.cli.groups import Sectioned, with_groups
 
 COMMANDS = (
@@ -27,6 +27,7 @@ COMMANDS = (
     record.record,
     bench.bench,
     audit.audit,
+    new.new,
     worlds.worlds,
     doctor.doctor,
 )

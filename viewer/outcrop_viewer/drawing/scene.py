@@ -6,6 +6,7 @@ Render thread only. A scene owns its streamer and borrows the renderer.
 import math
 import time
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
@@ -30,6 +31,8 @@ from outcrop_viewer.drawing.stats import FrameStats
 
 # Look-only work in a live frame grows with the frame's time, so a slow one does not starve it.
 _PAINT_SHARE, _RELIEF_PAGES_PER_S, _SLOWEST_FRAME_S = 0.06, 400, 0.5
+_USUAL_LEVEL = StreamSettings().max_clip_level
+_REACH_ALTITUDES = 4  # The view reaches this many times as far as the eye is high.
 
 
 class Scene:
@@ -92,12 +95,14 @@ class Scene:
     ) -> None:
         """The first half of `frame`: choose its tiles, and draw nothing."""
         if not frozen:
+            self._climb(camera)
             self.view = self.streamer.update(camera.eye, feet=feet, upto=upto)
         serials, now_s = self.renderer.tiles.records["serial"], time.perf_counter()
         self.renderer.show(self._fades.advance(self.view.tiles, serials, now_s), self.stage(camera))
 
     def settle(self, camera: Camera, upto: Milestone = Milestone.FULL) -> None:
         """Stream until a milestone is reached. Raises the error of a job that failed."""
+        self._climb(camera)
         self.view = self.streamer.settle(camera.eye, upto)
 
     def still(
@@ -116,7 +121,6 @@ class Scene:
 
     def configure(self, streaming: StreamSettings) -> None:
         """Change the streamer's settings. The haze follows the edge of the view."""
-        self.streamer.configure(streaming)
         self._streaming = streaming
 
     def replace_world(self, world: World, *, held: bool = False) -> None:
@@ -144,6 +148,20 @@ class Scene:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _climb(self, camera: Camera) -> None:
+        """Add LODs as the eye rises, unless fewer than usual were asked for."""
+        settings, needed_m = (
+            self._streaming,
+            _REACH_ALTITUDES * (camera.z - (self.world.water or 0)),
+        )
+        levels = range(_USUAL_LEVEL, limits.MAX_LOD)
+        while settings.max_clip_level in levels and self._reach_m(settings) < needed_m:
+            settings = replace(settings, max_clip_level=settings.max_clip_level + 1)
+        self.streamer.configure(settings)
+
+    def _reach_m(self, settings: StreamSettings) -> float:
+        return (settings.clip_radius * CELLS << settings.max_clip_level) * self.view.voxel_size
 
     def _repaint(self) -> None:
         self._painter, self.paint_error = Painter(self.renderer.tiles, self.world, self._map), None
@@ -179,8 +197,8 @@ class Scene:
         return relief
 
     def stage(self, camera: Camera) -> Stage:
-        world, voxel_size, streaming = self.world, self.view.voxel_size, self._streaming
-        reach_m = (streaming.clip_radius * CELLS << streaming.max_clip_level) * voxel_size
+        world, voxel_size = self.world, self.view.voxel_size
+        reach_m = self._reach_m(self.streamer.settings)
         # Until the first tile shows, the kernels that evaluate a mask may still be compiling.
         submerged = bool(len(self.view.tiles.keys) and under_water(world, [camera.eye])[0])
         capped, paint = world.cap is not None, self._painter.channels.uniforms

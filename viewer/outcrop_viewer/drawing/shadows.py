@@ -115,7 +115,7 @@ class Shadows(Owner):
         to_clip[:3] = np.column_stack([axes, axes @ frame.eye_m - centre_m]) / radius_m
         to_clip[2] *= -1
         casters = batch.within(frame.eye_m, clip_planes(to_clip)[:-1]) & batch.current
-        if shadow_map is not self._sky[self._preset.sky_directions]:  # `hollowness` reads all of it.
+        if shadow_map is not self._sky[self._preset.sky_directions]:  # `hollowness` needs all.
             casters &= batch.widths_m >= min(radius_m * _SMALLEST_CASTER, frame.stage.reach_m / 64)
         triangles = int(batch.tile_triangles[casters].sum())
         # The sky's maps would take a forest for a cave.
@@ -141,9 +141,11 @@ class Shadows(Owner):
         closed = not frame.stage.capped
         context.enable_only(moderngl.DEPTH_TEST | (moderngl.CULL_FACE if closed else 0))
         context.enable_direct(DEPTH_CLAMP)
+        context.front_face = "cw"  # The axes face the light, so its view is a mirror image.
         set_uniforms(self._program, {**frame.tile_uniforms, "to_clip": to_clip.T})
         for part in (Part.GROUND, Part.SKIRT) if closed else (Part.GROUND,):
             self._tiles.draw(self._program, frame.batch.ranges(part, casters))
+        context.front_face = "ccw"
         context.disable_direct(DEPTH_CLAMP)
 
 

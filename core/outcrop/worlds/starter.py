@@ -1,0 +1,26 @@
+"""My world. Change a number and save: the window follows."""
+
+import outcrop as oc
+
+# Metres, with z up. A param is a slider in the World panel.
+height = oc.param("height", 1300, 0, 2500)
+
+# A height for each x and y: hills 3 km across, cut by gullies, and level near the sea.
+hills = oc.noise2(3000, octaves=9, eroded=1.2)
+ground = oc.curve(hills, [(-0.6, -0.1), (-0.1, 0), (0.1, 0.1), (0.7, 0.9)]) * height
+
+# A solid is rock wherever it is below 0. Noise in 3D makes crags and overhangs.
+rock = oc.z - ground + oc.noise3(40, octaves=4) * 4
+
+# Shapes combine. This one is a tunnel.
+tunnel = oc.capsule((0, 40, 30), (0, 400, 10), 7)
+
+# `show` offers any field as a colour map, in the Fields panel.
+woods = oc.show("woods", oc.smoothstep(0, 0.15, oc.noise2(500, octaves=3, seed=1)))
+
+world = oc.World(
+    oc.difference(rock, tunnel, smooth=2),
+    water=0,
+    look=oc.Look(snow_line=480, grass_line=380),
+    props=[oc.scatter(oc.conifer(), height=(5, 330), where=woods), oc.scatter(oc.boulder())],
+)

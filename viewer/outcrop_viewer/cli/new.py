@@ -1,0 +1,24 @@
+"""`outcrop new`."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from outcrop import files, worlds
+from outcrop.errors import InputError
+from outcrop_viewer.cli.options import Json, report
+
+
+def new(
+    path: Annotated[Path, typer.Argument(metavar="F.py", help="The file to make.")],
+    json: Json = False,
+) -> None:
+    """Write a short, commented world to start from."""
+    if files.writable("the new world", path, ".py").exists():
+        raise InputError(f"{path} exists already: choose another name")
+    with files.whole(path) as draft:
+        draft.write_bytes(worlds.path_of("starter").read_bytes())
+    words = f"Wrote {path}. Open it with: outcrop {shlex.quote(str(path))}"
+    report(json, {"file": str(path)}, words)
