@@ -14,9 +14,9 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager
 
 import numpy as np
-from measuring import machine, medians, reference, table, timed
 
 import outcrop as oc
+from measuring import machine, medians, reference, table, timed
 from outcrop.meshing.tile import TileKey
 from outcrop.props.placement import place
 from outcrop.props.transforms import TRANSFORM
@@ -87,7 +87,9 @@ def frames(rounds: int) -> Rows:
 def flight(_: int) -> Rows:
     for quality in Quality:
         with forest(quality) as scene:
-            found = [f"{fly(scene, RenderSettings(quality=quality, props=p)):.1f}" for p in (True, False)]
+            found = [
+                f"{fly(scene, RenderSettings(quality=quality, props=p)):.1f}" for p in (True, False)
+            ]
         yield f"A frame in flight on `{quality}`, p95", "{} ms ({} without props)".format(*found)
 
 

@@ -40,5 +40,7 @@ Instance instance_at(int index) {
     float own_end_m = full_m * inversesqrt(mix(last, 1.0, intBitsToFloat(metre.w)));
     it.scale *= clamp((1.0 - distance_m / own_end_m) * end_m / visibility.w, 0.0, 1.0);
     it.scale *= pow(vec3(clamp(distance_m / full_m, 1.0, 4.0)), vec3(0.6, 0.6, 0.2) * spread);
+    // From high above, it is their shadows that make woods dark, and no map resolves those.
+    it.scale.xy *= 1.0 + spread * smoothstep(0.4, 1.2, distance_m / full_m) * max(-it.foot.z / (distance_m + 1e-6), 0.0);
     return it;
 }

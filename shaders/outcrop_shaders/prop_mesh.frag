@@ -19,14 +19,15 @@ void main() {
     vec4 colour = texture_at(place);
     vec3 to_lens = normalize(lens.xyz - point_and_depth.xyz);
     vec3 normal = normalize(normal_and_leaf.xyz + 1e-9);
-#if !LIT
+#if LIT
+    if (finish != FINISH_TURF) normal = facing(normal, to_lens);
+#else
     // The normals that foliage is lit by are those of its crown, which no surface has.
     vec3 own = cross(dFdx(point_and_depth.xyz), dFdy(point_and_depth.xyz));
     if (normal_and_leaf.w > 0.5 && own != vec3(0.0)) normal = normalize(own);
-    normal = faceforward(normal, -to_lens, normal);
+    if (dot(normal, own) * dot(to_lens, own) < 0.0) normal = -normal;
 #endif
     cover((colour.a - 0.5) * 2.0 + 0.5, int(normal_and_leaf.x * 8.0), meshed, true);
-    if (finish != FINISH_TURF) normal = facing(normal, to_lens);
     write(point_and_depth.w, normal, colour.rgb * paint, normal_and_leaf.w);
 }
 #endif

@@ -22,7 +22,7 @@ COLUMNS = VISIBILITY + 4
 RUN = np.dtype([("first", "<i4"), ("count", "<i4"), ("visibility", "<f4", 4)])
 PICTURES_PER_RUN = 16  # A quad is too small an instance to keep any GPU busy.
 
-_WIDEST = 2.3  # The most by which prop.glsl widens what is left of a thinned forest.
+_WIDEST = 3.0  # About the most by which prop.glsl widens what is left of a thinned forest.
 _STRETCHED = 1.3  # The most by which an instance is wider than its height says.
 _SHELLS = 40  # Of distance, three to each doubling.
 _WORDS = TRANSFORM.itemsize // 4

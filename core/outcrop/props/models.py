@@ -1,5 +1,6 @@
 """Read a user's mesh file as the shape of a prop."""
 
+import io
 import os
 import reprlib
 from pathlib import Path
@@ -8,11 +9,12 @@ from typing import Any
 import numpy as np
 import trimesh
 from PIL import Image
+from trimesh.resolvers import FilePathResolver
 
 from outcrop import limits
 from outcrop.errors import InputError
 from outcrop.field import notes
-from outcrop.props.shape import TEXELS, Array, Piece, Pixels, Shape, joined, piece, unit
+from outcrop.props.shape import TEXELS, UP, Array, Piece, Pixels, Shape, joined, piece, unit
 
 _UPS = {".glb": "y", ".gltf": "y", ".obj": "y", ".ply": "z", ".stl": "z"}
 _TO_Z_UP = {"y": np.array([[1, 0, 0], [0, 0, 1], [0, -1, 0]]), "z": np.eye(3)}
@@ -31,7 +33,8 @@ def read_model(path: object, up: object) -> tuple[str, Shape, float]:
     if up not in (None, "y", "z"):
         raise InputError(f'up must be "y" or "z", not {reprlib.repr(up)}')
     textures: dict[bytes, int] = {}
-    vertices, triangles = joined([_piece(mesh, textures) for mesh in _meshes(file)])
+    gamma = 1 if file.suffix.lower() in (".glb", ".gltf") else 2.2  # Of vertex colours.
+    vertices, triangles = joined([_piece(mesh, textures, gamma) for mesh in _meshes(file)])
     what = f"the number of textures in {file.name}"
     limits.integer(what, len(textures), 1, limits.MAX_PROP_TEXTURES)
 
@@ -52,12 +55,14 @@ def _meshes(file: Path) -> list[Any]:
     if not os.path.isfile(file):  # noqa: PTH113  (Path.is_file raises on a name that is too long.)
         raise InputError(f"there is no file {file}")
     try:
-        parts: list[Any] = trimesh.load_scene(file, process=False).dump()
+        stream, kind = io.BytesIO(_tidied(file.name, file.read_bytes())), file.suffix[1:].lower()
+        parts: list[Any] = trimesh.load_scene(stream, kind, _Beside(file), process=False).dump()
         meshes = [part for part in parts if len(getattr(part, "faces", ()))]
         corners = [mesh.triangles for mesh in meshes]
     except Exception as error:  # Each of trimesh's parsers fails in its own way.
-        kind = file.suffix[1:].upper()
-        raise InputError(f"{file.name} cannot be read as {kind}: {error}") from error
+        raise InputError(
+            f"{file.name} cannot be read as {file.suffix[1:].upper()}: {error}"
+        ) from error
     if not (count := sum(map(len, corners))):
         raise InputError(f"{file.name} holds no triangles")
     if count > limits.MAX_PROP_TRIANGLES:
@@ -68,16 +73,34 @@ def _meshes(file: Path) -> list[Any]:
     return [mesh.apply_translation(-corners[0][0, 0]) for mesh in meshes]
 
 
-def _piece(mesh: Any, textures: dict[bytes, int]) -> Piece:
+class _Beside(FilePathResolver):
+    """Reads the materials, textures and buffers that a file names, and has them watched too."""
+
+    def __init__(self, file: Path) -> None:
+        super().__init__(str(file))
+        self._folder = file.parent
+
+    def get(self, name: str) -> bytes:
+        name = name.strip().replace("\\", "/")
+        data = super().get(name)
+        notes.input_file(self._folder / name)
+        return _tidied(name, data)
+
+
+def _tidied(name: str, data: bytes) -> bytes:
+    """trimesh loses the line after a byte order mark, and stops at a comment that is not UTF-8."""
+    is_text = name.lower().endswith((".obj", ".mtl", ".gltf"))
+    return data.decode("utf-8-sig", "replace").encode() if is_text else data
+
+
+def _piece(mesh: Any, textures: dict[bytes, int], gamma: float) -> Piece:
     """Corners that are alike in everything share a vertex."""
-    colours, image, places = _surface(mesh)
+    colours, image, places = _surface(mesh, gamma)
     texture = textures.setdefault(image.tobytes(), len(textures))
-    smooth, flat = mesh.vertex_normals[mesh.faces], mesh.face_normals[:, None]
-    normals = np.where((smooth * flat).sum(axis=-1, keepdims=True) > _CREASE, smooth, flat)
     corners = piece(
         [],
         np.asarray(mesh.triangles),
-        normal=unit(normals + [0, 0, 1e-9]),  # noqa: RUF005
+        normal=_normals(mesh),
         texel=np.append(places[mesh.faces], np.full((len(mesh.faces), 3, 1), texture), axis=-1),
         colour=colours,
         leaf=image[..., 3].min() < 128,
@@ -86,14 +109,23 @@ def _piece(mesh: Any, textures: dict[bytes, int]) -> Piece:
     return Piece(corners[firsts], indices.reshape(-1, 3))
 
 
-def _surface(mesh: Any) -> tuple[Array, Pixels, Array]:
+def _normals(mesh: Any) -> Array:
+    """At each corner: smooth, except across a crease. trimesh's own would need SciPy."""
+    areas, sums = mesh.triangles_cross[:, None], np.zeros((len(mesh.vertices), 3))
+    flat = np.where(areas.any(axis=-1, keepdims=True), unit(areas), UP)
+    np.add.at(sums, mesh.faces, flat * mesh.face_angles[..., None])
+    smooth = unit(sums)[mesh.faces]
+    return np.where((smooth * flat).sum(axis=-1, keepdims=True) > _CREASE, smooth, flat)
+
+
+def _surface(mesh: Any, gamma: float) -> tuple[Array, Pixels, Array]:
     """The linear colours of the triangles' corners, a texture, and each vertex's place on it."""
     visual, places = mesh.visual, np.zeros((len(mesh.vertices), 2))
     image, colours = Image.new("RGB", (1, 1), "white"), np.full(3, _PLAIN)
     if visual.kind == "vertex":
-        colours = _linear(visual.vertex_colors[mesh.faces], mesh)
+        colours = (visual.vertex_colors[mesh.faces, :3] / 255) ** gamma
     elif visual.kind == "face":
-        colours = _linear(visual.face_colors[:, None], mesh)
+        colours = (visual.face_colors[:, None, :3] / 255) ** gamma
     elif visual.kind == "texture":
         material = visual.material
         is_gltf = hasattr(material, "baseColorFactor")
@@ -106,9 +138,3 @@ def _surface(mesh: Any) -> tuple[Array, Pixels, Array]:
     # Band by band, since Pillow would blacken what is transparent, and mipmaps would show it.
     bands = [np.array(band.resize((TEXELS, TEXELS))) for band in image.convert("RGBA").split()]
     return colours, np.stack(bands, axis=-1)[::-1], places
-
-
-def _linear(colours: Pixels, mesh: Any) -> Array:
-    """glTF's colours are linear already."""
-    is_gltf = mesh.source.file_type in ("glb", "gltf")
-    return np.asarray((colours[..., :3] / 255) ** (1 if is_gltf else 2.2))

@@ -39,7 +39,7 @@ class Prop:
         return f"<Prop {self.name!r}>"
 
 
-def conifer(*, colour: Colours = ("#3f5a45", "#526a42", "#6f7d43"), seed: int = 0) -> Prop:
+def conifer(*, colour: Colours = ("#436046", "#5a7442", "#7b8944"), seed: int = 0) -> Prop:
     """A spruce. With several colours, each tree takes a blend of two neighbours among them."""
     source = "conifer", limits.seed(seed)
     return Prop("conifer", source, _colours(colour), (9, 24), 220, (0, 38), 0, 0.16)

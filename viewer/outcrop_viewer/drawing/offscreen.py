@@ -37,8 +37,8 @@ def render(
     `RenderSettings`, such as `fov`, `quality`, `sun` and `supersample`.
 
     Colour is (height, width, 3) uint8 in sRGB. Depth is (height, width) float32: metres to the
-    terrain along the view axis, at pixel centres, and `inf` for sky. With `normals=True` a third
-    array follows, of (height, width, 3) unit normals along the world's axes.
+    terrain or a prop along the view axis, at pixel centres, and `inf` for sky. With `normals=True`
+    a third array follows, of (height, width, 3) unit normals along the world's axes.
     """
     size, checked = checked_size(size), RenderSettings(**settings)
     camera = world.spawn_camera() if camera is None else Camera.checked(camera)

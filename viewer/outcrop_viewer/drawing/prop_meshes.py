@@ -20,6 +20,7 @@ UNITS = {"textures": 1, "colours": 2, "forms": 3}
 
 _ROW_RAD = math.pi / 8  # As in prop_views.glsl.
 _MARGIN = 1.04
+_SLENDER = 0.35  # A wider crown spreads less as a forest thins, or it would turn into a pancake.
 _LAST_MIPMAP = 5  # Any coarser would run the pictures together.
 _FILTER = moderngl.LINEAR_MIPMAP_NEAREST, moderngl.LINEAR
 _VERTEX = (("3f4", 0, 0), ("3f4", 1, 12), ("3f4", 2, 24), ("4f4", 3, 36))  # With place, offset.
@@ -129,6 +130,5 @@ def _uniform_block(shape: Shape) -> bytes:
     spans = np.zeros((VIEWS["ROWS"], 4), np.float32)
     spans[:, 0], spans[:, 1] = (up - out).min(axis=1), (up + out).max(axis=1)
     sizes = radii.max(), np.hypot(radii, heights).max()
-    return spans.tobytes() + struct.pack(
-        "4fi12x", *sizes, shape.leafy, not shape.leafy, shape.finish
-    )
+    spread = shape.leafy * min(_SLENDER / shape.radius, 1)
+    return spans.tobytes() + struct.pack("4fi12x", *sizes, spread, not shape.leafy, shape.finish)

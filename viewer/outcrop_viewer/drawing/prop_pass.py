@@ -52,8 +52,11 @@ class PropPass:
         return self._meshes[key]
 
     def keep_only(self, keys: Iterable[tuple[Shape, int]]) -> None:
-        for key in self._meshes.keys() - set(keys):
-            self._meshes.pop(key).release()
+        """Release the other meshes. These are drawn in this order, which settles ties in depth."""
+        kept = {key: self._meshes[key] for key in keys if key in self._meshes}
+        for key in self._meshes.keys() - kept.keys():
+            self._meshes[key].release()
+        self._meshes = kept
 
     def show(self, batches: Sequence[PropBatch]) -> None:
         """Choose what the next frames draw. They must stay in the pool until the next call."""

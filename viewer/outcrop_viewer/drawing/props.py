@@ -7,7 +7,6 @@ Call from the render thread. This module only joins the parts.
 
 import contextlib
 import math
-import threading
 import time
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -26,18 +25,18 @@ from outcrop.props.visibility import Allowance, Visibility
 from outcrop.streaming.settings import StreamSettings
 from outcrop.streaming.view import Milestone, Tiles, View
 from outcrop_viewer.drawing.prop_batches import Cell, PropBatch, materialize
+from outcrop_viewer.drawing.prop_manners import Manners
 from outcrop_viewer.drawing.prop_pass import PropPass
 from outcrop_viewer.drawing.settings import Quality, RenderSettings
 from outcrop_viewer.drawing.store import GpuTiles
 
 ALLOWANCES = {
-    Quality.LOW: Allowance(1.4, 80_000, 16, 6_000, 144, turf=False),
-    Quality.MEDIUM: Allowance(4.5, 1_000_000, 45, 60_000, 160, turf=True),
+    Quality.LOW: Allowance(1.4, 80_000, 30, 18_000, 144, turf=False),
+    Quality.MEDIUM: Allowance(4.5, 1_000_000, 55, 80_000, 160, turf=True),
     Quality.HIGH: Allowance(7.0, 2_500_000, 80, 200_000, 208, turf=True),
 }
 
-_FRAME_SHARE = 0.02
-_GIVING_WAY_S = 0.15  # For each job. Then it runs regardless, or busy frames would starve it.
+_FRAME_SHARE, _FIRST_VIEW_SHARE = 0.03, 0.25
 # One job for many tiles costs little more than for a few, so jobs rest for so many times their own
 # length. The longest rest is also how long they wait for a view that is catching up.
 _REST, _LONGEST_REST_S = 40, 0.5
@@ -66,21 +65,12 @@ class Props:
         self._threads = ThreadPoolExecutor(1, "props")
         self._job: Future[_Placed] | None = None
         self._rules: _Rules | None = None
+        self._afresh = True
         self._aimed: Tiles | None = None
         self._keys: dict[int, TileKey] = {}  # Of the tiles that are being placed.
         self._visibilities: list[Visibility] = []
         self._begun_s, self._rest_s, self._was_whole = -math.inf, 0.0, False
-        self._free_to_run = threading.Event()
-        self._free_to_run.set()
-
-    @contextlib.contextmanager
-    def giving_way(self) -> Iterator[None]:
-        """Hold placement back while the block runs. It would take the GIL at every GL call."""
-        self._free_to_run.clear()
-        try:
-            yield
-        finally:
-            self._free_to_run.set()
+        self.manners = Manners()
 
     def follow(
         self,
@@ -92,7 +82,7 @@ class Props:
     ) -> None:
         """Do one live frame's share, without waiting. Nothing starts before a view is whole."""
         try:
-            self._advance(frame_s * _FRAME_SHARE)
+            self._advance(frame_s * (_FIRST_VIEW_SHARE if self._afresh else _FRAME_SHARE))
         except OutcropError as error:
             self.error = error
         whole, rules = view.reached is Milestone.FULL, _rules(world, settings, streaming)
@@ -116,6 +106,7 @@ class Props:
             self._advance(math.inf)
 
     def close(self) -> None:
+        self.manners.stop()
         self._threads.shutdown(cancel_futures=True)
         self._clear()
 
@@ -132,7 +123,7 @@ class Props:
         if view.voxel_size != rules.world.voxel_size:
             return
         self._rules, self._aimed, self._begun_s = rules, view.tiles, time.perf_counter()
-        records, self.error = self._tiles.records, None
+        records, self.error, self._afresh = self._tiles.records, None, afresh
         shown = view.tiles.handles[np.lexsort(view.tiles.keys.T[::-1])]
         shown = shown[records["sections"][shown, CAP] > records["sections"][shown, GROUND]]
         slot_of = dict(zip(records["serial"][shown].tolist(), shown.tolist(), strict=True))
@@ -141,7 +132,7 @@ class Props:
         keys = [TileKey(*key) for key in records["key"][slots].tolist()]
         self._keys = dict(zip(missing, keys, strict=True))
         tiles = [(key, self._tiles.meshes[slot]) for key, slot in zip(keys, slots, strict=True)]
-        self._job = self._threads.submit(_place, rules, missing, tiles, self._free_to_run)
+        self._job = self._threads.submit(_place, rules, missing, tiles, self.manners)
 
     def _advance(self, budget_s: float) -> None:
         """With no limit, wait for the job. After a failure there are no props until the next."""
@@ -195,20 +186,11 @@ def _rules(world: World, settings: RenderSettings, streaming: StreamSettings) ->
 
 
 def _place(
-    rules: _Rules, serials: list[int], tiles: list[tuple[TileKey, TileMesh]], free: threading.Event
+    rules: _Rules, serials: list[int], tiles: list[tuple[TileKey, TileMesh]], manners: Manners
 ) -> _Placed:
     """Each tile gets all that can show on it, from wherever its LOD is wanted."""
     (world, allowance, clip_radius), started_s = rules, time.thread_time()
     visibilities = [Visibility.of(scatter, allowance) for scatter in world.props]
-
-    patience_s = _GIVING_WAY_S
-
-    def pause() -> None:
-        nonlocal patience_s
-        if patience_s > 0 and not free.is_set():
-            began_s = time.perf_counter()
-            free.wait(patience_s)
-            patience_s -= time.perf_counter() - began_s
 
     def share(scatter: int, lod: int) -> float:
         if world.props[scatter].prop.shape.finish is Finish.TURF and not allowance.turf:
@@ -216,5 +198,5 @@ def _place(
         nearest_m = clip_radius * (CELLS << lod) / 2 * world.voxel_size if lod else 0
         return visibilities[scatter].share(nearest_m)
 
-    transforms = dict(zip(serials, place(world, tiles, share, pause), strict=True))
+    transforms = dict(zip(serials, place(world, tiles, share, manners.pauses()), strict=True))
     return _Placed(visibilities, transforms, time.thread_time() - started_s)

@@ -75,7 +75,7 @@ class Scene:
     ) -> FrameStats:
         """Stream without waiting, unless `frozen`, and draw. Changes fade in, and shadows lag."""
         started = time.perf_counter()
-        with self.props.giving_way():
+        with self.props.manners.giving_way():
             self.advance(camera, frozen, feet=feet, upto=upto)
             now = time.perf_counter()
             frame_s = min(now - self._framed_s, _SLOWEST_FRAME_S)

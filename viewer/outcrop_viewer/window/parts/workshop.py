@@ -32,11 +32,12 @@ class Workshop(Part):
             state.say(f"Seed {world.seed}" if is_reseeded else f"Reloaded {world.name}")
 
     def overlay(self, readings: Readings) -> None:
-        """A read that failed, or else a tile that did, stays on show until it is mended."""
+        """A read that failed, or else a tile or a prop, stays on show until it is mended."""
+        scene = self._state.scene
         failures = (
             f"Tile {tuple(key)} failed: {error}" for key, error in readings.snapshot.failures
         )
-        problem = str(self._reloader.error or next(failures, ""))
+        problem = str(self._reloader.error or next(failures, "") or scene.props.error or "")
         if problem and problem != self._state.problem:
             terminal.remark(f"outcrop: {problem}")
         self._state.problem = problem
