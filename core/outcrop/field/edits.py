@@ -7,8 +7,8 @@ was handed. An edit with no lattice point in reach cannot be resolved, and is le
 """
 
 import functools
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import xxhash
@@ -19,7 +19,9 @@ from outcrop.field.arithmetic import HUGE, tag_of, tagged
 from outcrop.field.noise import middle, radius
 from outcrop.field.operation import (
     BOUNDS,
+    BY_ROW,
     SIGNATURE,
+    UNIFORM,
     VARYING,
     Interval,
     Operand,
@@ -27,12 +29,13 @@ from outcrop.field.operation import (
     row_of,
     store_interval,
 )
-from outcrop.jit import inline
+from outcrop.jit import inline, routine
 from outcrop.lanes import (
     WIDTH,
     Lanes,
     Pointer,
     bits,
+    cast,
     greater,
     least,
     lesser,
@@ -40,9 +43,11 @@ from outcrop.lanes import (
     lowest_bit,
     most,
     pointer,
+    scratch,
     select,
     sqrt,
     store,
+    with_lane,
 )
 from outcrop.limits import Vector
 
@@ -69,9 +74,43 @@ class Edit(NamedTuple):
         return (x0 - r, y0 - r, z0 - r), (x1 + r, y1 + r, z1 + r)
 
 
+class Fit(NamedTuple):
+    """Where the places of one axis of a lattice really are, for a box whose sides are not on it.
+
+    The first and the last cell are stretched to end on the sides, and all beyond lies on them too.
+    """
+
+    first: float  # The lattice's outer two planes at each end.
+    second: float
+    last_but_one: float
+    last: float
+    low_stretch: float
+    high_stretch: float
+    shift: float
+
+    def of(self, place: Any, clamp: Callable[..., Any] = np.clip) -> Any:
+        """Of an array; or of a field, with its own `clamp`."""
+        below = (clamp(place, self.first, self.second) - self.second) * self.low_stretch
+        above = (clamp(place, self.last_but_one, self.last) - self.last_but_one) * self.high_stretch
+        return clamp(place, self.second, self.last_but_one) + self.shift + below + above
+
+
 # A table has a column for each edit. Its rows: the corners of the box of its reach, then these.
-_LO, _HI, _REACH, _FILLS, _IS_BOX, _A, _B, _RADIUS, _ROWS = 0, 3, 6, 7, 8, 9, 12, 15, 16
-_HEADER = 2  # Before a packed table: its width, and whether samples carry the cap's tag.
+_LO, _HI, _REACH, _IS_BALL, _FILLS, _IS_BOX, _A, _B, _RADIUS, _ROWS = (
+    0,
+    3,
+    6,
+    7,
+    8,
+    9,
+    10,
+    13,
+    16,
+    17,
+)
+# Before a packed table: its width, whether samples carry the cap's tag, and perhaps three `Fit`s.
+_FIT_NUMBERS = len(Fit._fields)
+_WIDTH, _TAGS, _IS_FITTED, _FIT, _HEADER = 0, 1, 2, 3, 3 + 3 * _FIT_NUMBERS
 NOTHING = np.zeros(_HEADER)
 
 
@@ -107,35 +146,57 @@ class EditList:
     def packed(self, lo: ArrayLike, hi: ArrayLike, cell_m: float, *, tags: bool = False) -> Array:
         """The edits that reach into a box, as `address()`'s function takes them."""
         (x0, y0, z0), (x1, y1, z1) = np.array([lo, hi]).tolist()
-        table = self._strip(cell_m, x0, x1)
-        table = table[:, (table[_LO + 1] <= y1) & (table[_HI + 1] >= y0)]
-        if table.size:
-            table = table[:, (table[_LO + 2] <= z1) & (table[_HI + 2] >= z0)]
-        if not table.size:
+        numbers, (south, bottom, north, top) = self._strip(cell_m, x0, x1)
+        numbers = numbers[(south <= y1) & (north >= y0) & (bottom <= z1) & (top >= z0)]
+        if not len(numbers):
             return NOTHING
-        width = -(-table.shape[1] // WIDTH) * WIDTH
-        packed = np.full(_HEADER + _ROWS * width, np.nan)
-        packed[:_HEADER] = width, tags
-        packed[_HEADER:].reshape(_ROWS, width)[:, : table.shape[1]] = table
+        width = -(-len(numbers) // WIDTH) * WIDTH
+        packed = np.empty(_HEADER + _ROWS * width)
+        packed[:_FIT] = width, tags, False
+        table, padded = packed[_HEADER:].reshape(_ROWS, width), np.full(width, -1)
+        padded[: len(numbers)] = numbers
+        np.take(self._table(cell_m), padded, axis=1, out=table, mode="wrap")
+        return packed
+
+
+class FittedEdits(EditList):
+    """The same edits, for a tape whose x, y and z go through these fits."""
+
+    def __init__(self, edits: EditList, fits: Sequence[Fit]) -> None:
+        self._hold(edits._shapes)
+        self._fits = fits
+
+    def packed(self, lo: ArrayLike, hi: ArrayLike, cell_m: float, *, tags: bool = False) -> Array:
+        ends = [fit.of(pair) for fit, pair in zip(self._fits, np.array([lo, hi]).T, strict=True)]
+        low, high = np.transpose(ends)
+        packed = super().packed(low, high, cell_m, tags=tags)
+        if packed is not NOTHING:
+            packed[_IS_FITTED:_HEADER] = True, *np.ravel(self._fits)
         return packed
 
 
 def _table(shapes: Array, cell_m: float) -> Array:
-    table = np.vstack([np.zeros((_FILLS, shapes.shape[1])), shapes])
+    table = np.empty((_ROWS, shapes.shape[1]))
+    table[_FILLS:] = shapes
     a, b, radii = table[_A:_B], table[_B:_RADIUS], table[_RADIUS]
+    table[_IS_BALL] = (a == b).all(axis=0) & (table[_IS_BOX] == 0)
     thickness = np.where(table[_IS_BOX], np.abs(b - a).min(axis=0) / 2, radii)
     table[_REACH] = np.minimum(REACH_CELLS * cell_m, REACH_RADII * thickness)
     margin = (radii + table[_REACH]) * (1 + 1e-6)
     lo, hi = np.minimum(a, b) - margin, np.maximum(a, b) + margin
     table[_LO:_HI], table[_HI:_REACH] = lo, hi
-    return table[:, (np.ceil(lo / cell_m) <= hi / cell_m).all(axis=0)] if cell_m else table
+    if cell_m:
+        table = table.compress((np.ceil(lo / cell_m) <= hi / cell_m).all(axis=0), axis=1)
+    return np.hstack([table, np.full((_ROWS, 1), np.nan)])  # The last column is to pad with.
 
 
 def _strip(
     table_of: "functools._lru_cache_wrapper[Array]", cell_m: float, x0: float, x1: float
-) -> Array:
+) -> tuple[NDArray[np.intp], Array]:
+    """The edits that reach between two x, with their least y and z and their greatest."""
     table = table_of(cell_m)
-    return table[:, (table[_LO] <= x1) & (table[_HI] >= x0)]
+    numbers = np.flatnonzero((table[_LO] <= x1) & (table[_HI] >= x0))
+    return numbers, np.array([table[row][numbers] for row in (_LO + 1, _LO + 2, _HI + 1, _HI + 2)])
 
 
 NO_EDITS = EditList()
@@ -162,35 +223,136 @@ def _entry_point(
     form: int,
     rows: int,
 ) -> None:
-    a, b = Operand(xs, form & VARYING), Operand(ys, form >> 2 & VARYING)
-    c, width = Operand(zs, form >> 4 & VARYING), int(data[0])
-    for row in range(rows):
-        x, y, z = _span(a, row, form), _span(b, row, form), _span(c, row, form)
-        lo, hi = _span(Operand(out, VARYING), row, form)
-        x0, y0, z0, x1, y1, z1 = (
-            least(x.lo),
-            least(y.lo),
-            least(z.lo),
-            most(x.hi),
-            most(y.hi),
-            most(z.hi),
-        )
-        for first in range(_HEADER, _HEADER + width, WIDTH):
-            group = pointer(data, first)
-            near = _meet(group, width, 0, x0, x1) & _meet(group, width, 1, y0, y1)
-            near &= _meet(group, width, 2, z0, z1)
-            while near:
-                edit, near = pointer(group, lowest_bit(near)), near & near - 1
-                distance = _distance(edit, width, middle(x), middle(y), middle(z))
-                fills, reach = edit[_FILLS * width] > 0, edit[_REACH * width]
-                if form & BOUNDS:
-                    lo, hi = _edited_bound(lo, hi, distance, radius(x, y, z), fills, reach)
-                else:
-                    lo = _edited(lo, distance, fills, reach, data[1] > 0)
-        if form & BOUNDS:
-            store_interval(out, row, lo, hi)
-        else:
-            store(out, row * WIDTH, lo)
+    x, y = Operand(xs, form & VARYING), Operand(ys, form >> 2 & VARYING)
+    z, pitch = Operand(zs, form >> 4 & VARYING), 2 * WIDTH if form & BOUNDS else WIDTH
+    if data[_IS_FITTED]:
+        p, q, r = scratch(np.float64), scratch(np.float64), scratch(np.float64)
+        for row in range(rows):
+            _fit_row(p, x, row, form, pointer(data, _FIT))
+            _fit_row(q, y, row, form, pointer(data, _FIT + _FIT_NUMBERS))
+            _fit_row(r, z, row, form, pointer(data, _FIT + 2 * _FIT_NUMBERS))
+            u, v, w = Operand(p, UNIFORM), Operand(q, UNIFORM), Operand(r, UNIFORM)
+            _apply(pointer(out, row * pitch), u, v, w, data, form, 0, 1)
+    else:
+        for first in range(0, rows, WIDTH):
+            _apply(out, x, y, z, data, form, first, min(rows - first, WIDTH))
+
+
+@routine
+def _fit_row(out: Pointer, places: Operand, row: int, form: int, fit: Pointer) -> None:
+    lo, hi = _span(places, row, form)
+    store_interval(out, 0, _fitted(lo, fit), _fitted(hi, fit))
+
+
+@inline
+def _fitted(place: Lanes, fit: Pointer) -> Lanes:
+    """As `Fit.of`."""
+    below = (lesser(greater(place, fit[0]), fit[1]) - fit[1]) * fit[4]
+    above = (lesser(greater(place, fit[2]), fit[3]) - fit[2]) * fit[5]
+    return lesser(greater(place, fit[1]), fit[2]) + fit[6] + below + above
+
+
+@routine
+def _apply(
+    out: Pointer,
+    x: Operand,
+    y: Operand,
+    z: Operand,
+    data: Pointer,
+    form: int,
+    first: int,
+    rows: int,
+) -> None:
+    """To as many rows as there are lanes: one test then finds all that an edit reaches."""
+    width = int(data[_WIDTH])
+    east, north = _extents(x, form, first, rows), _extents(y, form, first, rows)
+    up = _extents(z, form, first, rows)
+    x0, y0, z0 = least(east.lo), least(north.lo), least(up.lo)
+    x1, y1, z1 = most(east.hi), most(north.hi), most(up.hi)
+    for start in range(_HEADER, _HEADER + width, WIDTH):
+        group = pointer(data, start)
+        near = _meet(group, width, 0, x0, x1) & _meet(group, width, 1, y0, y1)
+        near &= _meet(group, width, 2, z0, z1)
+        while near:
+            edit, near = pointer(group, lowest_bit(near)), near & near - 1
+            reached = _reached(edit, width, east, north, up) & (1 << rows) - 1
+            if edit[_IS_BALL * width] and not (form & BOUNDS or (x.varies | y.varies) & BY_ROW):
+                _apply_ball(out, x, y, z, edit, width, reached, first, data[_TAGS] > 0)
+                continue
+            while reached:
+                row, reached = first + lowest_bit(reached), reached & reached - 1
+                _apply_one(out, x, y, z, edit, width, form, row, data[_TAGS] > 0)
+
+
+@inline
+def _apply_ball(
+    out: Pointer,
+    x: Operand,
+    y: Operand,
+    z: Operand,
+    edit: Pointer,
+    width: int,
+    rows: int,
+    first: int,
+    tags: bool,
+) -> None:
+    """The commonest case, a sphere on a mask of rows above one another, to the same bits."""
+    east, north = row_of(x, 0) - edit[_A * width], row_of(y, 0) - edit[(_A + 1) * width]
+    across, height = east * east + north * north, edit[(_A + 2) * width]
+    size, fills, reach = edit[_RADIUS * width], edit[_FILLS * width] > 0, edit[_REACH * width]
+    while rows:
+        row, rows = first + lowest_bit(rows), rows & rows - 1
+        up, value = row_of(z, row) - height, load(out, row * WIDTH)
+        store(out, row * WIDTH, _edited(value, sqrt(across + up * up) - size, fills, reach, tags))
+
+
+@inline
+def _apply_one(
+    out: Pointer,
+    x: Operand,
+    y: Operand,
+    z: Operand,
+    edit: Pointer,
+    width: int,
+    form: int,
+    row: int,
+    tags: bool,
+) -> None:
+    fills, reach = edit[_FILLS * width] > 0, edit[_REACH * width]
+    if form & BOUNDS:
+        p, q, r = interval_of(x, row), interval_of(y, row), interval_of(z, row)
+        lo, hi = interval_of(Operand(out, VARYING), row)
+        centre = _distance(edit, width, middle(p), middle(q), middle(r))
+        lo, hi = _edited_bound(lo, hi, centre, radius(p, q, r), fills, reach)
+        store_interval(out, row, lo, hi)
+    else:
+        distance = _distance(edit, width, row_of(x, row), row_of(y, row), row_of(z, row))
+        store(out, row * WIDTH, _edited(load(out, row * WIDTH), distance, fills, reach, tags))
+
+
+@routine
+def _extents(places: Operand, form: int, first: int, rows: int) -> Interval:
+    """In each lane, the least and the greatest of one row."""
+    span = _span(places, first, form)
+    lo, hi = cast(least(span.lo), np.float64), cast(most(span.hi), np.float64)
+    for i in range(1, rows if places.varies & BY_ROW else 1):
+        span = _span(places, first + i, form)
+        lo, hi = with_lane(lo, i, least(span.lo)), with_lane(hi, i, most(span.hi))
+    return Interval(lo, hi)
+
+
+@inline
+def _reached(edit: Pointer, width: int, east: Interval, north: Interval, up: Interval) -> int:
+    """A mask of the boxes that come within an edit's radius and reach of the box of its ends."""
+    x, y = _gap(edit, width, 0, east), _gap(edit, width, 1, north)
+    z, margin = _gap(edit, width, 2, up), edit[_RADIUS * width] + edit[_REACH * width]
+    return int(bits(x * x + y * y + z * z <= margin * margin * (1 + 1e-6)))
+
+
+@inline
+def _gap(edit: Pointer, width: int, axis: int, boxes: Interval) -> Lanes:
+    a, b = edit[(_A + axis) * width], edit[(_B + axis) * width]
+    return greater(greater(boxes.lo - max(a, b), min(a, b) - boxes.hi), 0)
 
 
 @inline
@@ -216,10 +378,10 @@ def _distance(edit: Pointer, width: int, x: Lanes, y: Lanes, z: Lanes) -> Lanes:
         inside = lesser(greater(greater(x, y), z), 0)
         x, y, z = greater(x, 0), greater(y, 0), greater(z, 0)
         return sqrt(x * x + y * y + z * z) + inside
-    t = lesser(
-        1, greater(0, (x * rx + y * ry + z * rz) * (1 / (rx * rx + ry * ry + rz * rz + 1e-18)))
-    )
-    x, y, z = x - t * rx, y - t * ry, z - t * rz
+    if not edit[_IS_BALL * width]:
+        along = (x * rx + y * ry + z * rz) * (1 / (rx * rx + ry * ry + rz * rz + 1e-18))
+        t = lesser(1, greater(0, along))
+        x, y, z = x - t * rx, y - t * ry, z - t * rz
     return sqrt(x * x + y * y + z * z) - edit[_RADIUS * width]
 
 
