@@ -6,10 +6,12 @@ skip, except in CI, where they fail.
 """
 
 import functools
+import json
 import os
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -41,6 +43,16 @@ def display():
         _lacking(", ".join(missing) or "OpenGL 4.1")
     with virtual_display() as server:
         yield server
+
+
+@pytest.fixture
+def gltf_issues():
+    """The Khronos validator, as a function from a GLB's path to the codes of what it finds."""
+    probe = ["node", "-e", "require('gltf-validator')"]
+    if not shutil.which("node") or subprocess.run(probe, capture_output=True).returncode:
+        _lacking("Node.js and gltf-validator")
+    script = Path(__file__).parent / "support" / "validate_gltf.js"
+    return lambda path: json.loads(subprocess.check_output(["node", script, path]))
 
 
 @functools.cache

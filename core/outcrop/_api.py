@@ -2,6 +2,8 @@
 
 from outcrop.camera import Camera
 from outcrop.errors import FieldWarning, InputError, OutcropError, WorldError
+from outcrop.export.welding import Mesh
+from outcrop.export.writers import save_mesh
 from outcrop.field.functions import (
     atan2,
     cellular2,
@@ -47,6 +49,7 @@ __all__ = [
     "InputError",
     "Look",
     "Material",
+    "Mesh",
     "OutcropError",
     "Prop",
     "Scatter",
@@ -82,6 +85,7 @@ __all__ = [
     "noise3",
     "param",
     "polyline",
+    "save_mesh",
     "scatter",
     "show",
     "sin",

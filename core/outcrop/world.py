@@ -18,6 +18,9 @@ from outcrop import limits, rays, spawn
 from outcrop.camera import Camera
 from outcrop.edits.history import Boxes, History
 from outcrop.errors import InputError
+from outcrop.export.box import Box
+from outcrop.export.solid import mesh_box
+from outcrop.export.welding import Mesh
 from outcrop.field import arithmetic, notes
 from outcrop.field.edits import NO_EDITS, EditList
 from outcrop.field.graph import Field, Param, Value, as_field, as_setting
@@ -188,6 +191,10 @@ class World:
             mesh.triangles().astype(np.int64),
             tuple(mesh.triangles(s, s + 1).astype(np.int64) for s in range(FIRST_SKIRT, SECTIONS)),
         )
+
+    def mesh(self, lo: Iterable[float], hi: Iterable[float], *, lod: int = 0) -> Mesh:
+        """The rock within a box as one welded, closed mesh, with flat walls where it is cut."""
+        return mesh_box(self, Box.checked(lo, hi, lod, self.voxel_size))
 
     def carve(self, shape: Field) -> Boxes:
         """Dig out a sphere, box or capsule. If the world has an edits file, it is saved at once.

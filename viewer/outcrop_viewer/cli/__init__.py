@@ -17,7 +17,18 @@ import typer
 
 import outcrop
 from outcrop.errors import InputError, OutcropError
-from outcrop_viewer.cli import audit, bench, capture, doctor, new, record, render, view, worlds
+from outcrop_viewer.cli import (
+    audit,
+    bench,
+    capture,
+    doctor,
+    export,
+    new,
+    record,
+    render,
+    view,
+    worlds,
+)
 from outcrop_viewer.cli.groups import Sectioned, with_groups
 
 COMMANDS = (
@@ -25,6 +36,7 @@ COMMANDS = (
     capture.capture,
     render.render,
     record.record,
+    export.export,
     bench.bench,
     audit.audit,
     new.new,

@@ -1,0 +1,148 @@
+r"""A box of a world at one LOD, and the tiles that fill it.
+
+A box may begin and end anywhere, but tiles have a lattice. So the field is read through a `Fit`,
+which stretches the outermost cells to end on the box's sides and folds all beyond onto them:
+
+    lattice   |     |     |     |     |     |     |      tiles are meshed here,
+               \     \    |     |     |    /     /
+    world          [lo    |     |     |   hi]            and their vertices go here.
+
+The skirts of the outermost tiles then land on the sides, as flat walls.
+"""
+
+import collections
+import itertools
+import math
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Self, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from outcrop import limits
+from outcrop.errors import InputError
+from outcrop.export import Progress
+from outcrop.field.edits import Fit, FittedEdits
+from outcrop.field.functions import clamp, minimum
+from outcrop.field.graph import X, Y, Z
+from outcrop.field.tape import Tape
+from outcrop.limits import Vector
+from outcrop.meshing.builder import Terrain, TileBuilder
+from outcrop.meshing.tile import AIR, CELLS, MAX_STACK, TileKey, TileMesh
+from outcrop.streaming.settings import default_workers
+
+if TYPE_CHECKING:
+    from outcrop.world import World
+
+Array = NDArray[np.float64]
+Column = dict[TileKey, TileMesh]  # Tiles above one another, without those of air.
+T = TypeVar("T")
+
+_THINNEST_CELLS = 1 / 64
+
+
+@dataclass(frozen=True)
+class Box:
+    lo: Vector
+    hi: Vector
+    lod: int
+    cell_m: float
+
+    @classmethod
+    def checked(
+        cls,
+        lo: object,
+        hi: object,
+        lod: object,
+        voxel_size: float,
+        most_area: int = limits.MAX_MESH_AREA_CELLS,
+    ) -> Self:
+        low, high = limits.position("lo", lo), limits.position("hi", hi)
+        level, sides_m = limits.integer("lod", lod, 0, limits.MAX_LOD), np.subtract(high, low)
+        if sides_m.min() <= 0:
+            raise InputError("the box's second corner must be above its first on every axis")
+        boxes = [cls(low, high, n, voxel_size * 2**n) for n in range(level, limits.MAX_LOD + 1)]
+        if sides_m.min() < _THINNEST_CELLS * boxes[0].cell_m:
+            raise InputError(
+                f"the box is too thin for the {boxes[0].cell_m:g} m cells of LOD {level}"
+            )
+        fitting = [
+            box.lod
+            for box in boxes
+            if math.prod(box.cells[:2]) <= most_area
+            and max(box.cells) <= limits.MAX_EXPORT_SIDE_CELLS
+        ]
+        if level not in fitting:
+            side = math.isqrt(most_area)
+            mend = f"it would fit at LOD {fitting[0]}" if fitting else "it fits at no LOD"
+            raise InputError(
+                "the box is {:,} x {:,} x {:,} cells".format(*boxes[0].cells)
+                + f" at LOD {level}, and the limit is an area of {side:,} x {side:,} with no side"
+                f" over {limits.MAX_EXPORT_SIDE_CELLS:,}: {mend}"
+            )
+        return boxes[0]
+
+    @cached_property
+    def planes(self) -> NDArray[np.int64]:
+        """(2, 3): the lattice planes that stand for its low and high sides."""
+        first, last = np.floor(np.divide([self.lo, self.hi], self.cell_m) + 0.5).astype(np.int64)
+        return np.array([first, np.maximum(last, first + 2)])
+
+    @property
+    def cells(self) -> list[int]:
+        return list(map(int, self.planes[1] - self.planes[0]))
+
+    @cached_property
+    def tiles(self) -> list[range]:
+        return [range(a // CELLS, (b - 1) // CELLS + 1) for a, b in self.planes.T.tolist()]
+
+    @cached_property
+    def fits(self) -> list[Fit]:
+        fits, cell_m = [], self.cell_m
+        for lo, hi, (first, last) in zip(self.lo, self.hi, self.planes.T.tolist(), strict=True):
+            planes_m = [n * cell_m for n in (first, first + 1, last - 1, last)]
+            # A box of under two cells may not even hold a plane, so its middle stands in for one.
+            shift = (lo + hi) / 2 - planes_m[1] if hi - lo < 2 * cell_m else 0.0
+            stretches = (planes_m[1] + shift - lo) / cell_m, (hi - planes_m[2] - shift) / cell_m
+            fits.append(Fit._make([*planes_m, *stretches, shift]))
+        return fits
+
+    def place(self, cells: Array, axis: int) -> Array:
+        """Where places on one axis of the lattice are in the world."""
+        (first, last), metres = self.planes[:, axis], self.fits[axis].of(cells * self.cell_m)
+        metres[cells <= first], metres[cells >= last] = self.lo[axis], self.hi[axis]
+        return np.asarray(metres)
+
+    def columns(
+        self, world: "World", digest: Callable[[Column], T], workers: int | None, progress: Progress
+    ) -> Iterator[T]:
+        """Build each column of tiles and `digest` it, on several threads. In a fixed order."""
+        builder, (xs, ys, zs) = self._builder(world), self.tiles
+
+        def job(ix: int, iy: int) -> T:
+            column = {}
+            for izs in (zs[start : start + MAX_STACK] for start in range(0, len(zs), MAX_STACK)):
+                for iz, mesh in zip(izs, builder.build(self.lod, ix, iy, izs).meshes, strict=True):
+                    if mesh and mesh is not AIR:
+                        column[TileKey(self.lod, ix, iy, iz)] = mesh
+            return digest(column)
+
+        workers, total = workers or default_workers() + 1, len(xs) * len(ys)
+        with ThreadPoolExecutor(workers) as pool:
+            # Only a few jobs wait at a time, so that an error or Ctrl+C stops the rest at once.
+            jobs = (pool.submit(job, ix, iy) for ix, iy in itertools.product(xs, ys))
+            waiting: collections.deque[Future[T]] = collections.deque()
+            for done in range(total):
+                waiting.extend(itertools.islice(jobs, 2 * workers - len(waiting)))
+                progress("Meshing", done / total)
+                yield waiting.popleft().result()
+
+    def _builder(self, world: "World") -> TileBuilder:
+        rock = world.solid if world.cap is None else minimum(world.solid, world.cap)
+        x, y, z = (fit.of(axis, clamp) for fit, axis in zip(self.fits, (X, Y, Z), strict=True))
+        params = {name: param.value for name, param in world.params.items()}
+        terrain = Terrain(Tape(rock.at(x, y, z), world.seed, params), False, world.voxel_size)
+        return TileBuilder(terrain, FittedEdits(world.builder().edits, self.fits))
