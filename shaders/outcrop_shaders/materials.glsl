@@ -47,7 +47,10 @@ Material material_at(vec3 position, vec3 normal, Paint paint, bool is_cap, float
     float slope = degrees(acos(clamp(rough_z, -1.0, 1.0)));
 
     vec3 rock = mix(look_rock, look_strata, saturate(0.3 + 0.3 * beds.w * steep + 0.12 * broad));
-    rock = (is_cap ? look_cap * (1.0 + 0.1 * beds.w) : rock) * exp2(0.2 * detail.w - 0.2 * hollow) * (0.62 + 0.38 * smoothstep(-1.9, -0.7, detail.w));
+    rock = (is_cap ? look_cap * (1.0 + 0.1 * beds.w) : rock) * exp2(0.045 * OCTAVES * detail.w - 0.2 * hollow);
+#if OCTAVES > 2
+    rock *= 0.66 + 0.34 * smoothstep(-1.9, -0.7, detail.w);  // Cracks. With few octaves they are specks.
+#endif
 
     float thinning = painted(paint, grass_line_channel, height_m - look_grass_line) / 90.0 + 0.5 * broad + 0.25 * patches - 0.6 * hollow;
     float dry = saturate(0.3 + 0.16 * broad + 0.1 * patches + 0.06 * detail.w - 0.3 * hollow + 0.4 * border(thinning + 1.2, 1.5));
@@ -78,6 +81,6 @@ Material material_at(vec3 position, vec3 normal, Paint paint, bool is_cap, float
         glow = mix(glow, material_colours[index].a * 2.0, cover);
     }
     vec3 ledges = (UP - normal * normal.z) * beds.z * 0.16;
-    vec3 relief = (bumps * 0.26 + ledges * (1.0 - soft)) * (1.0 - soft) * look_relief;
+    vec3 relief = (bumps * (0.1 + 0.04 * OCTAVES) + ledges * (1.0 - soft)) * (1.0 - soft) * look_relief;
     return Material(albedo, normalize(normal - relief), glow);
 }

@@ -28,9 +28,10 @@ float fresnel(float cosine) {
     return 0.02 + 0.98 * pow(saturate(1.0 - cosine), 5.0);
 }
 
-// `bed` is what lies `wet_m` further along the ray; `sky_colour` is the sky along `mirrored`.
-vec3 water_from_above(vec3 position, vec3 ray, vec3 bed, float wet_m, float open) {
+// `bed` is what lies `wet_m` further along the ray. `open` returns how much sky the water sees.
+vec3 water_from_above(vec3 position, vec3 ray, vec3 bed, float wet_m, out float open) {
     float distance_m = length(position);
+    open = openness(position, UP, 0.004 * distance_m);
     float pixel_m = distance_m * pixel_rad * inversesqrt(max(-ray.z, 0.01));
     vec3 waves = waves_at(position, pixel_m);
     vec3 normal = normalize(vec3(-waves.xy, 1.0));

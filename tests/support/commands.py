@@ -61,18 +61,19 @@ class Viewer:
     def __init__(self, display, process, folder, scale):
         self.display, self.process, self._folder, self._scale = display, process, folder, scale
         self.do = display.xdotool
-        self.window = self.wait_for(lambda: self.find(" - Outcrop$"))
+        self.window = self.wait_for(lambda: self.find(" - Outcrop$"), PATIENCE_S)
         self.do("windowfocus", "--sync", self.window)
 
     def find(self, title):
         with contextlib.suppress(subprocess.CalledProcessError):
             return self.do("search", "--onlyvisible", "--name", title)
 
-    def wait_for(self, condition):
-        deadline = time.monotonic() + PATIENCE_S
+    def wait_for(self, condition, seconds=40):
+        deadline = time.monotonic() + seconds
         while not (result := condition()):
             assert self.process.poll() is None, finish(self.process)
-            assert time.monotonic() < deadline
+            if time.monotonic() > deadline:
+                raise TimeoutError
             time.sleep(0.05)
         return result
 
@@ -92,9 +93,16 @@ class Viewer:
     def look(self):
         """Take a screenshot and return its notes. All earlier input has been acted on by then."""
         before = set(self._folder.glob("outcrop_*.png"))
-        self.do("key", "F2")
-        (path,) = self.wait_for(lambda: set(self._folder.glob("outcrop_*.png")) - before)
-        return notes_of(path)
+        for _ in range(10):  # A key that comes in the same frame as typing is the field's.
+            self.do("key", "F2")
+            with contextlib.suppress(TimeoutError):
+                new = self.wait_for(lambda: set(self._folder.glob("outcrop_*.png")) - before, 4)
+                return notes_of(max(new))
+        raise AssertionError("the window does not answer")
+
+    def complaint(self):
+        """The next error that it prints."""
+        return next(line for line in self.process.stderr if line.startswith("outcrop: "))
 
     def at_rest(self):
         """The camera once it has stopped. A stuck key makes this fail."""

@@ -70,13 +70,19 @@ class Hud:
         self._canvas.paint()
         self._cost_s = time.perf_counter() - began
 
-    def catch_up(self, size: Size, scale: float) -> None:
-        """Take all waiting input now, so that a slow frame rate does not slow clicks or typing."""
+    def catch_up(self, size: Size, scale: float) -> bool:
+        """Take all waiting input now, so that a slow frame rate does not slow clicks or typing.
+
+        Returns whether a field had the keyboard at any point.
+        """
+        typed = False
         for _ in range(_MOST_PASSES):
             was_last = not self._canvas.has_unread_input
             self._lay_out(size, scale, 0)
+            typed |= self._canvas.io.want_text_input
             if was_last:  # One more than the input needs: imgui tells of a new focus a frame late.
-                return
+                break
+        return typed
 
     def _read(self, stats: FrameStats, frame_s: float) -> Readings:
         state = self._state

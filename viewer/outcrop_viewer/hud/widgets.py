@@ -135,7 +135,7 @@ def copyable(words: str) -> None:
         imgui.set_clipboard_text(words)
     imgui.same_line()
     imgui.set_cursor_pos_y(imgui.get_cursor_pos_y() + 1)
-    paragraph(words)
+    paragraph(words, theme.TEXT)
 
 
 def reserve(height: float) -> tuple[float, float, float]:

@@ -82,8 +82,8 @@ class Controls:
         was_typing = self._io.want_text_input
         self._desktop.pump()
         if self._hud_has_input or (was_typing and self._keys):
-            hud.catch_up(self._desktop.size, self._desktop.scale)
-        if was_typing or self._io.want_text_input:
+            was_typing |= hud.catch_up(self._desktop.size, self._desktop.scale)
+        if was_typing:
             self._held.clear()
         else:
             self._read_keys()

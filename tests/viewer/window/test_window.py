@@ -1,0 +1,126 @@
+"""The real window, under a real X server, keyboard and mouse."""
+
+import os
+import signal
+from pathlib import Path
+
+import pytest
+
+import outcrop as oc
+from support.commands import FAILING, HILLS, SMALL, finish, notes_of, start, viewer
+
+HIGH = "--camera=0,0,20,0,-20"
+WORLD_BUTTON, PLACES_BUTTON, FIRST_FIELD, FIRST_SLIDER = (
+    (49, 241),
+    (133, 267),
+    (200, 332),
+    (310, 358),
+)
+
+
+def test_move_look_click_resize_and_close(display, tmp_path):
+    with viewer(display, tmp_path, HIGH, "--size=800x500") as window:
+        window.do("keydown", "w", "sleep", 0.3, "keyup", "w")
+        x, y, z, yaw, _ = window.at_rest()
+        assert (x, yaw) == (0, 0)
+        assert y > 0.1 and z < 20
+        window.do("key", "Right")
+        assert window.at_rest()[0] > 0
+
+        window.drag((600, 300), (700, 280))
+        assert window.look()["camera"][3:] == pytest.approx([15, -17])
+        window.drag((200, 40), (300, 60))  # On the HUD, which keeps it.
+        window.do("key", "2", "key", "5")
+        notes = window.look()
+        assert notes["camera"][3:] == pytest.approx([15, -17])
+        assert (notes["mode"], notes["masks"]) == ("lod", False)
+
+        window.do("windowsize", "--sync", window.window, 641, 481)
+        assert window.look()["pixels"] == (641, 481)
+        display.ask_to_close(window.window)
+        status, out, _ = finish(window.process)
+    assert status == 0
+    assert oc.Camera.parse(out.strip().removeprefix("--camera="))[3:] == (15, -17)
+
+
+@pytest.mark.parametrize("scale", [1, 1.25, 2])
+def test_at_any_scale_clicks_land_and_typing_does_not_move_the_camera(display, tmp_path, scale):
+    capture = "--capture-spawn-sequence-prefix=s", "--turns=0"
+    with viewer(display, tmp_path, HIGH, "--size=720x560", *capture, scale=scale) as window:
+        window.wait_for(Path(tmp_path / "s.json").exists)
+        assert notes_of(tmp_path / "s_02.png")["pixels"] == (720, 560)
+        assert window.look()["pixels"] == (720 * scale, 560 * scale)
+        window.click(*FIRST_SLIDER)
+        assert window.look()["params"]["height"] > 45
+        for button in (WORLD_BUTTON, PLACES_BUTTON):  # One closes, and the other takes its place.
+            window.click(*button)
+            window.look()
+        window.click(*FIRST_FIELD)
+        window.do("type", "7, -8, 30")  # Space and Up would move it.
+        window.do("key", "Up", "Return", "sleep", 0.3)
+        assert window.at_rest() == [7, -8, 30, 0, -20]
+
+
+def test_losing_focus_lets_go_of_keys_and_other_layouts_can_move(display, tmp_path):
+    home = Path(os.environ["OUTCROP_HOME"])
+    (home / "keys.toml").write_bytes(b'\xef\xbb\xbfforward = ["Z", "UP"]\r\n')
+    display.run("setxkbmap", "fr")
+    with viewer(display, tmp_path, HIGH, "--size=400x300") as window:
+        window.do("keydown", "z", "sleep", 0.2)
+        window.do("windowfocus", window.do("search", "--maxdepth", 0, "--name", ""), "sleep", 0.5)
+        window.do("keyup", "z", "windowfocus", "--sync", window.window)
+        camera = window.at_rest()
+        assert camera[1] > 0 and camera[3:] == [0, -20]
+        display.run("setxkbmap", "ru")
+        window.do("key", "Left")
+        assert window.at_rest()[0] < 0
+
+
+def test_save_walk_dig_and_interrupt(display, tmp_path):
+    plain = "import outcrop as oc, level\nworld = oc.World(oc.z - level.ground)\n"
+    (tmp_path / "level.py").write_text("ground = 2.1")
+    with viewer(
+        display, tmp_path, "--camera=0,0,6,0,-89", "--size=800x400", source=plain
+    ) as window:
+
+        def stands_at(height):
+            window.wait_for(lambda: abs(window.look()["camera"][2] - 1.6 - height) < 0.05)
+
+        window.do("key", "f")
+        stands_at(2.1)
+        (tmp_path / "level.py").write_text("ground = nothing")
+        assert "level.py, line 1: NameError" in window.complaint()
+        (tmp_path / "draft").write_text("ground = -1.3")
+        (tmp_path / "draft").replace(tmp_path / "level.py")
+        stands_at(-1.3)
+        assert not (tmp_path / "hills.py.edits").exists()
+
+        window.do("key", "x")
+        window.look()
+        window.click(400, 200)
+        stands_at(-3.3)
+        window.do("key", "ctrl+z")
+        stands_at(-1.3)
+        window.do("key", "ctrl+y")
+        stands_at(-3.3)
+        window.process.send_signal(signal.SIGINT)
+        assert finish(window.process)[0] == 130
+    assert len(oc.load(tmp_path / "hills.py", edits=tmp_path / "hills.py.edits").edits) == 1
+
+
+def test_the_viewer_outlives_a_failing_world_and_closes_with_jobs_queued(display, tmp_path):
+    options = "--camera=0,0,2,0,0", "--size=400x300", "--clip-radius=6"
+    with viewer(display, tmp_path, *options, source=FAILING) as window:
+        assert "failed: " in (complaint := window.complaint())
+        assert "too far [red]%s" in complaint
+        window.do("key", "r", "key", "ctrl+q")
+        assert finish(window.process)[0] == 0
+
+
+def test_view_records_the_spawn_and_quits(display, tmp_path):
+    (tmp_path / "hills.py").write_text(HILLS)
+    options = "--capture-spawn-sequence-prefix=a/s", "--quit-after-spawn-captures", "--size=160x100"
+    assert (
+        finish(start("hills.py", *SMALL, *options, folder=tmp_path, DISPLAY=display.name))[0] == 0
+    )
+    assert len(list(tmp_path.glob("a/s_0?.png"))) == 6
