@@ -41,12 +41,19 @@ def materializing(rounds: int) -> Rows:
         mesh = drawing.mesh(oc.conifer().shape, 128)
         where = {"cell": Cell((0, 0, 0), 8), "visibility": Visibility(2, 100, 400, 40)}
 
-        def work() -> None:
-            materialize(drawing.pool, "", mesh, transforms, 0, 10_000, shadows=True, **where)
+        def trial() -> float:
+            began = time.perf_counter()
+            batch = materialize(
+                drawing.pool, "", mesh, transforms, 0, 10_000, shadows=True, **where
+            )
             context.finish()
+            seconds = time.perf_counter() - began
+            assert batch
+            drawing.pool.free(batch)
+            return seconds
 
-        seconds = medians({"": timed(work)}, rounds)[""]
-    yield "Materialize 10,000 transforms", f"{seconds * 1e3:.2f} ms"
+        seconds = medians({"": trial}, rounds)[""]
+    yield "Materialize 10,000 transforms, in a pool with room", f"{seconds * 1e3:.2f} ms"
 
 
 def placing(rounds: int) -> Rows:
@@ -62,7 +69,7 @@ def placing(rounds: int) -> Rows:
 
 
 def frames(rounds: int) -> Rows:
-    """Settled frames that turn through a circle, waiting for GL after each."""
+    """Live frames that turn through a circle and move a metre each, waiting for GL after each."""
     with forest(Quality.LOW) as scene:
         for place_name, camera in {
             "at a forest's edge": above(scene.world, -700, 1900, 1.7),
@@ -77,7 +84,7 @@ def frames(rounds: int) -> Rows:
                 scene.renderer.context.finish()
                 began = time.perf_counter()
                 for yaw in range(0, 360, 90):
-                    scene.frame(camera._replace(yaw=yaw), SIZE, settings, 0)
+                    scene.frame(camera._replace(y=camera.y + yaw / 90, yaw=yaw), SIZE, settings, 0)
                     scene.renderer.context.finish()
                 seconds[props].append((time.perf_counter() - began) / 4)
             found = [f"{1 / np.median(times):.1f}" for times in seconds.values()]

@@ -56,6 +56,7 @@ vec3 ground_colour(vec3 position, vec3 ray, Surface surface, Paint paint, out fl
     vec3 light = sunlight * facing * sunshine(position, normal, slack_m);
     vec3 ambient = mix(bounce, skylight, 0.5 + 0.5 * material.normal.z);
     ambient += sun_glow * 0.1 * saturate(dot(material.normal, to_sun) * 0.5 + 0.5);
+    if (is_leaf(surface)) ambient += sunlight * 0.06;  // What other leaves pass on.
     light += ambient * open * (1.6 - 0.6 * open);
 #if WATER
     light *= water_clearness(is_dry(paint) ? 0.0 : max(water_m - position.z, 0.0));

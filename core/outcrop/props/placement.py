@@ -36,7 +36,7 @@ _ROOFS_M = np.array([1.5, 4, 8, 14, 22, 34, 55, 90])  # Rock this far overhead m
 _SOFT_DEGREES = 4.0  # Props thin out over this much, just within the ends of their slopes,
 _SOFT_SIZES = 3.0  # and over this many of their own heights below the top of their heights.
 _LEAN_DEGREES = 14.0, 80.0  # For each unit of stretch: of a plant, and of what lies on the slope.
-_SITES_AT_ONCE = 50_000
+_SITES_AT_ONCE = 10_000
 
 
 def place(

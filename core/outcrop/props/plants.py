@@ -55,7 +55,7 @@ def grow_conifer(random: np.random.Generator) -> Shape:
         tubes(stubs, np.tile([0.0014, 0.0004], (9, 1)), 3, _BARK),
     ]
     foliage = [boughs, cards(tips + fins, _FOLIAGE)]
-    return _plant(wood, "#75675b", foliage, textures.needles(), density=0.6)
+    return _plant(wood, "#857363", foliage, textures.needles(), density=0.6)
 
 
 def grow_broadleaf(random: np.random.Generator) -> Shape:
@@ -74,7 +74,7 @@ def grow_broadleaf(random: np.random.Generator) -> Shape:
     starts = np.column_stack([np.interp(forks, heights, trunk[:, axis]) for axis in range(3)])
     wood = [tubes(trunk[None], girths, 9, _BARK), _limbs(random, starts, lobes, 0.009)]
     foliage = [_lobes(random, lobes, radii, 27, 0.125)]
-    return _plant(wood, "#6e675d", foliage, textures.leaves(), density=0.55)
+    return _plant(wood, "#857a69", foliage, textures.leaves(), density=0.55)
 
 
 def grow_bush(random: np.random.Generator) -> Shape:

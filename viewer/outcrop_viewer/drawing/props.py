@@ -31,7 +31,7 @@ from outcrop_viewer.drawing.settings import Quality, RenderSettings
 from outcrop_viewer.drawing.store import GpuTiles
 
 ALLOWANCES = {
-    Quality.LOW: Allowance(1.4, 80_000, 30, 18_000, 144, turf=False),
+    Quality.LOW: Allowance(1.4, 80_000, 30, 18_000, 112, turf=False),
     Quality.MEDIUM: Allowance(4.5, 1_000_000, 55, 80_000, 160, turf=True),
     Quality.HIGH: Allowance(7.0, 2_500_000, 80, 200_000, 208, turf=True),
 }
