@@ -5,9 +5,11 @@ import numpy as np
 import pytest
 
 import outcrop as oc
+from outcrop import bench
 from outcrop.meshing.tile import TileKey
 from outcrop.props.placement import place
 from outcrop.props.transforms import positions_m
+from outcrop.streaming.settings import StreamSettings
 
 FLAT = oc.z - 3.3
 HILLS = oc.z - 30 - oc.noise2(70, octaves=4) * 14 + oc.noise3(12) * 1.5
@@ -201,3 +203,10 @@ def test_params_in_any_rule_are_sliders_and_the_world_pickles():
 def test_a_mistake_is_named(make, error, words):
     with pytest.raises(error, match=words):
         make()
+
+
+def test_the_benchmark_places_nothing():
+    asked = []
+    world = bushes(FLAT, where=oc.custom(lambda points: asked.append(1) or points[:, 0]))
+    assert bench.run(world, StreamSettings(max_clip_level=1))["surface_tiles"] and not asked
+    assert len(placed(world)) and asked
