@@ -74,7 +74,6 @@ class PropMesh(Owner):
         textures.filter = _FILTER
         # As many texels as a square picture, in the proportions of the shape.
         stretch = np.clip(2 * shape.radius, 1 / 4, 4) ** np.array([0.5, -0.5])
-        stretch *= 1 if shape.leafy else 0.5  # A solid is a mesh until it is small.
         width, height = (32 * np.ceil(picture_texels * stretch / 32).astype(int)).tolist()
         size = VIEWS["COLUMNS"] * width, VIEWS["ROWS"] * height
         colours, forms = (self.own(context.texture(size, 4)) for _ in range(2))
