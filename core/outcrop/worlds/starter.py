@@ -13,7 +13,7 @@ ground = oc.curve(hills, [(-0.6, -0.1), (-0.1, 0), (0.1, 0.1), (0.7, 0.9)]) * he
 rock = oc.z - ground + oc.noise3(40, octaves=4) * 4
 
 # Shapes combine. This one is a tunnel.
-tunnel = oc.capsule((0, 40, 30), (0, 400, 10), 7)
+tunnel = oc.capsule((100, 700, 25), (-900, 1100, 60), 22)
 
 # `show` offers any field as a colour map, in the Fields panel.
 woods = oc.show("woods", oc.smoothstep(0, 0.15, oc.noise2(500, octaves=3, seed=1)))
@@ -21,6 +21,8 @@ woods = oc.show("woods", oc.smoothstep(0, 0.15, oc.noise2(500, octaves=3, seed=1
 world = oc.World(
     oc.difference(rock, tunnel, smooth=2),
     water=0,
-    look=oc.Look(snow_line=480, grass_line=380),
+    spawn=(650, 150, 70),  # Or (x, y), to stand on the ground there.
+    facing=(312, 4),
+    look=oc.Look(sun=(190, 18), snow_line=480, grass_line=380),
     props=[oc.scatter(oc.conifer(), height=(5, 330), where=woods), oc.scatter(oc.boulder())],
 )

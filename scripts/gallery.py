@@ -1,0 +1,86 @@
+"""Rebuild every picture in the docs, and the small copies that the image tests compare with.
+
+    .venv/bin/python scripts/gallery.py [NAME ...]
+
+`real_ground` needs a heightmap at examples/ground.png, and is left as it is without one.
+"""
+
+import sys
+import tempfile
+from pathlib import Path
+
+from PIL import Image
+
+from outcrop_viewer import cli
+
+ROOT = Path(__file__).parent.parent
+PICTURES, REFERENCES = ROOT / "docs" / "images", ROOT / "tests" / "viewer" / "shots"
+
+GALLERY = {
+    "surface": "surface",
+    "cavern": "cavern",
+    "islands": "islands",
+    "tunnels": "tunnels",
+    "cave": "examples/caves.py --camera=118,131,21,215,-2 --fov=70",
+    "hud": "surface --camera=-260,900,330,345,-2 --hud",
+    "lods": "surface --camera=60,330,75,340,-14 --mode=lod --clip-radius=3",
+}
+EXAMPLES = {
+    "plane": "examples/plane.py",
+    "hills": "examples/hills.py --camera=0,150,90,10,-8",
+    "mountains": "examples/mountains.py --camera=900,1000,420,42,2",
+    "caves": "examples/caves.py --camera=0,0,120,30,-18",
+    "canyon": "examples/canyon.py --camera=0,0,300,0,-18",
+    "planet": "examples/planet.py",
+    "gyroid": "examples/gyroid.py",
+    "real_ground": "examples/real_ground.py --camera=0,-6500,2900,0,-12",
+}
+FLIGHT = """
+keyframe = [
+    { time = 0, position = [60, 130, 26], look_at = [135, 305, 18] },
+    { time = 2.4, position = [128, 290, 12], look_at = [120, 420, 24] },
+    { time = 5, position = [70, 430, 50], look_at = [-400, 3300, 500] },
+]
+"""
+
+
+def run(line: str, *more: str) -> None:
+    command, world, *options = line.split()
+    world = str(ROOT / world) if world.endswith(".py") else world
+    if cli.run([command, world, "--no-edits", "--workers=2", *options, *more]):
+        sys.exit(f"failed: outcrop {line}")
+
+
+def render(line: str) -> Image.Image:
+    with tempfile.TemporaryDirectory() as folder:
+        run(f"render {line}", f"--out={folder}/a.png")
+        with Image.open(f"{folder}/a.png") as image:
+            return image.convert("RGB")
+
+
+def small(name: str) -> Image.Image:
+    """Quick to draw, and blurred enough that drivers agree on it."""
+    return render(f"{GALLERY[name]} --size=480x300 --quality=low").reduce(4)
+
+
+def animate() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, "flight.toml")).write_text(FLIGHT)
+        run("record surface --size=560x350 --fps=12 --quality=medium", f"--path={path}", f"--out={folder}")
+        first, *rest = map(Image.open, sorted(Path(folder).glob("*.png")))
+        first.save(PICTURES / "flight.webp", append_images=rest, duration=83, loop=0, quality=70)
+
+
+def rebuild(name: str) -> None:
+    if name == "flight":
+        animate()
+    elif name in GALLERY:
+        render(f"{GALLERY[name]} --size=1280x800").save(PICTURES / f"{name}.jpg", quality=90)
+        small(name).save(REFERENCES / f"{name}.png")
+    elif name != "real_ground" or (ROOT / "examples" / "ground.png").exists():
+        render(f"{EXAMPLES[name]} --size=720x400").save(PICTURES / f"{name}.jpg", quality=88)
+
+
+if __name__ == "__main__":
+    for shot in sys.argv[1:] or [*GALLERY, *EXAMPLES, "flight"]:
+        rebuild(shot)
