@@ -21,7 +21,7 @@ GALLERY = {
     "cavern": "cavern",
     "islands": "islands",
     "tunnels": "tunnels",
-    "cave": "examples/caves.py --camera=118,131,21,215,-2 --fov=70",
+    "cave": "examples/caves.py --camera=-184,60,21,92,3",
     "hud": "surface --camera=-260,900,330,345,-2 --hud",
     "lods": "surface --camera=60,330,75,340,-14 --mode=lod --clip-radius=3",
 }
@@ -66,7 +66,11 @@ def small(name: str) -> Image.Image:
 def animate() -> None:
     with tempfile.TemporaryDirectory() as folder:
         (path := Path(folder, "flight.toml")).write_text(FLIGHT)
-        run("record surface --size=560x350 --fps=12 --quality=medium", f"--path={path}", f"--out={folder}")
+        run(
+            "record surface --size=560x350 --fps=12 --quality=medium",
+            f"--path={path}",
+            f"--out={folder}",
+        )
         first, *rest = map(Image.open, sorted(Path(folder).glob("*.png")))
         first.save(PICTURES / "flight.webp", append_images=rest, duration=83, loop=0, quality=70)
 

@@ -5,10 +5,14 @@ each module's cache folder is named by a hash of its source and of all that it i
 Outcrop. The folders are in the user's cache directory, which also serves read-only installs.
 """
 
+import contextlib
 import functools
 import os
+import pickle
 import re
+import tempfile
 import threading
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -16,6 +20,7 @@ from typing import Any, TypeVar, cast
 import numba
 import platformdirs
 import xxhash
+from numba.core.caching import FunctionCache
 from numba.core.ccallback import CFunc
 
 from outcrop import parts
@@ -35,9 +40,8 @@ _C_FUNCTIONS: list[Any] = []
 
 def kernel(function: F) -> F:
     """A cached entry point for Python. It runs without the GIL, and may allocate."""
-    return cast(
-        F, _cached(numba.njit(function, nogil=True, error_model=_ERROR_MODEL), function.__module__)
-    )
+    compiled = numba.njit(function, nogil=True, error_model=_ERROR_MODEL)
+    return cast(F, _cached(compiled, function, function.__module__))
 
 
 def routine(function: F) -> F:
@@ -55,18 +59,41 @@ def inline(function: F) -> F:
 def address(function: Callable[..., None], signature: Any, home: str) -> int:
     """Compile a C function, cached with the module `home`. Its address stays valid for good."""
     options = {"_nrt": False, "error_model": _ERROR_MODEL}
-    compiled = _cached(CFunc(function, (signature.args, signature.return_type), {}, options), home)
-    compiled.compile()
+    compiled = CFunc(function, (signature.args, signature.return_type), {}, options)
+    _cached(compiled, function, home).compile()
     _C_FUNCTIONS.append(compiled)
     return int(compiled.address)
 
 
-def _cached(compiled: Any, module: str) -> Any:
-    with _CONFIG_LOCK:  # numba reads its setting here, and the user's own kernels keep theirs.
-        theirs = numba.config.CACHE_DIR
-        numba.config.CACHE_DIR = str(CACHE / "kernels" / _fingerprint(module))
+class _Cache(FunctionCache):  # type: ignore[misc]
+    """A damaged entry is compiled again, and a full disk only costs time."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
         try:
-            compiled.enable_caching()
+            return super().load_overload(signature, context)
+        except Exception:  # Unpickling can raise anything.
+            with contextlib.suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with contextlib.suppress(OSError, EOFError, pickle.UnpicklingError):
+            super().save_overload(signature, compiled)
+
+
+def _cached(compiled: Any, function: Callable[..., Any], module: str) -> Any:
+    folder = CACHE / "kernels" / _fingerprint(module)
+    try:  # Or numba would cache beside the source, where it misses changes.
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        mend = "so each run compiles them: set OUTCROP_CACHE_DIR to a folder that you may write to"
+        warnings.warn(f"cannot keep kernels in {CACHE} ({error.strerror}), {mend}", stacklevel=1)
+        return compiled
+    with _CONFIG_LOCK:  # numba reads its setting here, and the user's own kernels keep theirs.
+        theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
+        try:
+            compiled._cache = _Cache(function)
         finally:
             numba.config.CACHE_DIR = theirs
     return compiled

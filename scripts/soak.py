@@ -1,0 +1,145 @@
+"""Wear the viewer out, off-screen on real OpenGL, and fail on any error, gap or leak.
+
+.venv/bin/python scripts/soak.py [--minutes 20] [--seed 0]
+"""
+
+import argparse
+import gc
+import random
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+
+import moderngl
+import numpy as np
+
+import outcrop as oc
+from outcrop.bench.coverage import Coverage
+from outcrop.streaming.octree import N_SHOWN
+from outcrop.walking import Stride, Walker
+from outcrop_viewer.drawing.offscreen import offscreen_scene
+from outcrop_viewer.drawing.scene import Scene
+from outcrop_viewer.drawing.settings import RenderSettings
+
+LOOK = RenderSettings(quality="low")  # type: ignore[arg-type]
+
+
+class Soak:
+    def __init__(self, scene: Scene, seed: int) -> None:
+        self.scene, self.chance = scene, random.Random(seed)
+        self.camera, self.size = scene.world.spawn_camera(), (160, 100)
+        self.coverage, self.done = Coverage(), Counter[str]()
+
+    def round(self) -> None:
+        """Each action once, in any order. None waits for the last one's tiles."""
+        actions = [
+            self.fly,
+            self.walk,
+            self.teleport,
+            self.edit,
+            self.undo,
+            self.reload,
+            self.resize,
+        ]
+        for action in self.chance.sample(actions, len(actions)):
+            action()
+            self.frame()
+            self.done[action.__name__] += 1
+
+    def frame(self, feet: tuple[float, float, float] | None = None) -> None:
+        scene, shown = self.scene, self.scene.streamer.shown
+        scene.frame(self.camera, self.size, LOOK, 0, feet=feet)
+        self.done["frames"] += 1
+        assert not (shown.failures or scene.paint_error or scene.props.error)
+        assert scene.renderer.context.error == "GL_NO_ERROR"
+        if shown.clipmap.lows:
+            assert self.coverage.holds(shown.keys(N_SHOWN), shown.clipmap), "an uncovered frame"
+
+    def fly(self) -> None:
+        self.camera = self.camera._replace(yaw=self.chance.uniform(0, 360), pitch=0)
+        for _ in range(8):
+            x, y, _ = np.add(self.camera.eye, np.multiply(self.camera.forward, 12))
+            self._stand(x, y, 15)
+            self.frame()
+
+    def walk(self) -> None:
+        self._stand(self.camera.x, self.camera.y, 1.7)
+        walker, stride = Walker(self.camera.eye), Stride(1, 0, self.camera.yaw, 0, True)
+        for _ in range(8):
+            walker.update(0.2, stride, self.scene.streamer, self.scene.world)
+            self.camera = oc.Camera(*walker.eye, self.camera.yaw)
+            self.frame(walker.feet)
+
+    def teleport(self) -> None:
+        far_m = 10 ** self.chance.uniform(2, 7)
+        self._stand(self.chance.uniform(-far_m, far_m), self.chance.uniform(-far_m, far_m), 30)
+
+    def edit(self) -> None:
+        for _ in range(3):
+            centre = [at + self.chance.uniform(-20, 20) for at in self.camera.eye]
+            change = self.chance.choice([self.scene.world.carve, self.scene.world.fill])
+            self.scene.edit(change(oc.sphere(centre, self.chance.uniform(0.5, 12))))
+            self.frame()
+
+    def undo(self) -> None:
+        self.scene.edit(self.scene.world.undo())
+
+    def reload(self) -> None:
+        world = oc.load("surface", edits=self.scene.world.edits)
+        self.scene.replace_world(world.replace(params={"height": self.chance.uniform(800, 2000)}))
+
+    def resize(self) -> None:
+        self.size = self.chance.randint(1, 300), self.chance.randint(1, 200)
+
+    def _stand(self, x: float, y: float, height_m: float) -> None:
+        hit = self.scene.world.raycast((x, y, 4000), (0, 0, -1))
+        assert hit
+        self.camera = self.camera._replace(x=x, y=y, z=hit.position[2] + height_m)
+
+
+def resident_mb() -> float:
+    return int(Path("/proc/self/statm").read_text().split()[1]) * 4096 / 1e6
+
+
+def gl_objects() -> int:
+    gc.collect()
+    kinds = moderngl.Buffer, moderngl.Texture, moderngl.Framebuffer, moderngl.Renderbuffer
+    made = [each for each in gc.get_objects() if type(each) in (*kinds, moderngl.VertexArray)]
+    return sum(not isinstance(each.mglo, moderngl.InvalidObject) for each in made)
+
+
+def soak(seconds: float, seed: int) -> tuple[Counter[str], list[float]]:
+    """Returns what was done, and the memory at each twentieth of the time."""
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        offscreen_scene(oc.load("surface", edits=Path(folder, "edits"))) as scene,
+    ):
+        run, began, memory_mb = Soak(scene, seed), time.monotonic(), list[float]()
+        while len(memory_mb) < 20:
+            run.round()
+            due = min(int(20 * (time.monotonic() - began) / seconds), 20)
+            memory_mb += [resident_mb()] * (due - len(memory_mb))
+        scene.settle(run.camera)
+        scene.still(run.camera, run.size, LOOK)
+        objects = gl_objects()
+        for _ in range(100):
+            run.resize()
+            scene.renderer.draw(run.camera._replace(pitch=90), run.size, LOOK)
+        assert gl_objects() == objects, "resizing leaks GL objects"
+        scene.close()
+        tiles = scene.renderer.tiles
+        assert not (tiles.used_bytes or tiles.meshes), "a buffer range or a receipt leaked"
+    return run.done, memory_mb
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description="Wear the viewer out.")
+    parser.add_argument("--minutes", type=float, default=20)
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args()
+    done, memory_mb = soak(options.minutes * 60, options.seed)
+    print(dict(done), "MB:", *(f"{mb:.0f}" for mb in memory_mb))
+    assert memory_mb[-1] <= 1.1 * memory_mb[4], (
+        "memory grew by over a tenth after the first quarter"
+    )

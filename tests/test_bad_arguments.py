@@ -1,0 +1,88 @@
+"""Every argument of the public functions, given each kind of bad value."""
+
+import inspect
+import math
+import re
+
+import numpy as np
+import pytest
+
+import outcrop as oc
+import outcrop_viewer
+
+x, ORIGIN, ONES = oc.x, (0, 0, 0), (1, 1, 1)
+WORLD = oc.World(oc.z)
+GOOD = {
+    oc.atan2: (x, x),
+    oc.box: (ORIGIN, ONES),
+    oc.capsule: (ORIGIN, ONES, 1),
+    oc.clamp: (x, 0, 1),
+    oc.curve: (x, [(0, 0), (1, 1)]),
+    oc.custom: (len,),
+    oc.heightmap: (np.zeros((4, 4)),),
+    oc.load: ("surface",),
+    oc.mix: (x, x, x),
+    oc.param: ("a", 1, 0, 2),
+    oc.polyline: ([(0, 0), (1, 1)],),
+    oc.scatter: (oc.bush(),),
+    oc.show: ("a", x),
+    oc.smoothstep: (0, 1, x),
+    oc.sphere: (ORIGIN, 1),
+    oc.terrace: (x, 1),
+    oc.where: (x, x, x),
+    oc.Material: ("a", "#000000", x),
+    WORLD.carve: (oc.sphere(ORIGIN, 1),),
+    WORLD.fill: (oc.sphere(ORIGIN, 1),),
+    WORLD.density: ([ORIGIN],),
+    WORLD.evaluate: (x, [ORIGIN]),
+    WORLD.mesh: (ORIGIN, ONES),
+    WORLD.raycast: (ONES, ONES),
+    WORLD.tile: (0, 0, 0, 0),
+    outcrop_viewer.render: (WORLD,),
+    outcrop_viewer.view: (WORLD,),
+    x.at: ORIGIN,
+    x.translate: (ONES,),
+    **dict.fromkeys([oc.minimum, oc.maximum], (x, x)),
+    **dict.fromkeys([oc.cos, oc.exp, oc.floor, oc.sin, oc.slope, oc.sqrt, oc.World], (x,)),
+    **dict.fromkeys([oc.union, oc.intersection, oc.difference], (x, x)),
+    **dict.fromkeys([oc.noise2, oc.noise3, oc.cellular2, oc.cellular3], (9,)),
+    **dict.fromkeys([x.repeat, x.rotate, x.scale], (2,)),
+    **dict.fromkeys([oc.boulder, oc.broadleaf, oc.bush, oc.conifer, oc.Look, x.warp], ()),
+    WORLD.replace: (),
+}
+NEVER_RIGHT = math.nan, math.inf, 10**400, "", [()], (math.nan,) * 3, object()
+PERHAPS_RIGHT = -1, 0, 1e30, -1e30, None, [], "a", x
+MARKS_A_VOID = "nodata"  # Any number may.
+
+
+def cases():
+    for function, arguments in GOOD.items():
+        signature = inspect.signature(function)
+        for name, parameter in signature.parameters.items():
+            if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
+                yield pytest.param(function, arguments, name, id=f"{function.__name__}-{name}")
+
+
+def call(function, arguments, name, value):
+    bound = inspect.signature(function).bind(*arguments)
+    bound.arguments[name] = value
+    return function(*bound.args, **bound.kwargs)
+
+
+@pytest.mark.parametrize(("function", "arguments", "name"), list(cases()))
+def test_a_bad_argument_is_refused_by_name(function, arguments, name):
+    named = re.compile(rf"\b{name.replace('_', '[_ ]')}\b", re.IGNORECASE)
+    for value in NEVER_RIGHT[2 * (name == MARKS_A_VOID) :]:
+        with pytest.raises((TypeError, ValueError), match=named) as caught:
+            call(function, arguments, name, value)
+        assert len(str(caught.value)) < 300
+    for value in () if function.__module__.startswith("outcrop_viewer") else PERHAPS_RIGHT:
+        try:
+            call(function, arguments, name, value)
+        except (TypeError, ValueError) as error:
+            assert isinstance(error, oc.InputError) or named.search(str(error)), value
+
+
+def test_every_public_function_is_tried():
+    functions = {value for name in oc.__all__ if inspect.isfunction(value := getattr(oc, name))}
+    assert functions - set(GOOD) == {oc.model}  # It reads a file, and has tests of its own.
