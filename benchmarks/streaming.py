@@ -59,7 +59,7 @@ def admission(_: float) -> str:
 
 
 def teleports(_: float) -> str:
-    """At 60 updates a second, from a settled view to the ground elsewhere. Medians of eight ways."""
+    """At 60 updates a second, from a settled view to other ground. Medians of eight ways."""
     world, rows = reference(), []
     for distance_m in (400, 5000):
         times_ms = []

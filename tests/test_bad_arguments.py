@@ -47,7 +47,7 @@ GOOD = {
     **dict.fromkeys([oc.union, oc.intersection, oc.difference], (x, x)),
     **dict.fromkeys([oc.noise2, oc.noise3, oc.cellular2, oc.cellular3], (9,)),
     **dict.fromkeys([x.repeat, x.rotate, x.scale], (2,)),
-    **dict.fromkeys([oc.boulder, oc.broadleaf, oc.bush, oc.conifer, oc.Look, x.warp], ()),
+    **dict.fromkeys([oc.boulder, oc.broadleaf, oc.bush, oc.conifer, oc.grass, oc.Look, x.warp], ()),
     WORLD.replace: (),
 }
 NEVER_RIGHT = math.nan, math.inf, 10**400, "", [()], (math.nan,) * 3, object()
@@ -85,4 +85,4 @@ def test_a_bad_argument_is_refused_by_name(function, arguments, name):
 
 def test_every_public_function_is_tried():
     functions = {value for name in oc.__all__ if inspect.isfunction(value := getattr(oc, name))}
-    assert functions - set(GOOD) == {oc.model}  # It reads a file, and has tests of its own.
+    assert functions - set(GOOD) == {oc.model, oc.save_mesh}  # These use files: see their tests.

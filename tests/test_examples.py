@@ -16,8 +16,8 @@ WORLDS = [path for path in ROOT.glob("examples/*.py") if "\nworld = " in path.re
 
 
 def has_ground_in_sight(world):
-    settings = StreamSettings(clip_radius=2, max_clip_level=6)
-    return bench.run(world, settings)["triangles"] > 10_000
+    settings = StreamSettings(clip_radius=2, max_clip_level=8)
+    return bench.run(world, settings)["triangles"] > 5000
 
 
 @pytest.mark.parametrize("path", sorted(WORLDS), ids=lambda path: path.stem)

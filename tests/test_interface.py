@@ -1,7 +1,8 @@
-"""What is released keeps working. A line of interface.txt may be added or widened, never removed."""
+"""What is released keeps working: a line of interface.txt may be added or widened, never cut."""
 
 import dataclasses
 import inspect
+import re
 from pathlib import Path
 
 import typer
@@ -29,7 +30,7 @@ def signature(function):
         parameter.replace(annotation=inspect.Parameter.empty)
         for parameter in inspect.signature(function).parameters.values()
     )
-    return str(inspect.Signature(list(plain)))
+    return re.sub(r"<function (\w+) at \w+>", r"\1", str(inspect.Signature(list(plain))))
 
 
 def python_lines():

@@ -87,8 +87,7 @@ def _cached(compiled: Any, function: Callable[..., Any], module: str) -> Any:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
     except OSError as error:
-        mend = "so each run compiles them: set OUTCROP_CACHE_DIR to a folder that you may write to"
-        warnings.warn(f"cannot keep kernels in {CACHE} ({error.strerror}), {mend}", stacklevel=1)
+        _warn_once(error.strerror)
         return compiled
     with _CONFIG_LOCK:  # numba reads its setting here, and the user's own kernels keep theirs.
         theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
@@ -97,6 +96,12 @@ def _cached(compiled: Any, function: Callable[..., Any], module: str) -> Any:
         finally:
             numba.config.CACHE_DIR = theirs
     return compiled
+
+
+@functools.cache
+def _warn_once(cause: str) -> None:
+    mend = "so each run compiles them: set OUTCROP_CACHE_DIR to a folder that you may write to"
+    warnings.warn(f"cannot keep kernels in {CACHE} ({cause}), {mend}", stacklevel=1)
 
 
 @functools.cache

@@ -2,8 +2,11 @@
 
 import math
 import numbers
+import os
 import reprlib
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from pathlib import Path
+from typing import TypeVar
 
 from outcrop.errors import InputError
 
@@ -43,6 +46,7 @@ MAX_PROP_TRIANGLES = 100_000
 MAX_PROP_TEXTURES = 32
 
 Vector = tuple[float, float, float]
+Choice = TypeVar("Choice", bound=str)
 
 
 def number(name: str, value: object, lo: float = -math.inf, hi: float = math.inf) -> float:
@@ -97,6 +101,29 @@ def direction(name: str, value: object) -> Vector:
     if not length:
         raise InputError(f"{name} must not be (0, 0, 0)")
     return x / length, y / length, z / length
+
+
+def flag(name: str, value: object) -> bool:
+    """Return `value` as True or False. 0, 1 and numpy's own pass for them."""
+    if not (isinstance(value, int) or getattr(value, "shape", None) == ()) or value not in (0, 1):
+        raise TypeError(f"{name} must be True or False, not {reprlib.repr(value)}")
+    return bool(value)
+
+
+def choice(name: str, value: object, choices: Iterable[Choice]) -> Choice:
+    """Return the one of these strings, or members of a `StrEnum`, that `value` spells."""
+    known = {str(each): each for each in choices}
+    if not isinstance(value, str) or value not in known:
+        raise InputError(f"{name} must be one of {', '.join(known)}, not {reprlib.repr(value)}")
+    return known[value]
+
+
+def path(name: str, value: object) -> Path:
+    if not isinstance(value, str | os.PathLike):
+        raise TypeError(f"{name} must be a path, not {reprlib.repr(value)}")
+    if not os.fspath(value) or "\0" in os.fspath(value):
+        raise InputError(f"{name} must be a path, not {reprlib.repr(value)}")
+    return Path(value)
 
 
 def seed(value: object) -> int:

@@ -7,7 +7,6 @@ afterwards, so that the next load sees their changes.
 import contextlib
 import importlib
 import os
-import reprlib
 import sys
 import threading
 import types
@@ -66,11 +65,9 @@ def _run(path: Path, files: list[Path], seed: int, history: History) -> World:
 
 
 def _find(name_or_path: object) -> Path:
-    if not isinstance(name_or_path, str | os.PathLike):
-        raise TypeError(f"name_or_path must be a name or a path, not {reprlib.repr(name_or_path)}")
+    path = limits.path("name_or_path", name_or_path)
     if name_or_path in worlds.NAMES:
         return worlds.path_of(str(name_or_path))
-    path = Path(name_or_path)
     if path.suffix.lower() in SUFFIXES:
         return path.expanduser().absolute()
     if path.suffix.lower() != ".py":
@@ -86,9 +83,7 @@ def _find(name_or_path: object) -> Path:
 def _history(edits: object) -> History:
     if isinstance(edits, History):
         return edits
-    if not isinstance(edits, str | os.PathLike | None):
-        raise TypeError(f"edits must be a path, not {reprlib.repr(edits)}")
-    return History(None if edits is None else Path(edits).expanduser().absolute())
+    return History(None if edits is None else limits.path("edits", edits).expanduser().absolute())
 
 
 @contextlib.contextmanager

@@ -7,15 +7,12 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from outcrop_viewer.drawing.offscreen import render
-    from outcrop_viewer.window import view
+    from outcrop_viewer.api import render, view
 
 __all__ = ["render", "view"]
 
-_HOMES = {"render": "outcrop_viewer.drawing.offscreen", "view": "outcrop_viewer.window"}
-
 
 def __getattr__(name: str) -> object:
-    if name not in _HOMES:
+    if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(_HOMES[name]), name)
+    return getattr(importlib.import_module("outcrop_viewer.api"), name)

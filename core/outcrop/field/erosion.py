@@ -2,9 +2,9 @@
 
 The first octaves are gradient noise. Each later one lays stripes along the slope so far, and adds
 its own slope, so that the next one's stripes run down the sides of its gullies. Where the slope
-vanishes a direction means nothing, so there the finer octaves all repeat the coarser one: that keeps
-the result continuous, and sharpens crests and creases. The ideas are Clay John's, Felix Westin's
-and Rune Skovbo Johansen's.
+vanishes a direction means nothing, so there the finer octaves all repeat the coarser one: that
+keeps the result continuous, and sharpens crests and creases. The ideas are Clay John's, Felix
+Westin's and Rune Skovbo Johansen's.
 """
 
 from typing import NamedTuple
@@ -105,7 +105,7 @@ def _fade_slope(axis: Axis) -> Lanes:
 
 @inline
 def _stripes(x: Lanes, y: Lanes, octave: Octave, east: Lanes, north: Lanes) -> tuple[Lanes, Lanes]:
-    """A wave with this wave vector. Each corner has its own, and they blend as points of a circle."""
+    """A wave with this wave vector. Each corner has its own; they blend as points of a circle."""
     u, v = axes(x, y, octave)
     key, phase = (
         u.cell * STEP_X + v.cell * STEP_Y + octave.seed,

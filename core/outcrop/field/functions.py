@@ -26,11 +26,15 @@ from outcrop.field.operation import Operation
 
 
 def minimum(a: Value, b: Value, *more: Value) -> Field:
-    return functools.reduce(functools.partial(Field, arithmetic.MINIMUM), [b, *more], as_field(a))
+    return functools.reduce(
+        functools.partial(Field, arithmetic.MINIMUM), [as_field(b, "b"), *more], as_field(a, "a")
+    )
 
 
 def maximum(a: Value, b: Value, *more: Value) -> Field:
-    return functools.reduce(functools.partial(Field, arithmetic.MAXIMUM), [b, *more], as_field(a))
+    return functools.reduce(
+        functools.partial(Field, arithmetic.MAXIMUM), [as_field(b, "b"), *more], as_field(a, "a")
+    )
 
 
 def clamp(f: Value, lo: Value, hi: Value) -> Field:
@@ -86,7 +90,7 @@ def atan2(y: Value, x: Value) -> Field:
 def curve(f: Value, points: Iterable[Sequence[Value]], *, smooth: bool = True) -> Field:
     """Map `f` through (input, output) points, without overshoot and level beyond the ends."""
     numbers = [as_setting(n, "points") for point in _several(points, 2) for n in point]
-    return _checked(curves.CURVE, [as_field(f, "f")], bool(smooth), *numbers)
+    return _checked(curves.CURVE, [as_field(f, "f")], limits.flag("smooth", smooth), *numbers)
 
 
 def terrace(f: Value, step: Value, *, sharpness: float = 0.6) -> Field:
@@ -126,7 +130,7 @@ def noise2(
     `ridged` folds each octave into sharp crests at +1. With `eroded`, the octaves after the second
     are branching gullies of that strength: 1 is natural, and 2 the most.
     """
-    settings = *_octaves(size, octaves, seed, gain), bool(ridged)
+    settings = *_octaves(size, octaves, seed, gain), limits.flag("ridged", ridged)
     if as_field(eroded, "eroded").is_number(0):
         return _checked(noise.NOISE2, [X, Y], *settings)
     return _checked(erosion.ERODED, [X, Y], *settings, as_setting(eroded, "eroded"))
@@ -136,7 +140,9 @@ def noise3(
     size: Value, *, octaves: int | Field = 1, seed: int = 0, gain: Value = 0.5, ridged: bool = False
 ) -> Field:
     """As `noise2`, of x, y and z."""
-    return _checked(noise.NOISE3, [X, Y, Z], *_octaves(size, octaves, seed, gain), bool(ridged))
+    return _checked(
+        noise.NOISE3, [X, Y, Z], *_octaves(size, octaves, seed, gain), limits.flag("ridged", ridged)
+    )
 
 
 def cellular2(size: Value, *, seed: int = 0, kind: str = "distance", jitter: Value = 1) -> Field:
@@ -204,6 +210,5 @@ def _octaves(size: Value, octaves: int | Field, seed: int, gain: Value) -> tuple
 
 
 def _cells(size: Value, seed: int, kind: str, jitter: Value) -> tuple[object, ...]:
-    if kind not in cellular.KINDS:
-        raise InputError(f"kind must be one of {', '.join(cellular.KINDS)}, not {kind!r}")
+    kind = limits.choice("kind", kind, cellular.KINDS)
     return as_setting(size, "size"), limits.seed(seed), kind, as_setting(jitter, "jitter")

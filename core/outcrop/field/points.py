@@ -47,7 +47,7 @@ def bound(
 def _checked(points: ArrayLike) -> NDArray[np.float64]:
     try:
         array = np.require(points, np.float64, ["C", "A", "W", "E"])  # One type for the kernel.
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         raise TypeError(f"points must be numbers, not {reprlib.repr(points)}") from None
     if array.shape[-1:] != (3,):
         raise InputError(f"points must have the shape (N, 3), not {array.shape}")

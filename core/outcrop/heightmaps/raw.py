@@ -27,7 +27,9 @@ def of_array(source: object) -> Grid:
     if values.dtype.kind not in "biuf":
         raise TypeError(f"path must be a path or an array of numbers, not {reprlib.repr(source)}")
     if values.ndim != 2 and values.squeeze().ndim != 2:
-        raise InputError(f"heights must have the shape (rows, columns), not {values.shape}")
+        raise InputError(
+            f"path must be a path or an array of rows and columns, not of the shape {values.shape}"
+        )
     values = values if values.ndim == 2 else values.squeeze()
     check_size(*values.shape)
     voids = np.ma.getmaskarray(source).squeeze() if isinstance(source, np.ma.MaskedArray) else None

@@ -25,9 +25,7 @@ _CREASE = np.cos(np.radians(35))
 
 def read_model(path: object, up: object) -> tuple[str, Shape, float]:
     """A name, the shape, and its height in the file's units."""
-    if not isinstance(path, str | os.PathLike):
-        raise TypeError(f"path must be a path, not {reprlib.repr(path)}")
-    file = notes.input_file(Path(path))
+    file = notes.input_file(limits.path("path", path))
     if file.suffix.lower() not in _UPS:
         raise InputError(f"{file.name} is not a mesh file: give one of {', '.join(_UPS)}")
     if up not in (None, "y", "z"):

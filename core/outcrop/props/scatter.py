@@ -83,9 +83,6 @@ def scatter(
     if not isinstance(on, str | None):
         raise TypeError(f"on must be the name of a material, not {reprlib.repr(on)}")
     shadows = prop.shadows if shadows is None else shadows
-    for name, flag in {"caves": caves, "underwater": underwater, "shadows": shadows}.items():
-        if not isinstance(flag, bool):
-            raise TypeError(f"{name} must be True or False, not {reprlib.repr(flag)}")
     sizes = prop.size if size is None else size if hasattr(size, "__len__") else (size, size)
     return Scatter(
         prop,
@@ -97,9 +94,9 @@ def scatter(
         _number("tilt", prop.tilt if tilt is None else tilt),
         where if isinstance(where, Field) else as_field(limits.number("where", where, 0, 1)),
         on,
-        caves,
-        underwater,
-        shadows,
+        limits.flag("caves", caves),
+        limits.flag("underwater", underwater),
+        limits.flag("shadows", shadows),
         limits.seed(seed),
         prop.name,
     )

@@ -1,12 +1,10 @@
 """What a user may choose about streaming. Plain, checked values; importing this needs no numba."""
 
 import os
-import reprlib
 from dataclasses import dataclass, field
 from enum import StrEnum
 
 from outcrop import limits
-from outcrop.errors import InputError
 
 
 class Admission(StrEnum):
@@ -39,25 +37,18 @@ class StreamSettings:
     job_delay_ms: float = 0.0  # Every sampled tile takes at least this long.
 
     def __post_init__(self) -> None:
-        if not isinstance(self.lookahead, bool):
-            raise TypeError(f"lookahead must be True or False, not {reprlib.repr(self.lookahead)}")
         checked = {
+            "lookahead": limits.flag("lookahead", self.lookahead),
             "workers": limits.integer("workers", self.workers, 1, limits.MAX_WORKERS),
             "clip_radius": limits.integer("clip_radius", self.clip_radius, *limits.CLIP_RADII),
             "max_clip_level": limits.integer(
                 "max_clip_level", self.max_clip_level, 0, limits.MAX_LOD
             ),
-            "admission": _choice("admission", self.admission, Admission),
-            "order": _choice("order", self.order, Order),
+            "admission": limits.choice("admission", self.admission, Admission),
+            "order": limits.choice("order", self.order, Order),
             "job_delay_ms": limits.number(
                 "job_delay_ms", self.job_delay_ms, 0, limits.MAX_JOB_DELAY_MS
             ),
         }
         for name, value in checked.items():
             object.__setattr__(self, name, value)
-
-
-def _choice(name: str, value: str, choices: type[StrEnum]) -> StrEnum:
-    if not isinstance(value, str) or value not in list(choices):
-        raise InputError(f"{name} must be {' or '.join(choices)}, not {reprlib.repr(value)}")
-    return choices(value)

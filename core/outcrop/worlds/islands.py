@@ -23,9 +23,9 @@ def island(inland: oc.Field, level: oc.Field | float) -> oc.Field:
 
 def archipelago(spacing: float, radius: float, seed: int) -> oc.Field:
     """An island in each cell, with a size and a height of its own."""
-    cell = {"size": spacing, "seed": seed, "jitter": 0.45}
-    lot = oc.cellular2(**cell, kind="value")
-    inland = radius * (0.3 + 0.7 * lot) - oc.cellular2(**cell) * spacing * coast
+    lot = oc.cellular2(spacing, seed=seed, jitter=0.45, kind="value")
+    off_centre = oc.cellular2(spacing, seed=seed, jitter=0.45) * spacing
+    inland = radius * (0.3 + 0.7 * lot) - off_centre * coast
     return island(oc.minimum(inland, distance(-150, 250) - 950), 380 + lot * 17 % 1 * 620)
 
 
@@ -50,7 +50,8 @@ world = oc.World(
     ),
     props=[
         oc.scatter(oc.broadleaf(), density=60, where=oc.smoothstep(55, 70, distance(-30, -10))),
-        oc.scatter(oc.bush()),
+        oc.scatter(oc.bush(), on="grass"),
+        oc.scatter(oc.grass(), on="grass"),
         oc.scatter(oc.boulder(), density=40),
     ],
 )

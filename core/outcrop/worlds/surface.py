@@ -44,16 +44,18 @@ caves += cone(0, 0, 300) * 60
 
 woods = oc.smoothstep(0, 0.1, oc.noise2(600, octaves=3, seed=8) + forest * 0.5 - 0.2)
 woods = oc.show("woods", woods * oc.smoothstep(0.4, 0.1, cone(20, 40, 160)))
+floor = oc.Material("forest", "#3c4c2a", woods * oc.smoothstep(560, 440, oc.z), on="grass")
 
 world = oc.World(
     oc.difference(oc.union(rock, arch, smooth=8), caves, smooth=3),
     water=0,
     facing=(4, 2),
-    look=oc.Look(grass_line=560, snow_line=680, sun=(250, 20)),
+    look=oc.Look(grass_line=560, snow_line=680, sun=(250, 20), materials=[floor]),
     props=[
         oc.scatter(oc.conifer(), height=(8, 560), where=woods),
         oc.scatter(oc.broadleaf(), density=12, height=(4, 160), where=woods),
-        oc.scatter(oc.bush()),
+        oc.scatter(oc.bush(), on="grass"),
+        oc.scatter(oc.grass(), on="grass"),
         oc.scatter(oc.boulder()),
     ],
 )

@@ -4,19 +4,16 @@ Plain data: importing this loads neither OpenGL nor numba.
 """
 
 import enum
-import reprlib
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from outcrop import limits
-from outcrop.errors import InputError
 from outcrop.look import sun_angles
 
 if TYPE_CHECKING:
     from outcrop import World
 
 Size = tuple[int, int]
-Choice = TypeVar("Choice", bound=enum.StrEnum)
 
 DEFAULT_SIZE = (1280, 800)
 
@@ -86,14 +83,12 @@ class RenderSettings:
     supersample: int = 1  # Each pixel is the mean of this many squared.
 
     def __post_init__(self) -> None:
-        for name in ("masks", "lamp", "props"):
-            if not isinstance(value := getattr(self, name), bool):
-                raise TypeError(f"{name} must be True or False, not {reprlib.repr(value)}")
         checked = {
+            **{name: limits.flag(name, getattr(self, name)) for name in ("masks", "lamp", "props")},
             "fov": limits.number("fov", self.fov, *limits.FOV_DEGREES),
-            "quality": _choice("quality", self.quality, Quality),
+            "quality": limits.choice("quality", self.quality, Quality),
             "sun": None if self.sun is None else sun_angles(self.sun),
-            "mode": _choice("mode", self.mode, ViewMode),
+            "mode": limits.choice("mode", self.mode, ViewMode),
             "supersample": limits.integer("supersample", self.supersample, *limits.SUPERSAMPLE),
         }
         for name, value in checked.items():
@@ -122,9 +117,3 @@ def checked_size(size: object) -> Size:
         limits.integer("size width", width, 1, limits.MAX_IMAGE_SIDE),
         limits.integer("size height", height, 1, limits.MAX_IMAGE_SIDE),
     )
-
-
-def _choice(name: str, value: str, choices: type[Choice]) -> Choice:
-    if value not in list(choices):
-        raise InputError(f"{name} must be one of {', '.join(choices)}, not {reprlib.repr(value)}")
-    return choices(value)
