@@ -52,7 +52,6 @@ GOOD = {
 }
 NEVER_RIGHT = math.nan, math.inf, 10**400, "", [()], (math.nan,) * 3, object()
 PERHAPS_RIGHT = -1, 0, 1e30, -1e30, None, [], "a", x
-MARKS_A_VOID = "nodata"  # Any number may.
 
 
 def cases():
@@ -72,7 +71,7 @@ def call(function, arguments, name, value):
 @pytest.mark.parametrize(("function", "arguments", "name"), list(cases()))
 def test_a_bad_argument_is_refused_by_name(function, arguments, name):
     named = re.compile(rf"\b{name.replace('_', '[_ ]')}\b", re.IGNORECASE)
-    for value in NEVER_RIGHT[2 * (name == MARKS_A_VOID) :]:
+    for value in NEVER_RIGHT:
         with pytest.raises((TypeError, ValueError), match=named) as caught:
             call(function, arguments, name, value)
         assert len(str(caught.value)) < 300

@@ -59,7 +59,7 @@ def inline(function: F) -> F:
 def address(function: Callable[..., None], signature: Any, home: str) -> int:
     """Compile a C function, cached with the module `home`. Its address stays valid for good."""
     options = {"_nrt": False, "error_model": _ERROR_MODEL}
-    compiled = CFunc(function, (signature.args, signature.return_type), {}, options)
+    compiled: Any = CFunc(function, (signature.args, signature.return_type), {}, options)
     _cached(compiled, function, home).compile()
     _C_FUNCTIONS.append(compiled)
     return int(compiled.address)

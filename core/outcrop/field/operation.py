@@ -8,6 +8,7 @@ lower ends, then 16 upper ends. A bound that is NaN says nothing, not even that 
 """
 
 import functools
+import importlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -108,6 +109,7 @@ OPERATIONS: dict[str, Operation] = {}
 
 
 def _named(name: str) -> Operation:
+    importlib.import_module("outcrop._api")  # A new process has not met the operations yet.
     return OPERATIONS[name]
 
 

@@ -26,10 +26,8 @@ def of_array(source: object) -> Grid:
         values = np.array(None)
     if values.dtype.kind not in "biuf":
         raise TypeError(f"path must be a path or an array of numbers, not {reprlib.repr(source)}")
-    if values.ndim != 2 and values.squeeze().ndim != 2:
-        raise InputError(
-            f"path must be a path or an array of rows and columns, not of the shape {values.shape}"
-        )
+    if not values.size or 2 not in (values.ndim, values.squeeze().ndim):
+        raise InputError(f"path must be a path or a 2D array, not of the shape {values.shape}")
     values = values if values.ndim == 2 else values.squeeze()
     check_size(*values.shape)
     voids = np.ma.getmaskarray(source).squeeze() if isinstance(source, np.ma.MaskedArray) else None

@@ -6,7 +6,6 @@ character, with no cliff, no crease, and none of the streaks that stretching the
 
 import logging
 import os
-from pathlib import Path
 from typing import Any, Unpack
 
 import numpy as np
@@ -111,7 +110,7 @@ def heightmap(
     beyond = None if beyond is None else limits.number("beyond", beyond, -most, most)
     blend = None if blend is None else limits.positive("blend", blend)
     if isinstance(path, str | os.PathLike):
-        survey = surveys.of_file(notes.input_file(Path(path)), checked)
+        survey = surveys.of_file(notes.input_file(limits.path("path", path)), checked)
         as_metres = f"values taken as metres, so set {spelt('height_range')}"
         announce(survey, *[as_metres] * bool(survey.unscaled))
     elif (survey := surveys.of_array(path, checked)).void_count:

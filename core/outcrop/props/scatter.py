@@ -80,8 +80,7 @@ def scatter(
     """
     if not isinstance(prop, Prop):
         raise TypeError(f"prop must be a prop such as oc.conifer(), not {reprlib.repr(prop)}")
-    if not isinstance(on, str | None):
-        raise TypeError(f"on must be the name of a material, not {reprlib.repr(on)}")
+    on = None if on is None else limits.label("on", on)
     shadows = prop.shadows if shadows is None else shadows
     sizes = prop.size if size is None else size if hasattr(size, "__len__") else (size, size)
     return Scatter(

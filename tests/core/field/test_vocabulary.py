@@ -1,5 +1,7 @@
 import math
 import pickle
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -43,6 +45,14 @@ BALL = oc.sphere((3, 0, 0), 1)
 def test_a_field_has_its_value(field, point, value):
     assert field([point]) == pytest.approx([value], abs=1e-9)
     assert pickle.loads(pickle.dumps(field))([point]) == field([point])
+
+
+def test_a_field_unpickles_in_a_process_that_has_imported_nothing():
+    program = "import pickle, sys; print(pickle.load(sys.stdin.buffer))"
+    printed = subprocess.check_output(
+        [sys.executable, "-c", program], input=pickle.dumps(oc.noise2(9))
+    )
+    assert printed.strip() == b"<Field: noise2>"
 
 
 def test_equal_parts_are_shared_and_what_ignores_z_is_hoisted():

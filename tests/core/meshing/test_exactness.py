@@ -24,7 +24,13 @@ FIXTURES = {
     "capped": oc.World(ROUGH, cap=40 - oc.z + oc.noise3(200) * 90, voxel_size=0.125),
 }
 # If these change, so must RECIPE: meshes that were cached under the old number would be wrong.
-PINNED = {}
+PINNED = {
+    1: {
+        "sphere": ["8925a9890d68555e", "9a3b859a6d05af66", "6eda5a7159345bfc", "c7a21c1cc72e2a23"],
+        "rough": ["506ae45fdfd47514", "62b7de73038dbb8a", "fa1d475c019df607", "e85328acce1579c5"],
+        "capped": ["7e25197457f45911", "a117197a1be368e3", "04d4d2cf0938d900", "2b32d20491956728"],
+    }
+}
 
 
 def fixture_hashes():
