@@ -89,10 +89,9 @@ def _cap_crossings(survey: Survey) -> Iterator[tuple[TileKey, Points]]:
 def _plant_dropped_band(survey: Survey) -> list[Finding] | None:
     """Take the cap out of one row of tiles."""
     for first, _ in _cap_crossings(survey):
-        band = {key: m for key, m in survey.meshes.items() if key[::2] == first[::2]}
-        return examine_cap(
-            replace(survey, meshes={k: _capless(m) for k, m in band.items()})
-        ).findings
+        row = [key for key in survey.meshes if (key.lod, key.iy) == (first.lod, first.iy)]
+        band = {key: _capless(survey.meshes[key]) for key in row}
+        return examine_cap(replace(survey, meshes=band)).findings
     return None
 
 

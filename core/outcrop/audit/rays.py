@@ -48,16 +48,12 @@ def _cast(
         for axis in range(3):
             at = vertices[triangles[index // 3, index % 3], axis]
             for box in (index // 3 // _BUNCH, bunches):  # The last box holds them all.
-                lows[box, axis], highs[box, axis] = (
-                    min(lows[box, axis], at),
-                    max(highs[box, axis], at),
-                )
+                lows[box, axis] = min(lows[box, axis], at)
+                highs[box, axis] = max(highs[box, axis], at)
     for ray in range(len(origins)):
         origin, direction = row(origins, ray), row(directions, ray)
-        if (
-            _entry(row(lows, bunches), row(highs, bunches), origin, direction)
-            >= hits.distances[ray]
-        ):
+        nearest = _entry(row(lows, bunches), row(highs, bunches), origin, direction)
+        if nearest >= hits.distances[ray]:
             continue
         for box in range(bunches):
             if _entry(row(lows, box), row(highs, box), origin, direction) >= hits.distances[ray]:
@@ -68,11 +64,8 @@ def _cast(
                 c = minus(row(vertices, triangles[index, 2]), origin)
                 distance, on_back = _meet(a, b, c, direction)
                 if 0 < distance < hits.distances[ray]:
-                    hits.distances[ray], hits.on_back[ray], hits.tiles[ray] = (
-                        distance,
-                        on_back,
-                        tile,
-                    )
+                    hits.distances[ray], hits.on_back[ray] = distance, on_back
+                    hits.tiles[ray] = tile
 
 
 @inline

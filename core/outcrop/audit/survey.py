@@ -1,7 +1,7 @@
 """What every check looks at, and what it gives back. Planted faults are changed copies."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -46,9 +46,6 @@ class Survey:
             masks = zip(map(TileKey._make, tiles.keys.tolist()), tiles.masks.tolist(), strict=True)
             meshes = dict(sorted(streamer.shown.meshes().items()))
         return cls(world, camera, meshes, dict(sorted(masks)), settings.workers)
-
-    def with_meshes(self, changed: Mapping[TileKey, TileMesh]) -> Self:
-        return replace(self, meshes={**self.meshes, **changed})
 
     def surfaces(self, first_lod: int = 0) -> Iterator[tuple[TileKey, TileMesh]]:
         return ((k, m) for k, m in self.meshes.items() if m.has_surface and k.lod >= first_lod)

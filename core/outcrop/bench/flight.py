@@ -71,6 +71,6 @@ def _watch_ring(streamer: Streamer, arrivals: list[_Arrival], now_s: float) -> N
 
 def _holds_surface(source: TileSource, support: TileKey) -> bool:
     columns = ring_keys([support]).reshape(RING_COLUMNS, -1, 4).tolist()
-    requests = [Request(0, c[0][1], c[0][2], tuple(key[3] for key in c)) for c in columns]
+    requests = [Request(0, c[0][1], c[0][2], tuple(sorted(key[3] for key in c))) for c in columns]
     stacks = source.build_stacks(requests, RING_TILES)
     return any(mesh and mesh.has_surface for stack in stacks for mesh in stack.meshes)

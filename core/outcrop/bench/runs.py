@@ -41,9 +41,8 @@ def run(
             result["flight"] = flight.fly(streamer, route, untimed)
     result["hashes"] = hash_tiles(untimed, meshes)
     for row in result["lods"]:
-        row["hashes"] = hash_tiles(
-            untimed, {k: m for k, m in meshes.items() if k.lod == row["lod"]}
-        )
+        of_lod = {key: mesh for key, mesh in meshes.items() if key.lod == row["lod"]}
+        row["hashes"] = hash_tiles(untimed, of_lod)
     return result
 
 

@@ -212,10 +212,8 @@ def _smooth_minimum(a: Lanes, b: Lanes, width: Lanes, data: Pointer) -> Lanes:
 
 @inline
 def _smooth_minimum_bound(a: Interval, b: Interval, width: Interval, data: Pointer) -> Interval:
-    lo, hi = (
-        _smooth_minimum(a.lo, b.lo, width.hi, data),
-        _smooth_minimum(a.hi, b.hi, width.lo, data),
-    )
+    lo = _smooth_minimum(a.lo, b.lo, width.hi, data)
+    hi = _smooth_minimum(a.hi, b.hi, width.lo, data)
     margin = abs(width.hi) * 1e-14
     return widened(lo - margin, hi + margin)
 

@@ -14,8 +14,8 @@ from outcrop.jit import inline, routine
 from outcrop.lanes import Lanes, Pointer, cast, greater, lesser, select, sqrt
 
 KINDS = ("distance", "edge", "value")
-_KIND, _JITTER, _LAYERS = -3, -2, -1  # Counted from the end of the data.
-_LENGTH = len(pack_octaves(0, 1, 1, 0, 1, False)) + 3
+_KIND = len(pack_octaves(0, 1, 1, 0, 1, False))  # Its own settings follow one octave's data.
+_JITTER, _LAYERS = _KIND + 1, _KIND + 2
 
 
 def _pack(
@@ -33,11 +33,7 @@ def _unit(hashed: Lanes) -> Lanes:
 
 @routine
 def _cellular(x: Lanes, y: Lanes, z: Lanes, data: Pointer) -> Lanes:
-    kind, jitter, layers = (
-        data[_LENGTH + _KIND],
-        data[_LENGTH + _JITTER],
-        int(data[_LENGTH + _LAYERS]),
-    )
+    kind, jitter, layers = data[_KIND], data[_JITTER], int(data[_LAYERS])
     octave = octave_of(data, 0)
     east, north = axes(x, y, octave)
     up = split(z * octave.frequency + octave.shift_z)
@@ -55,20 +51,18 @@ def _cellular(x: Lanes, y: Lanes, z: Lanes, data: Pointer) -> Lanes:
                 owner = select(square < first, hashed, owner)
                 first, second = lesser(first, square), lesser(second, greater(first, square))
     nearest, after = sqrt(lesser(first, 1)), sqrt(lesser(second, 1))
-    value = (
-        nearest if kind == 0 else after - nearest if kind == 1 else _unit(scramble(~owner)) + 0.5
-    )
+    own_value = _unit(scramble(~owner)) + 0.5
+    value = nearest if kind == 0 else after - nearest if kind == 1 else own_value
     return cast(value, np.float64) + (x + y + z) * 0
 
 
 @inline
 def _cellular_bound(x: Interval, y: Interval, z: Interval, data: Pointer) -> Interval:
     """A distance has a slope of 1, and the difference of two has 2. A cell's value jumps."""
-    kind = data[_LENGTH + _KIND]
+    kind = data[_KIND]
     centre = _cellular(middle(x), middle(y), middle(z), data)
-    reach = radius(x, y, z) * (octave_of(data, 0).frequency * (kind + 1)) + (
-        1.0 if kind == 2 else 1e-5
-    )
+    slope, slack = octave_of(data, 0).frequency * (kind + 1), 1.0 if kind == 2 else 1e-5
+    reach = radius(x, y, z) * slope + slack
     return Interval(greater(centre - reach, 0), lesser(centre + reach, 1))
 
 

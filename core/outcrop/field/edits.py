@@ -96,18 +96,8 @@ class Fit(NamedTuple):
 
 
 # A table has a column for each edit. Its rows: the corners of the box of its reach, then these.
-_LO, _HI, _REACH, _IS_BALL, _FILLS, _IS_BOX, _A, _B, _RADIUS, _ROWS = (
-    0,
-    3,
-    6,
-    7,
-    8,
-    9,
-    10,
-    13,
-    16,
-    17,
-)
+_LO, _HI, _REACH, _IS_BALL = 0, 3, 6, 7
+_FILLS, _IS_BOX, _A, _B, _RADIUS, _ROWS = 8, 9, 10, 13, 16, 17  # An `Edit`'s own numbers.
 # Before a packed table: its width, whether samples carry the cap's tag, and perhaps three `Fit`s.
 _FIT_NUMBERS = len(Fit._fields)
 _WIDTH, _TAGS, _IS_FITTED, _FIT, _HEADER = 0, 1, 2, 3, 3 + 3 * _FIT_NUMBERS

@@ -107,10 +107,8 @@ def _fade_slope(axis: Axis) -> Lanes:
 def _stripes(x: Lanes, y: Lanes, octave: Octave, east: Lanes, north: Lanes) -> tuple[Lanes, Lanes]:
     """A wave with this wave vector. Each corner has its own; they blend as points of a circle."""
     u, v = axes(x, y, octave)
-    key, phase = (
-        u.cell * STEP_X + v.cell * STEP_Y + octave.seed,
-        u.fraction * east + v.fraction * north,
-    )
+    key = u.cell * STEP_X + v.cell * STEP_Y + octave.seed
+    phase = u.fraction * east + v.fraction * north
     cos = sin = cast(0, np.float32)
     for j in range(2):
         for i in range(2):

@@ -21,8 +21,8 @@ Value: TypeAlias = "Field | float"
 # The leaves, which run no code.
 INPUT, CONSTANT, PARAMETER = Operation("input"), Operation("constant"), Operation("parameter")
 
-# What a field depends on. One that depends on nothing is a number, given the params.
-ON_X, ON_Y, ON_Z, ON_CELL = 1, 2, 4, 8
+# `depends` has a bit each for x, y, z and the cell size. With none, a field is a number.
+ON_Z = 1 << 2
 
 _MAX_MULTIPLIED_POWER = 64
 _STATE = "depends", "depth", "operands", "operation", "settings"

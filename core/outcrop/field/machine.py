@@ -75,9 +75,8 @@ class Machine:
     def __init__(self, tape: Tape) -> None:
         column, volume = _assemble(tape.column_steps), _assemble(tape.volume_steps)
         self.column_count = len(tape.columns)
-        column["register"][column["pinned"] > 0] = FIRST_COLUMN_REGISTER + np.arange(
-            len(tape.columns)
-        )
+        outputs = FIRST_COLUMN_REGISTER + np.arange(self.column_count)
+        column["register"][column["pinned"] > 0] = outputs
         volume["register"][-1] = RESULT_REGISTER
         steps = np.concatenate([column, volume, volume, volume], dtype=INSTRUCTION)
         constants = aligned_doubles(1 + len(tape.constants), 2 * WIDTH)
@@ -231,10 +230,8 @@ def prune(machine: Struct, code: Code, room: Code, lane: int, rows: int) -> Code
             while left:
                 choice, left = choice & choices[lowest_bit(left)], left & left - 1
             if choice >> lane & (1 << WIDTH | 1):
-                alias, dropped = (
-                    _slot(machine, step.a if choice >> lane & 1 else step.b).alias,
-                    True,
-                )
+                alias = _slot(machine, step.a if choice >> lane & 1 else step.b).alias
+                dropped = True
         _slot(machine, step.value).alias = alias
         choices = pointer(choices, MAX_BOUND_ROWS)
     return Code(_allocate(machine, code, room.end), room.end) if dropped else code

@@ -67,9 +67,9 @@ def octave_of(data: Pointer, i: int) -> Octave:
 
 @inline
 def axes(x: Lanes, y: Lanes, octave: Octave) -> tuple[Axis, Axis]:
-    return split(x * octave.frequency + octave.shift_x), split(
-        y * octave.frequency + octave.shift_y
-    )
+    east = split(x * octave.frequency + octave.shift_x)
+    north = split(y * octave.frequency + octave.shift_y)
+    return east, north
 
 
 @inline

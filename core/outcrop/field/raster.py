@@ -33,8 +33,8 @@ Floats = NDArray[np.float32]
 PAD = 2
 
 # A raster's memory:  header (doubles) | padded samples | each level's nodes (float32).
-# The header ends with the start and the width of each level.
-_COLUMNS, _ROWS, _DIGEST, _LEVEL_COUNT, _LEVELS, _HEADER = 0, 1, 2, 4, 5, 64
+# The header has a digest after the rows, and ends with the start and the width of each level.
+_COLUMNS, _ROWS, _LEVEL_COUNT, _LEVELS, _HEADER = 0, 1, 4, 5, 64
 _FIRST_NODE = 4  # The side of the finest node, in samples.
 _BAND = 128  # Rows to work on at once, so that a large raster needs no large temporaries.
 

@@ -114,9 +114,8 @@ class Tape:
             values[field] = self._emit(self.volume_steps, field, values)
 
     def _emit(self, steps: list[Step], field: Field, values: Mapping[Field, int]) -> int:
-        value = (
-            FIRST_CONSTANT + len(self.constants) + len(self.column_steps) + len(self.volume_steps)
-        )
+        emitted = len(self.column_steps) + len(self.volume_steps)
+        value = FIRST_CONSTANT + len(self.constants) + emitted
         data = np.asarray(field.operation.pack(self._seed, *field.settings), np.float64)
         steps.append(Step(field.operation, tuple(values[o] for o in field.operands), data, value))
         return value

@@ -72,7 +72,7 @@ class ColumnCache:
                 self._pages.move_to_end(key)
             return self._pages.get(key)
 
-    def put(self, key: StackKey, pages: Pointer) -> bool:
+    def put(self, key: StackKey, pages: Pages) -> bool:
         """Returns whether another worker got there first."""
         with self._lock:
             twice = self._pages.setdefault(key, pages) is not pages
@@ -86,10 +86,8 @@ def place_columns(work: Work, site: Site) -> None:
     """Fill the pages of x and y."""
     xs, ys = work.places, pointer(work.places, PAGE)
     for patch in range(PATCHES):
-        east, north = (
-            site.x + patch % PATCHES_ACROSS * SIDE,
-            site.y + patch // PATCHES_ACROSS * SIDE,
-        )
+        east = site.x + patch % PATCHES_ACROSS * SIDE
+        north = site.y + patch // PATCHES_ACROSS * SIDE
         store(xs, patch * WIDTH, (load(_LANE_X, 0) + east) * site.cell_m)
         store(ys, patch * WIDTH, (load(_LANE_Y, 0) + north) * site.cell_m)
     for page in (xs, ys):  # Coordinates only rise, so their ranges need no search.

@@ -159,10 +159,8 @@ def make_vertices(work: Work) -> None:
         flat = abs(nx) + abs(ny) + abs(nz) < 1e-30
         if bits(flat):  # The differences cancel, as in a thin wall. The edge still points to air.
             outward = select(gather(grid, start) < 0, cast(1, np.float32), -1)
-            nx, ny = (
-                select(flat & (axis == 0), outward, nx),
-                select(flat & (axis == 1), outward, ny),
-            )
+            nx = select(flat & (axis == 0), outward, nx)
+            ny = select(flat & (axis == 1), outward, ny)
             nz = select(flat & (axis == 2), outward, nz)
         px, py = _coordinate(x, axis == 0, t), _coordinate(y, axis == 1, t)
         pz = _coordinate(z, axis == 2, t)

@@ -23,8 +23,7 @@ def hash_tiles(builder: TileBuilder, tiles: Mapping[TileKey, TileMesh]) -> dict[
         if mesh.has_surface:
             digests["density"].update(builder.edge_samples(key).data)
         digests["mesh"].update(mesh.vertices.tobytes())
-        digests["topology"].update(
-            np.array(mesh.sections, "<i8").tobytes() + mesh.indices.tobytes()
-        )
+        digests["topology"].update(np.array(mesh.sections, "<i8").data)
+        digests["topology"].update(mesh.indices.data)
         digests["payload"].update(mesh.words.data)
     return {name: digest.hexdigest() for name, digest in digests.items()}

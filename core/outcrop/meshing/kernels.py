@@ -95,11 +95,8 @@ def mesh_grid(work_address: int, grid: NDArray[np.float32]) -> Words:
     for z in range(SAMPLES):
         for y in range(SAMPLES):
             for x in (0, WIDTH, SAMPLES - WIDTH):
-                store(
-                    work.grid,
-                    z * COLUMNS + y * SPAN + x,
-                    load(grid, (z * SAMPLES + y) * SAMPLES + x),
-                )
+                values = load(grid, (z * SAMPLES + y) * SAMPLES + x)
+                store(work.grid, z * COLUMNS + y * SPAN + x, values)
     for at in range(0, COLUMNS, WIDTH):
         found = cast(0, np.int64)
         for z in range(SAMPLES):

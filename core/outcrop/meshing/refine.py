@@ -70,10 +70,8 @@ def _narrow(work: Work, total: int, reach: float, halve: bool) -> int:
         # When one end moves twice running, the other's weight shrinks, so that it gets a turn.
         scale = 1 - value / select(moves_lo, at_lo, at_hi)
         scale = select(scale > 0.05, scale, 0.5)
-        at_lo, at_hi = (
-            select(moves_lo, value, select(last > 0, _shrunk(at_lo, scale), at_lo)),
-            select(moves_lo, select(last < 0, _shrunk(at_hi, scale), at_hi), value),
-        )
+        at_lo = select(moves_lo, value, select(last > 0, _shrunk(at_lo, scale), at_lo))
+        at_hi = select(moves_lo, select(last < 0, _shrunk(at_hi, scale), at_hi), value)
         lo = select(moves_lo, t, load(state, _LO + at))
         hi = select(moves_lo, load(state, _HI + at), t)
         guess = lo + (hi - lo) * (at_lo / (at_lo - at_hi))

@@ -209,10 +209,8 @@ def _finish(work: Work, values: Lanes, x: Lanes, y: Lanes, z: Lanes) -> Lanes:
 @inline
 def _count_blocks(work: Work, rock: int, unproven: int) -> None:
     if work.profiling:
-        solid, sampled = (
-            -(-count_bits(rock) // BLOCK_HEIGHT),
-            -(-count_bits(unproven) // BLOCK_HEIGHT),
-        )
+        solid = -(-count_bits(rock) // BLOCK_HEIGHT)
+        sampled = -(-count_bits(unproven) // BLOCK_HEIGHT)
         count(work, Tally.BLOCKS_PROVEN_AIR, LAYERS - solid - sampled)
         count(work, Tally.BLOCKS_PROVEN_SOLID, solid)
         count(work, Tally.BLOCKS_SAMPLED, sampled)
@@ -258,15 +256,9 @@ def sample_points(sampler: Sampler, work: Work, total: int, on_columns: bool) ->
         for at in range(0, rows * WIDTH, WIDTH):
             x, y, z, axis = unpack_edges(load(work.points, start + at))
             offset = cast(load(work.offsets, start + at), np.float64)
-            store(
-                xs, at, (cast(x, np.float64) + site.x + select(axis == 0, offset, 0)) * site.cell_m
-            )
-            store(
-                ys, at, (cast(y, np.float64) + site.y + select(axis == 1, offset, 0)) * site.cell_m
-            )
-            store(
-                zs, at, (cast(z, np.float64) + site.z + select(axis == 2, offset, 0)) * site.cell_m
-            )
+            store(xs, at, _metres(x, site.x, select(axis == 0, offset, 0), site.cell_m))
+            store(ys, at, _metres(y, site.y, select(axis == 1, offset, 0), site.cell_m))
+            store(zs, at, _metres(z, site.z, select(axis == 2, offset, 0), site.cell_m))
             in_page = ((y >> 2) * PATCHES_ACROSS + (x >> 2)) * WIDTH + (y & 3) * SIDE + (x & 3)
             for i in range(machine.column_count if on_columns else 0):
                 column = register(machine, FIRST_COLUMN_REGISTER + i)
@@ -276,7 +268,11 @@ def sample_points(sampler: Sampler, work: Work, total: int, on_columns: bool) ->
             run(machine, column_code(machine), rows, VALUES)
         run(machine, sampler.code, rows, VALUES)
         for at in range(0, rows * WIDTH, WIDTH):
-            found = _finish(
-                work, load(result(machine), at), load(xs, at), load(ys, at), load(zs, at)
-            )
+            values = load(result(machine), at)
+            found = _finish(work, values, load(xs, at), load(ys, at), load(zs, at))
             store(work.values, start + at, found)
+
+
+@inline
+def _metres(sample: Lanes, first_sample: int, offset: Lanes, cell_m: float) -> Lanes:
+    return (cast(sample, np.float64) + first_sample + offset) * cell_m

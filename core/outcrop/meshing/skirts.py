@@ -165,11 +165,7 @@ def _write_runs(indices: Pointer, total: int, face: _Face, near: int, far: int) 
 def _write_crossed_cells(work: Work, total: int, face: _Face, j: int) -> int:
     """Inner corners take a surface normal, so that a skirt shades as the ground beside it."""
     near, far, axis = face.lines[j], face.lines[j + 1], face.number // 2
-    indices, vertices, polygon = (
-        work.indices,
-        work.vertices,
-        scratch(np.int64),
-    )
+    indices, vertices, polygon = work.indices, work.vertices, scratch(np.int64)
     strip = (1 + face.number % 2 * CELLS) * _PITCHES[axis] + (1 + j) * _PITCHES[_ACROSS[axis]]
     _, crossed = _cells(near, far)
     while crossed:
@@ -186,10 +182,7 @@ def _write_crossed_cells(work: Work, total: int, face: _Face, j: int) -> int:
             else:
                 polygon[k] = vertex_of[point]
         for k in range(1, row[0] - 1):
-            indices[total], indices[total + 1], indices[total + 2] = (
-                polygon[0],
-                polygon[k],
-                polygon[k + 1],
-            )
+            indices[total] = polygon[0]
+            indices[total + 1], indices[total + 2] = polygon[k], polygon[k + 1]
             total += 3
     return total

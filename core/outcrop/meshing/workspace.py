@@ -84,7 +84,7 @@ class Tally(enum.IntEnum):
 WORKSPACE = np.dtype(
     [
         ("places", np.float64, (2, PAGE)),  # The pages of x and y.
-        ("grid", np.float32, SAMPLES * COLUMNS),  # [z, y, x]; stale where `known` is not set.
+        ("grid", np.float32, SAMPLES * COLUMNS),  # [z, y, x]; stale where KNOWN is not set.
         ("bit_planes", np.int64, (7, COLUMNS + 2 * _MARGIN)),
         ("edges", np.int32, MAX_POINTS),  # The crossed edges, those along z last.
         ("along", np.float32, MAX_POINTS),  # How far along each the surface is, from 0 to 1.

@@ -17,7 +17,7 @@ from outcrop.streaming.status import Ring
 from outcrop.vectors import cross, minus, row
 from outcrop.walking.capsule import HEIGHT_M, Triangles, height_over, is_clear
 
-# Vertices lie on a lattice of 2^-16 cells. A vertical this far off it meets no edge.
+# Vertices lie on a lattice of 2^-18 cells. A vertical this far off a point of it meets no edge.
 _OFF_LATTICE_CELLS = np.array([0.3183, 0.5772, 0.0]) * 2.0**-16
 
 
