@@ -8,14 +8,15 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from outcrop import limits
 from outcrop.limits import Vector
 from outcrop.meshing.tile import CELLS, TileKey
 
-LODS = limits.MAX_LOD + 1
+# Kernels size their arrays by these two, and their cache does not follow `limits`. So they are
+# spelled out here, and a test holds them to the limits.
+LODS = 13
 
 # No box is wider, so a key modulo this names one tile of a box, and a stack fits a 32-bit word.
-WINDOW = 2 * limits.CLIP_RADII[1] + 2
+WINDOW = 32
 
 
 def tile_at(position: Vector, voxel_size: float) -> TileKey:

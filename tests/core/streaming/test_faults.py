@@ -104,9 +104,9 @@ def test_threads_give_the_same_view_as_the_simulation(admission):
 @pytest.mark.parametrize("fault", [ZeroDivisionError("oops"), SystemExit("oops"), "no meshes"])
 def test_worker_survives_whatever_a_world_does(fault):
     class Faulty(FakeSource):
-        def build_stacks(self, *_):
+        def build_stacks(self, requests, _):
             if isinstance(fault, str):
-                return [fault], 0
+                return [([fault] * len(request.izs), 0) for request in requests]
             raise fault
 
     with Streamer(Faulty(), None, StreamSettings(workers=1, **SMALL)) as streamer:
