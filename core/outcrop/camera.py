@@ -7,6 +7,8 @@ from outcrop import limits
 from outcrop.errors import InputError
 from outcrop.limits import Vector
 
+EYE_HEIGHT_M = 1.6  # Above the feet.
+
 
 class Camera(NamedTuple):
     x: float

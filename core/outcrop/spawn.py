@@ -5,12 +5,12 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
+from outcrop.camera import EYE_HEIGHT_M
 from outcrop.limits import Vector
 
 Array = NDArray[np.float64]
 Values = Callable[[Array], Array]
 
-EYE_HEIGHT_M = 1.6
 _HEIGHTS_M = np.sinh(np.linspace(-1, 1, 1024) * 6) * 100  # To ±20 km; a metre apart near 0.
 _SPOTS, _SPOTS_AT_ONCE = 1024, 16
 _GOLDEN_ANGLE = np.pi * (3 - 5**0.5)

@@ -3,9 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from outcrop.camera import Camera
+from outcrop.camera import EYE_HEIGHT_M, Camera
 from outcrop.heightmaps.survey import Survey
-from outcrop.spawn import EYE_HEIGHT_M
 
 Array = NDArray[np.float64]
 

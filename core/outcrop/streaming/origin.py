@@ -1,4 +1,6 @@
-"""The render origin: a point near the eye from which the GPU measures, so that float32 suffices.
+"""The render origin: a point near the eye from which float32 offsets suffice.
+
+Outcrop's own renderer goes further, and measures from the eye's tile in each frame.
 
 Tiles, jobs, receipts and the walker are all kept in world terms. Moving the origin is therefore
 one assignment, which remeshes nothing, retires nothing and cannot be half done.

@@ -56,8 +56,6 @@ class Residents:
         self._slots: dict[int, Resident] = {}
         self._spare: list[int] = []
         self._table = np.full((1024, _COLUMNS), _UNDRAWN, np.int32)  # Row 0 is never used.
-        self._left: list[list[int]] = []
-        self._drawn_anew: set[int] = set()  # Slots that no view has had yet.
         self._tiles: Tiles | None = NO_TILES
         self._triangles: TriangleCounts | None = None
         self.receipts: deque[tuple[float, Receipt]] = deque()
@@ -87,8 +85,6 @@ class Residents:
     def draw(self, slot: int, mask: int) -> bool:
         """Show a slot with this mask. Returns whether it has only now appeared."""
         appeared: bool = self._table.item(slot, _MASK) == _UNDRAWN
-        if appeared:
-            self._drawn_anew.add(slot)
         self._table[slot, _MASK] = mask
         self._tiles = self._triangles = None
         return appeared
@@ -97,10 +93,7 @@ class Residents:
         resident = self._slots.pop(slot, None)
         if resident is None:
             raise RuntimeError(f"slot {slot} was retired twice")
-        row = self._table[slot, :_SECTIONS].tolist()
-        if row[_MASK] != _UNDRAWN:
-            if slot not in self._drawn_anew:
-                self._left.append(row)
+        if self._table.item(slot, _MASK) != _UNDRAWN:
             self._table[slot, _MASK] = _UNDRAWN
             self._tiles = self._triangles = None
         self._spare.append(slot)
@@ -124,14 +117,13 @@ class Residents:
         self.store_s += self._clock() - before_s
         return count
 
-    def publish(self) -> tuple[Tiles, Tiles]:
-        """The tiles to draw, and those that have left since the last call."""
+    def tiles(self) -> Tiles:
+        """Those to draw."""
         if self._tiles is None:
-            self._tiles = _tiles(self._table[self._drawn(), :_SECTIONS])
-        left = _tiles(np.array(self._left, np.int32)) if self._left else NO_TILES
-        self._left.clear()
-        self._drawn_anew.clear()
-        return self._tiles, left
+            rows = self._table[self._drawn(), :_SECTIONS]
+            keys, handles, masks = rows[:, :_HANDLE], rows[:, _HANDLE], rows[:, _MASK]
+            self._tiles = Tiles(keys.copy(), handles.copy(), masks.copy())
+        return self._tiles
 
     def triangles(self) -> TriangleCounts:
         if self._triangles is None:
@@ -147,7 +139,3 @@ class Residents:
     def _drawn(self) -> np.ndarray:
         used = len(self._slots) + len(self._spare) + 1
         return np.flatnonzero(self._table[:used, _MASK] != _UNDRAWN)
-
-
-def _tiles(rows: np.ndarray) -> Tiles:
-    return Tiles(rows[:, :_HANDLE].copy(), rows[:, _HANDLE].copy(), rows[:, _MASK].copy())

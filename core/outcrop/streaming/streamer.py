@@ -13,6 +13,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from outcrop import limits
+from outcrop.camera import EYE_HEIGHT_M
 from outcrop.errors import InputError, OutcropError
 from outcrop.limits import Vector
 from outcrop.meshing.tile import TileKey, TileMesh, TileSource
@@ -31,7 +32,7 @@ from outcrop.streaming.scheduler import Scheduler
 from outcrop.streaming.settings import Admission, StreamSettings
 from outcrop.streaming.shown import EVERYWHERE, ShownSet, load_kernels
 from outcrop.streaming.status import LodMap, Ring, Snapshot, TileReport
-from outcrop.streaming.support import EYE_HEIGHT_M, Motion, support_tile
+from outcrop.streaming.support import Motion, support_tile
 from outcrop.streaming.trace import Trace
 from outcrop.streaming.view import Milestone, TileStore, View
 
@@ -68,8 +69,8 @@ class Streamer:
     ) -> None:
         """Return at once; kernels load on another thread, and views are empty until then.
 
-        `trace` is a .jsonl or .json file, written by `close`. The handles of `View.left` stay
-        valid for `linger_s`, for a cross-fade. Tests pass a `pool` with a fake clock.
+        `trace` is a .jsonl or .json file, written by `close`. A tile that leaves the view keeps
+        its handle for `linger_s`, for a cross-fade. Tests pass a `pool` with a fake clock.
         """
         linger_s = limits.number("linger_s", linger_s, 0)
         self._trace, self._cache = Trace(trace), MeshCache()
@@ -235,8 +236,7 @@ class Streamer:
             self._trace.note(now_s, "recentre", origin_m=origin_m)
             if self._editions.current.version:
                 self.shown.check()  # After the commit, so that a fault is raised once.
-        tiles, left = self._residents.publish()
-        return View(tiles, left, origin_m, self._voxel_size, self._inspector.reached)
+        return View(self._residents.tiles(), origin_m, self._voxel_size, self._inspector.reached)
 
     @property
     def settings(self) -> StreamSettings:

@@ -14,7 +14,6 @@ from outcrop.limits import Vector
 from outcrop.meshing.tile import CELLS, TileKey
 from outcrop.streaming.clipmap import WINDOW, tile_at
 
-EYE_HEIGHT_M = 1.6
 LOOKAHEAD_S = 0.35
 
 _SOLE_M = 0.01  # Feet that stand on a tile's top face are supported by that tile.

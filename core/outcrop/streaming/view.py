@@ -56,7 +56,6 @@ class View(NamedTuple):
     """What to draw. The arrays are never written again; the handles hold until the next update."""
 
     tiles: Tiles  # All that is shown and has triangles. The same object while nothing changes.
-    left: Tiles  # What this update took out of `tiles`, with the masks that it had.
     origin_m: Vector  # The render origin: within 1,024 voxels of the eye, on a lattice of as many.
     voxel_size: float
     reached: Milestone

@@ -12,10 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from outcrop import limits
+from outcrop.camera import EYE_HEIGHT_M
 from outcrop.errors import InputError
 from outcrop.limits import Vector
 from outcrop.meshing.tile import CELLS, ROCK, TileKey
-from outcrop.streaming.support import EYE_HEIGHT_M, support_tile
+from outcrop.streaming.support import support_tile
 from outcrop.walking import rescue
 from outcrop.walking.capsule import RADIUS_M
 from outcrop.walking.motion import (

@@ -3,12 +3,19 @@ from dataclasses import replace
 
 import pytest
 
+from outcrop import limits
 from outcrop.errors import InputError
-from outcrop.meshing.tile import TileKey
+from outcrop.meshing.tile import MAX_STACK, TileKey
+from outcrop.streaming.clipmap import LODS, WINDOW
 from outcrop.streaming.status import TileState
 from outcrop.streaming.view import Milestone
 from support import streaming_twins as twins
 from support.fake_streaming import EYE, SMALL, FakeSource, Rig
+
+
+def test_the_kernels_have_room_for_the_limits():
+    assert limits.MAX_LOD + 1 == LODS
+    assert 2 * limits.CLIP_RADII[1] + 2 <= WINDOW <= MAX_STACK
 
 
 def test_default_view_has_512_keys_at_lod0_and_4096_in_all():
@@ -74,19 +81,16 @@ def test_radius_and_levels_change_in_mid_flight():
         assert rig.drawn(rig.until_idle(EYE)) == rig.fresh(EYE)
 
 
-def test_tiles_that_left_keep_their_masks_and_linger():
+def test_tiles_that_left_linger():
     rig = Rig(linger_s=0.3, **SMALL)
-    before, departed = rig.drawn(rig.until_idle(EYE)), {}
+    before = set(rig.until_idle(EYE).tiles.handles.tolist())
     for _ in range(10):
         view = rig.frame((17.0, 1.0, 4.6))
-        for key, handle, mask in zip(*(column.tolist() for column in view.left), strict=True):
-            assert before[tuple(key)][1] == mask
-            departed[handle] = key
-        before = rig.drawn(view)
-    assert departed and departed.keys() <= rig.store.live.keys()
+    departed = before - set(view.tiles.handles.tolist())
+    assert departed and departed <= rig.store.live.keys()
     for _ in range(30):
         rig.frame((17.0, 1.0, 4.6))
-    assert not departed.keys() & rig.store.live.keys()
+    assert not departed & rig.store.live.keys()
 
 
 def test_recentring_with_receipts_pending_commits_once_and_remeshes_nothing():

@@ -54,7 +54,7 @@ class Scene:
             trace=trace,
             linger_s=FADE_S,
         )
-        self.view = View(NO_TILES, NO_TILES, (0, 0, 0), world.voxel_size, Milestone.NONE)
+        self.view = View(NO_TILES, (0, 0, 0), world.voxel_size, Milestone.NONE)
         self.paint_error: OutcropError | None = None  # Why live frames lack their paint.
         self._fades = Fades()
         self._map: ColourMap | None = None
