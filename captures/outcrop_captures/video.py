@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import json
+import os
 from collections.abc import Callable, Iterator
 from fractions import Fraction
 from pathlib import Path
@@ -20,7 +21,7 @@ _BT709 = 1  # FFmpeg's number for these primaries and this matrix.
 
 def open_recording(out: Path, fps: float) -> contextlib.AbstractContextManager[AddFrame]:
     """Check now that `out` can be written. A video appears only when its block ends well."""
-    if out.is_dir() or not out.suffix:
+    if not out.suffix or os.path.isdir(out):  # noqa: PTH112  (Path.is_dir can raise.)
         files.writable("--out", out / "frame_00000.png")
         if any(out.glob("frame_*.png")):
             raise InputError(f"{out} holds the frames of another recording; name an empty folder")

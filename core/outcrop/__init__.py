@@ -18,7 +18,7 @@ def __getattr__(name: str) -> object:
         api = importlib.import_module("outcrop._api")
         if name in ("__all__", *api.__all__):
             return getattr(api, name)
-    raise AttributeError(f"module 'outcrop' has no attribute {name!r}", name=name)
+    raise AttributeError(f"module 'outcrop' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:

@@ -1,5 +1,6 @@
 """The errors that users are meant to read. Each message names the cause and the mend."""
 
+import difflib
 import linecache
 import os
 import sysconfig
@@ -34,11 +35,20 @@ def explain(error: BaseException, file: Path | None = None) -> str:
         cause = str(error)
     else:
         cause = f"{type(error).__name__}: {error.msg if isinstance(error, SyntaxError) else error}"
+        cause += _suggestion(error)
     if not (places := users_places(error)):
         return f"{file}: {cause}" if file else cause
     linecache.checkcache(places[-1].filename)
     source = linecache.getline(places[-1].filename, places[-1].lineno or 0).strip()
     return f"{places[-1].filename}, line {places[-1].lineno}: {cause}\n    {source}".rstrip()
+
+
+def _suggestion(error: BaseException) -> str:
+    if isinstance(error, AttributeError) and error.name:
+        public = [name for name in dir(error.obj) if not name.startswith("_")]
+        for name in difflib.get_close_matches(error.name, public, n=1, cutoff=0.55):
+            return f". Did you mean {name!r}?"
+    return ""
 
 
 def users_places(error: BaseException) -> list[traceback.FrameSummary]:

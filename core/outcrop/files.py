@@ -2,8 +2,9 @@
 
 import contextlib
 import os
+import stat
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from outcrop.errors import InputError, OutcropError
@@ -11,8 +12,12 @@ from outcrop.errors import InputError, OutcropError
 
 def writable(name: str, path: Path, *suffixes: str) -> Path:
     """Refuse, before any work is done, a `path` that the argument `name` could not be saved to."""
-    if path.is_dir():
-        raise InputError(f"{name} must name a file, and {path} is a folder")
+    try:
+        with contextlib.suppress(FileNotFoundError, NotADirectoryError):
+            if stat.S_ISDIR(path.stat().st_mode):
+                raise InputError(f"{name} must name a file, and {path} is a folder")
+    except OSError as error:
+        raise InputError(f"{name} cannot be {path}: {error.strerror}") from None
     if suffixes and path.suffix.lower() not in suffixes:
         raise InputError(f"{name} must end in {' or '.join(suffixes)}, not {path.name!r}")
     folder = next(parent for parent in path.absolute().parents if parent.exists())
@@ -21,6 +26,14 @@ def writable(name: str, path: Path, *suffixes: str) -> Path:
     if not os.access(folder, os.W_OK):
         raise InputError(f"{name} is in {folder}, which you may not write to")
     return path
+
+
+def refuse_overwriting(inputs: Iterable[Path], outputs: Iterable[Path]) -> None:
+    """Heightmaps are PNGs and arrays, as outputs are: a slip must not cost the user their map."""
+    read = {path.resolve() for path in inputs}
+    for path in outputs:
+        if path.resolve() in read:
+            raise InputError(f"the world reads {path}, so save under another name")
 
 
 @contextlib.contextmanager

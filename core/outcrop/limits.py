@@ -119,11 +119,12 @@ def choice(name: str, value: object, choices: Iterable[Choice]) -> Choice:
 
 
 def path(name: str, value: object) -> Path:
+    """Return `value` as a path. A shell leaves the ~ in `--out=~/a.png` for us to expand."""
     if not isinstance(value, str | os.PathLike):
         raise TypeError(f"{name} must be a path, not {reprlib.repr(value)}")
     if not os.fspath(value) or "\0" in os.fspath(value):
         raise InputError(f"{name} must be a path, not {reprlib.repr(value)}")
-    return Path(value)
+    return Path(os.path.expanduser(value))  # noqa: PTH111  (Path's own raises on ~no_such_user.)
 
 
 def seed(value: object) -> int:

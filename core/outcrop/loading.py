@@ -69,7 +69,7 @@ def _find(name_or_path: object) -> Path:
     if name_or_path in worlds.NAMES:
         return worlds.path_of(str(name_or_path))
     if path.suffix.lower() in SUFFIXES:
-        return path.expanduser().absolute()
+        return path.absolute()
     if path.suffix.lower() != ".py":
         raise InputError(
             f"there is no world {str(name_or_path)!r}: give one of {', '.join(worlds.NAMES)},"
@@ -83,7 +83,7 @@ def _find(name_or_path: object) -> Path:
 def _history(edits: object) -> History:
     if isinstance(edits, History):
         return edits
-    return History(None if edits is None else limits.path("edits", edits).expanduser().absolute())
+    return History(None if edits is None else limits.path("edits", edits).absolute())
 
 
 @contextlib.contextmanager

@@ -7,13 +7,12 @@ mesh's `origin`: GLB puts that in its node, and PLY and STL can only note it in 
 import os
 import reprlib
 from collections.abc import Iterator
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from outcrop import files
+from outcrop import files, limits
 from outcrop.errors import InputError
 from outcrop.export import MESH_SUFFIXES, Progress, no_progress
 from outcrop.export.welding import Array, Mesh
@@ -35,7 +34,7 @@ def save_mesh(
     """Write a mesh in its world's colours, as the suffix says. It appears whole or not at all."""
     if not isinstance(mesh, Mesh):
         raise TypeError(f"mesh must come from world.mesh, not be {reprlib.repr(mesh)}")
-    path = files.writable("path", Path(path).expanduser(), *MESH_SUFFIXES)
+    path = files.writable("path", limits.path("path", path), *MESH_SUFFIXES)
     if not len(mesh.triangles):
         raise InputError("the mesh is empty, so there is nothing to save: no rock lies within it")
     write = {".glb": _glb, ".obj": _obj, ".ply": _ply, ".stl": _stl}[path.suffix.lower()]

@@ -1,12 +1,16 @@
 import subprocess
 import sys
+from pathlib import Path
 
+import numpy as np
 import pytest
+from PIL import Image
 
 from outcrop_viewer import cli
 from support.commands import finish, start
 
 RENDER = "render --out a.png "
+LONG = "a" * 300
 
 
 @pytest.mark.parametrize(
@@ -37,6 +41,15 @@ RENDER = "render --out a.png "
         ("record --out a.avi", "--out must end in .mp4"),
         ("record --out a.mp4 --path none.toml", "none.toml"),
         ("record --out a.mp4 --path p.toml --seconds 3", "leave out --seconds"),
+        ("capture --out=", "--out must be a path"),
+        ("record --out=", "--out must be a path"),
+        ("--capture-spawn-sequence-prefix=", "prefix must be a path"),
+        ("bench --edits=", "--edits must be a path"),
+        ("bench ~no_such_user/a.png", "a.png"),
+        (f"render --out {LONG}.png", "--out cannot be"),
+        (f"record --out {LONG}.mp4", "--out cannot be"),
+        (f"capture --out {LONG}", "--out cannot be"),
+        (f"new {LONG}.py", "too long"),
         ("bench --fly 1 --fall 1", "not both"),
     ],
 )
@@ -50,6 +63,41 @@ def test_bad_input_gets_a_short_message_and_leaves_nothing(
     assert len(err.splitlines()) <= 2
     assert not out
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "render map.png --out ./map.png",
+        "render map.npy --out a.png --depth map.npy",
+        "export map.png --out map.png --box=0,0,0,1,1,1",
+    ],
+)
+def test_no_output_replaces_a_file_that_the_world_reads(line, capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    levels = np.arange(64, dtype=np.uint8).reshape(8, 8)
+    Image.fromarray(levels).save("map.png")
+    np.save("map.npy", levels)
+    before = {file: file.read_bytes() for file in tmp_path.iterdir()}
+    assert cli.run(line.split()) == 2
+    assert "the world reads map." in capsys.readouterr().err
+    assert {file: file.read_bytes() for file in tmp_path.iterdir()} == before
+
+
+def test_a_tilde_that_the_shell_left_is_the_home_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for variable in "HOME", "USERPROFILE":
+        monkeypatch.setenv(variable, str(tmp_path / "home"))
+    assert cli.run(["new", "~/my.py"]) == 0
+    assert cli.run(["export", "~/my.py", "--box=0,0,-900,1,1,-899", "--out=~/a.stl"]) == 0
+    assert sorted(file.name for file in tmp_path.rglob("*")) == ["a.stl", "home", "my.py"]
+
+
+@pytest.mark.parametrize(("slip", "meant"), [("oc.terace", "terrace"), ("oc.z.rotat", "rotate")])
+def test_a_misspelt_name_in_a_world_gets_the_right_one(slip, meant, capsys, tmp_path):
+    (tmp_path / "w.py").write_text(f"import outcrop as oc\n{slip}")
+    assert cli.run(["bench", str(tmp_path / "w.py")]) == 2
+    assert f"Did you mean '{meant}'?" in capsys.readouterr().err
 
 
 NUMBERS = {
@@ -66,6 +114,14 @@ def test_every_number_is_checked_and_named_by_its_flag(value, capsys):
         for flag in flags:
             assert cli.run([*command.split(), f"{flag}={value}"]) == 2
             assert flag in capsys.readouterr().err.splitlines()[0]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="uses /dev/full")
+def test_a_result_that_cannot_be_printed_fails_in_one_line():
+    with Path("/dev/full").open("w") as full:
+        command = [sys.executable, "-m", "outcrop_viewer", "worlds"]
+        done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert (done.returncode, done.stderr) == (1, "outcrop: [Errno 28] No space left on device\n")
 
 
 def test_help_and_version_load_nothing_heavy():

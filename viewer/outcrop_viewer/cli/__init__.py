@@ -54,9 +54,12 @@ def main() -> NoReturn:
         status = run(sys.argv[1:])
     except SystemExit as stop:
         status = stop.code if isinstance(stop.code, int) else 1
+    try:
+        sys.stdout.flush()
+    except OSError:  # Python would try again on its way out, and complain.
+        os._exit(status or 1)
     if threading.active_count() > 1:
         # Everything is saved, but tearing Python down under a compiler or a kernel can crash.
-        sys.stdout.flush()
         os._exit(status)
     sys.exit(status)
 
@@ -71,6 +74,8 @@ def run(arguments: Sequence[str]) -> int:
         return _fail(str(error), 2 if isinstance(error, InputError) else 1)
     except MemoryError:
         return _fail("out of memory; lower --size, --supersample or --clip-radius", 1)
+    except OSError as error:
+        return _fail(str(error), 1)
     except KeyboardInterrupt:
         return _INTERRUPTED
 

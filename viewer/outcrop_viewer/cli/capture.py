@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from outcrop import files
-from outcrop_viewer.cli.options import Json, SceneOptions, Turns, option, report
+from outcrop_viewer.cli.options import Json, SceneOptions, Turns, path_option, report
 
 if TYPE_CHECKING:
     from outcrop_viewer.request import Request
@@ -14,7 +14,7 @@ DEFAULT_TURNS = 3
 
 def capture(
     scene: SceneOptions,
-    out: Annotated[Path, option("--out", "DIR", "The folder for the pictures and spawn.json.")],
+    out: Annotated[Path, path_option("--out", "DIR", "A folder for the pictures and spawn.json.")],
     turns: Turns = DEFAULT_TURNS,
     json: Json = False,
 ) -> None:

@@ -15,6 +15,7 @@ from outcrop_viewer.cli.options import (
     WorldOptions,
     numbers,
     option,
+    path_option,
     ranged,
     report,
 )
@@ -30,7 +31,8 @@ def export(
     world: WorldOptions,
     around: ViewOptions,
     out: Annotated[
-        Path, option("--out", "FILE", ".glb, .obj, .ply or .stl; .png or .r16 for a heightmap.")
+        Path,
+        path_option("--out", "FILE", ".glb, .obj, .ply or .stl; a heightmap is .png or .r16."),
     ],
     box: Annotated[
         str | None, option("--box", "X0,Y0,Z0,X1,Y1,Z1", "The low and high corners, in metres.")
@@ -67,6 +69,7 @@ def _box(world: "World", corners: list[float], lod: int, workers: int | None, ou
     from outcrop.export.solid import mesh_box
 
     as_heights = out.suffix.lower() in HEIGHTS_SUFFIXES
+    files.refuse_overwriting(world.files, [out])
     most = limits.MAX_HEIGHTS_AREA_CELLS if as_heights else limits.MAX_MESH_AREA_CELLS
     box = Box.checked(corners[:3], corners[3:], lod, world.voxel_size, most)
     with _progress() as progress:
@@ -85,6 +88,7 @@ def _view(world: "World", around: ViewOptions, out: Path) -> Result:
     from outcrop.export.view import mesh_view
     from outcrop_viewer import loading
 
+    files.refuse_overwriting(world.files, [out])
     settings = StreamSettings(**clipmap_for(Quality.LOW, world) | around.choices())
     camera = loading.prepare(world, around.start())
     with _progress() as progress:

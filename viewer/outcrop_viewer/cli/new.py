@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from outcrop import files, worlds
+from outcrop import files, limits, worlds
 from outcrop.errors import InputError
 from outcrop_viewer.cli.options import Json, report
 
@@ -16,6 +16,7 @@ def new(
     json: Json = False,
 ) -> None:
     """Write a short, commented world to start from."""
+    path = limits.path("the new world", path)
     if files.writable("the new world", path, ".py").exists():
         raise InputError(f"{path} exists already: choose another name")
     with files.whole(path) as draft:

@@ -52,6 +52,11 @@ def ranged(
     return option(flag, metavar, words, panel, callback=check)
 
 
+def path_option(flag: str, metavar: str, words: str, panel: str | None = None) -> Any:
+    """An empty path, as from an unset shell variable, is refused: it would mean this folder."""
+    return option(flag, metavar, words, panel, parser=functools.partial(limits.path, flag))
+
+
 Json = Annotated[bool, option("--json", None, "Print one JSON object, and nothing else.")]
 Turns = Annotated[
     int,
@@ -60,7 +65,7 @@ Turns = Annotated[
 
 
 def report(as_json: bool, result: Mapping[str, Any], words: str) -> None:
-    print(json.dumps(result, indent=2) if as_json else words)
+    print(json.dumps(result, indent=2) if as_json else words, flush=True)
 
 
 def columns(rows: Mapping[str, str]) -> str:
@@ -120,7 +125,8 @@ class WorldOptions:
         ranged("--voxel-size", "M", "A cell's side at LOD0.", limits.VOXEL_SIZES_M, _WORLD),
     ] = None
     edits: Annotated[
-        Path | None, option("--edits", "FILE", "By default, the world's own file of edits.", _WORLD)
+        Path | None,
+        path_option("--edits", "FILE", "By default, the world's own file.", _WORLD),
     ] = None
     no_edits: Annotated[
         bool, option("--no-edits", None, "Neither read nor save edits.", _WORLD)
@@ -186,7 +192,7 @@ class ViewOptions:
 class StreamOptions(ViewOptions):
     trace: Annotated[
         Path | None,
-        option("--trace", "FILE", "Log events: .jsonl, or .json for Perfetto.", _STREAM),
+        path_option("--trace", "FILE", "Log events: .jsonl, or .json for Perfetto.", _STREAM),
     ] = None
     no_proofs: Annotated[bool, option("--no-proofs", None, "Sample every tile.", _SWITCHES)] = False
     no_lookahead: Annotated[

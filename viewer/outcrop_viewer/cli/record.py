@@ -6,7 +6,7 @@ from typing import Annotated
 
 from outcrop import limits
 from outcrop.errors import InputError
-from outcrop_viewer.cli.options import Json, SceneOptions, option, ranged, report
+from outcrop_viewer.cli.options import Json, SceneOptions, path_option, ranged, report
 
 _DEFAULT_S = 10.0
 _SECONDS = (0.01, limits.MAX_RECORDING_S)
@@ -14,8 +14,8 @@ _SECONDS = (0.01, limits.MAX_RECORDING_S)
 
 def record(
     scene: SceneOptions,
-    out: Annotated[Path, option("--out", "F.mp4|DIR", "A video, or a folder for PNGs.")],
-    path: Annotated[Path | None, option("--path", "F.toml", "Keyframes to follow.")] = None,
+    out: Annotated[Path, path_option("--out", "F.mp4|DIR", "A video, or a folder for PNGs.")],
+    path: Annotated[Path | None, path_option("--path", "F.toml", "Keyframes to follow.")] = None,
     seconds: Annotated[
         float | None, ranged("--seconds", "S", "The length of an automatic flight; 10.", _SECONDS)
     ] = None,

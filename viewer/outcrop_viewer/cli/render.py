@@ -5,16 +5,16 @@ from typing import Annotated
 
 from outcrop import files
 from outcrop.errors import InputError
-from outcrop_viewer.cli.options import Json, SceneOptions, option, report
+from outcrop_viewer.cli.options import Json, SceneOptions, path_option, report
 
 
 def render(
     scene: SceneOptions,
-    out: Annotated[Path, option("--out", "F.png", "The picture.")],
+    out: Annotated[Path, path_option("--out", "F.png", "The picture.")],
     depth: Annotated[
-        Path | None, option("--depth", "F.npy", "Metres along the view axis; inf for sky.")
+        Path | None, path_option("--depth", "F.npy", "Metres along the view axis; inf for sky.")
     ] = None,
-    normals: Annotated[Path | None, option("--normals", "F.npy", "In world space.")] = None,
+    normals: Annotated[Path | None, path_option("--normals", "F.npy", "In world space.")] = None,
     json: Json = False,
 ) -> None:
     """Draw one settled frame. Depth and normals come with the camera, in F.camera.json."""
@@ -24,6 +24,7 @@ def render(
     if depth and normals and depth.resolve() == normals.resolve():
         raise InputError("--depth and --normals must be different files")
     request = scene.request()
+    files.refuse_overwriting(request.world.files, [out, *paths.values()])
 
     from outcrop_captures import images
     from outcrop_captures.calibration import calibration

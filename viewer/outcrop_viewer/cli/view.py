@@ -6,7 +6,15 @@ from typing import Annotated
 from outcrop import files, limits
 from outcrop.errors import InputError
 from outcrop_viewer.cli.capture import DEFAULT_TURNS, capture_offscreen
-from outcrop_viewer.cli.options import Json, SceneOptions, Turns, option, ranged, report
+from outcrop_viewer.cli.options import (
+    Json,
+    SceneOptions,
+    Turns,
+    option,
+    path_option,
+    ranged,
+    report,
+)
 
 _PREFIX_FLAG, _QUIT_FLAG = "--capture-spawn-sequence-prefix", "--quit-after-spawn-captures"
 _PREFIX_WITH_NO_DISPLAY = Path("spawn_captures", "spawn")
@@ -15,7 +23,7 @@ _PREFIX_WITH_NO_DISPLAY = Path("spawn_captures", "spawn")
 def view(
     scene: SceneOptions,
     prefix: Annotated[
-        Path | None, option(_PREFIX_FLAG, "P", "Record the spawn sequence as P_00.png and on.")
+        Path | None, path_option(_PREFIX_FLAG, "P", "Record the spawn sequence as P_00.png and on.")
     ] = None,
     then_quit: Annotated[bool, option(_QUIT_FLAG, None, "Exit once that is done.")] = False,
     turns: Turns = DEFAULT_TURNS,
