@@ -3,6 +3,7 @@
 import difflib
 import linecache
 import os
+import re
 import sysconfig
 import traceback
 from pathlib import Path
@@ -37,10 +38,15 @@ def explain(error: BaseException, file: Path | None = None) -> str:
         cause = f"{type(error).__name__}: {error.msg if isinstance(error, SyntaxError) else error}"
         cause += _suggestion(error)
     if not (places := users_places(error)):
-        return f"{file}: {cause}" if file else cause
+        return _plain(f"{file}: {cause}" if file else cause)
     linecache.checkcache(places[-1].filename)
     source = linecache.getline(places[-1].filename, places[-1].lineno or 0).strip()
-    return f"{places[-1].filename}, line {places[-1].lineno}: {cause}\n    {source}".rstrip()
+    return _plain(f"{places[-1].filename}, line {places[-1].lineno}: {cause}\n    {source}")
+
+
+def _plain(text: str) -> str:
+    """Spell out control characters, which a terminal would obey."""
+    return re.sub(r"[\0-\x08\x0b-\x1f\x7f-\x9f]", lambda c: repr(c[0])[1:-1], text.rstrip())
 
 
 def _suggestion(error: BaseException) -> str:

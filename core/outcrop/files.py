@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import stat
 import uuid
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -10,14 +9,21 @@ from pathlib import Path
 from outcrop.errors import InputError, OutcropError
 
 
-def writable(name: str, path: Path, *suffixes: str) -> Path:
-    """Refuse, before any work is done, a `path` that the argument `name` could not be saved to."""
+def exists(name: str, path: Path) -> bool:
+    """Unlike `Path.exists`, this never takes a file that is out of reach for a missing one."""
     try:
-        with contextlib.suppress(FileNotFoundError, NotADirectoryError):
-            if stat.S_ISDIR(path.stat().st_mode):
-                raise InputError(f"{name} must name a file, and {path} is a folder")
+        path.lstat()
+    except (FileNotFoundError, NotADirectoryError):
+        return False
     except OSError as error:
         raise InputError(f"{name} cannot be {path}: {error.strerror}") from None
+    return True
+
+
+def writable(name: str, path: Path, *suffixes: str) -> Path:
+    """Refuse, before any work is done, a `path` that the argument `name` could not be saved to."""
+    if exists(name, path) and path.is_dir():
+        raise InputError(f"{name} must name a file, and {path} is a folder")
     if suffixes and path.suffix.lower() not in suffixes:
         raise InputError(f"{name} must end in {' or '.join(suffixes)}, not {path.name!r}")
     folder = next(parent for parent in path.absolute().parents if parent.exists())

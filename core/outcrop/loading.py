@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Unpack
 
-from outcrop import limits, worlds
+from outcrop import files, limits, worlds
 from outcrop.edits.history import History
 from outcrop.errors import InputError, WorldError, explain, is_users, users_places
 from outcrop.field import notes
@@ -48,19 +48,19 @@ def load(
             raise InputError(f"{spelt(given)} is for heightmap files, and {path.stem} is not one")
         else:
             world = _run(path, noted.files, seed, history)
-    files = list(dict.fromkeys([*noted.files, *world.files]))
-    world.name, world._notes = path.stem, notes.Notes(None, {**world.shown, **noted.shown}, files)
+    read = list(dict.fromkeys([*noted.files, *world.files]))
+    world.name, world._notes = path.stem, notes.Notes(None, {**world.shown, **noted.shown}, read)
     return world
 
 
-def _run(path: Path, files: list[Path], seed: int, history: History) -> World:
+def _run(path: Path, read: list[Path], seed: int, history: History) -> World:
     try:
-        with _own_imports(path, files) as module:
+        with _own_imports(path, read) as module:
             exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
         return _world_in(module, path)._loaded(seed, history)
     except (Exception, SystemExit) as error:
         failure = WorldError(explain(error, path))
-        failure.files = frozenset({*files, *_files_in(error)})
+        failure.files = frozenset({*read, *_files_in(error)})
         raise failure from error
 
 
@@ -75,7 +75,7 @@ def _find(name_or_path: object) -> Path:
             f"there is no world {str(name_or_path)!r}: give one of {', '.join(worlds.NAMES)},"
             f" a .py file, or a heightmap ({' '.join(SUFFIXES)})"
         )
-    if not os.path.isfile(path):  # noqa: PTH113  (Path.is_file raises on a name that is too long.)
+    if not (files.exists("the world", path) and path.is_file()):
         raise InputError(f"there is no file {path}: `outcrop new {path}` writes one to start from")
     return path.absolute()
 
@@ -87,8 +87,8 @@ def _history(edits: object) -> History:
 
 
 @contextlib.contextmanager
-def _own_imports(path: Path, files: list[Path]) -> Iterator[types.ModuleType]:
-    """Let the file import from its folder, and add what it imported from there to `files`."""
+def _own_imports(path: Path, read: list[Path]) -> Iterator[types.ModuleType]:
+    """Let the file import from its folder, and add what it imported from there to `read`."""
     with _IMPORTS_LOCK:
         known, no_bytecode = set(sys.modules), sys.dont_write_bytecode
         module = sys.modules[_MODULE_NAME] = types.ModuleType(_MODULE_NAME)
@@ -104,7 +104,7 @@ def _own_imports(path: Path, files: list[Path]) -> Iterator[types.ModuleType]:
             for name in set(sys.modules) - known:
                 source = vars(sys.modules[name]).get("__file__") or ""
                 if Path(source).is_relative_to(path.parent) and is_users(source):
-                    files.append(Path(source))
+                    read.append(Path(source))
                     del sys.modules[name]
             sys.modules.pop(_MODULE_NAME, None)
 

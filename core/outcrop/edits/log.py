@@ -6,14 +6,13 @@ A file that is not wholly understood is never written to. What the rows mean is 
 """
 
 import contextlib
-import os
 import sqlite3
 import threading
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from outcrop import limits
+from outcrop import files, limits
 from outcrop.errors import InputError, OutcropError
 from outcrop.field.edits import Edit
 
@@ -63,7 +62,7 @@ class Transaction:
 
 def read(path: Path) -> list[Entry]:
     """Every entry. A file that does not exist has none, and is not made."""
-    if not os.path.lexists(path):
+    if not files.exists("edits", path):
         return []
     with _connected(path, "read") as database:
         database.execute("BEGIN")

@@ -29,6 +29,11 @@ def test_two_windows_keep_each_others_bookmarks(tmp_path):
     assert first.of("surface/1") == {}
 
 
+def test_an_empty_file_has_no_bookmarks(tmp_path):
+    (tmp_path / "b.json").touch()
+    assert Bookmarks(tmp_path / "b.json").add("surface/0", "", HERE) == "Place 1"
+
+
 @pytest.mark.parametrize("content", ['{"surface/0": {"a": [1, 2', "[]", '{"w": {"a": [1]}}'])
 def test_a_damaged_file_is_named_and_left_alone(tmp_path, content):
     (tmp_path / "b.json").write_text(content)

@@ -47,12 +47,14 @@ class Bookmarks:
         try:
             return {
                 world: {name: Camera.checked(camera) for name, camera in places.items()}
-                for world, places in json.loads(self._path.read_bytes()).items()
+                for world, places in json.loads(self._path.read_bytes() or "{}").items()
             }
         except FileNotFoundError:
             return {}
         except (OSError, ValueError, TypeError, AttributeError) as error:
-            raise OutcropError(f"cannot read the bookmarks in {self._path}: {error}") from None
+            raise OutcropError(
+                f"cannot read the bookmarks in {self._path}: {error}\nMend the file, or delete it."
+            ) from None
 
     def _write(self, everything: dict[str, dict[str, Camera]]) -> None:
         with files.whole(self._path) as draft:

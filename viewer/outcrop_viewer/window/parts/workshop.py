@@ -5,7 +5,9 @@ from collections.abc import Callable, Iterable, Mapping
 from imgui_bundle import imgui
 
 from outcrop.errors import InputError
+from outcrop.streaming.view import Milestone
 from outcrop_viewer import terminal
+from outcrop_viewer.authoring.advice import advice_for
 from outcrop_viewer.authoring.reloading import Reloader, moved_params, options_for
 from outcrop_viewer.hud import widgets as ui
 from outcrop_viewer.hud.readings import Panel, Readings
@@ -13,10 +15,13 @@ from outcrop_viewer.state import State
 from outcrop_viewer.window.controls import Intent
 from outcrop_viewer.window.part import Part
 
+_SLOW_VIEW_S = 3.0
+
 
 class Workshop(Part):
     def __init__(self, state: State, reloader: Reloader) -> None:
         self._state, self._reloader = state, reloader
+        self._advice, self._waited_s = advice_for(state.scene.world), 0.0
 
     def commands(self) -> Mapping[str, Callable[[], None]]:
         return {"reload": self._reloader.reload}
@@ -30,6 +35,10 @@ class Workshop(Part):
             is_reseeded = world.seed != state.scene.world.seed
             state.scene.replace_world(world)
             state.say(f"Seed {world.seed}" if is_reseeded else f"Reloaded {world.name}")
+            self._advice = advice_for(world)
+        self._waited_s = 0 if state.scene.reached is Milestone.FULL else self._waited_s + seconds
+        if self._advice and self._waited_s > _SLOW_VIEW_S:
+            state.hint = self._advice
 
     def overlay(self, readings: Readings) -> None:
         """A read that failed, or else a tile or a prop, stays on show until it is mended."""
