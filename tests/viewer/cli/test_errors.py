@@ -1,3 +1,4 @@
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -122,6 +123,17 @@ def test_a_result_that_cannot_be_printed_fails_in_one_line():
         command = [sys.executable, "-m", "outcrop_viewer", "worlds"]
         done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
     assert (done.returncode, done.stderr) == (1, "outcrop: [Errno 28] No space left on device\n")
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_while_a_world_file_runs_is_not_its_mistake(number, tmp_path):
+    (tmp_path / "w.py").write_text(
+        "import signal\n"
+        "signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.\n"
+        f"signal.raise_signal({number})"
+    )
+    status, _, err = finish(start("bench", "w.py", folder=tmp_path))
+    assert (status, err.strip()) == (128 + number, "")
 
 
 def test_help_and_version_load_nothing_heavy():

@@ -47,11 +47,21 @@ COMMANDS = (
 _INTERRUPTED = 128 + signal.SIGINT
 
 
+class _Terminated(BaseException):
+    """Not a `SystemExit`, which within a world file counts as a mistake of that file."""
+
+
+def _terminate(*_: object) -> NoReturn:
+    raise _Terminated
+
+
 def main() -> NoReturn:
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    signal.signal(signal.SIGTERM, _terminate)
     warnings.formatwarning = lambda message, *_, **__: f"outcrop: warning: {message}\n"
     try:
         status = run(sys.argv[1:])
+    except _Terminated:
+        status = 128 + signal.SIGTERM
     except SystemExit as stop:
         status = stop.code if isinstance(stop.code, int) else 1
     try:
