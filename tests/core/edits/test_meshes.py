@@ -158,3 +158,13 @@ def test_both_stay_in_view_on_retreat():
             assert np.sort(np.concatenate(heights))[[0, -1]] == pytest.approx([-15, 55], abs=2)
     assert all(a <= b for a, b in itertools.pairwise(lods))
     assert (lods[0], lods[-1]) == (0, 5)
+
+
+@pytest.mark.parametrize("x", [-0.9, 0.9])
+def test_tiles_agree_on_a_border_that_only_an_edits_reach_crosses(x):
+    world = oc.World((oc.z - 0.1) * 100)  # So steep that the edit changes every value in reach.
+    world.fill(oc.sphere((x, 4, 0.25), 0.5))
+    tiles = (world.tile(0, ix, 0, 0) for ix in (-1, 0))
+    surfaces = (tile.vertices[np.unique(tile.triangles)] for tile in tiles)
+    west, east = (sorted(points[points[:, 0] == 0].tolist()) for points in surfaces)
+    assert west == east and max(z for _, _, z in west) > 0.2

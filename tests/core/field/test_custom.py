@@ -63,3 +63,8 @@ def test_a_false_hint_still_gives_a_closed_mesh(lod):
     tile = oc.World(wave).tile(lod, 0, 0, 0)
     assert np.isfinite(tile.vertices).all()
     assert tile_is_closed(tile)
+
+
+def test_a_ray_finds_rock_of_which_no_bound_is_known():
+    world = oc.World(oc.custom(lambda points: points[:, 2]))
+    assert world.raycast((0, 0, 700), (0, 0, -1)).distance == pytest.approx(700)

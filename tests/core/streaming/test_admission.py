@@ -4,6 +4,7 @@ import random
 import pytest
 
 from outcrop.errors import InputError
+from outcrop.meshing.tile import Request
 from outcrop.streaming.jobs import Lane
 from outcrop.streaming.octree import N_UNBUILT
 from outcrop.streaming.scheduler import MAX_BACKLOG, near_reserve
@@ -59,6 +60,16 @@ def test_reserve_is_kept_while_moving_and_then_released():
     for _ in range(10):
         rig.frame(eye)
     assert far_jobs() == 10 and rig.streamer.snapshot().lods[8].reason is Reason.CAP
+
+
+def test_reserve_is_kept_for_a_still_camera_whose_ring_is_late():
+    rig = Rig(workers=10, job_delay_ms=50, order="coarse-first")
+    underfoot = Request(0, 0, 0, (0,))
+    rig.pool.cost_s = lambda job, _: 5.0 if underfoot in job.requests else 1e-4
+    for _ in range(20):
+        rig.frame(EYE)
+    lanes = [job.lane for job, _ in rig.pool.scheduler.running.values()]
+    assert not rig.streamer.ring.ready and lanes.count(Lane.FAR) == 6
 
 
 def test_backlog_is_capped_holds_no_slot_and_blocks_duplicates():

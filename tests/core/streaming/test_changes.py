@@ -81,6 +81,16 @@ def test_eight_tiles_of_an_edit_swap_in_one_frame_and_no_others_are_built():
     assert rig.drawn(view) == rig.fresh(EYE)  # No skirt is left standing round it.
 
 
+@pytest.mark.parametrize("at", [-1.0, 9.0])
+@pytest.mark.parametrize("axis", range(3))
+def test_an_edit_just_outside_a_tile_builds_it_again(axis, at):
+    rig = Rig(**SMALL)
+    before = rig.drawn(rig.until_idle(EYE))
+    rig.edit([at if i == axis else 4.0 for i in range(3)], 0.25)
+    after = rig.drawn(rig.until_idle(EYE))
+    assert after == rig.fresh(EYE) and after[UNDERFOOT][0] != before[UNDERFOOT][0]
+
+
 def test_200_carves_across_a_border_with_a_slow_worker_never_show_half_an_edit():
     rig, seen = Rig(workers=2, **SMALL), set()
     rig.until_idle(EYE)

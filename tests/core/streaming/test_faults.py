@@ -60,6 +60,20 @@ def test_world_that_cannot_be_prepared_leaves_the_last_good_one():
     assert "prepared" in str(rig.streamer.snapshot().failures[0].error)
 
 
+def test_an_edit_made_with_a_world_that_failed_still_outdates_the_cache():
+    class Unprepared(FakeSource):
+        def prepare(self):
+            raise ZeroDivisionError
+
+    rig = Rig(**SMALL)
+    rig.until_idle(EYE)
+    rig.edit((4, 4, 3), 1)
+    rig.streamer.replace(Unprepared())
+    rig.until_idle(EYE)
+    rig.streamer.replace(rig.source)
+    assert rig.drawn(rig.until_idle(EYE)) == rig.fresh(EYE)
+
+
 def test_full_store_keeps_coarser_tiles_says_so_and_recovers():
     rig, there = Rig(**SMALL), (33.0, 1.0, 4.6)
     rig.until_idle(EYE)

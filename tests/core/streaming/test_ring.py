@@ -25,6 +25,13 @@ def test_lookahead_is_350_ms_in_whole_tiles_and_a_teleport_resets_it():
     assert motion.lookahead(0.25) == () and not motion.moving
 
 
+def test_lookahead_follows_every_axis():
+    motion = Motion()
+    for frame in range(7):
+        motion.observe((1 + frame / 3, 7 - frame / 3, 7 - frame / 3), frame / 60, 0.25)
+    assert motion.lookahead(0.25) == (TileKey(0, 1, -1, -1),)
+
+
 @pytest.mark.parametrize(
     ("source", "velocity", "settings"),
     [
@@ -48,6 +55,11 @@ def test_lookahead_holds_where_its_absence_fails():
     )
     assert ahead["arrivals_ready"] == ahead["arrivals"]
     assert blind["arrivals_ready"] < blind["arrivals"] and blind["worst_lag_ms"] > 0
+
+
+def test_a_ring_that_comes_late_does_not_count_as_ready():
+    flight = Rig(lookahead=False, job_delay_ms=40, **SMALL).fly(EYE, (0, 20, 0), 5)
+    assert flight["arrivals_ready"] < flight["arrivals"] - flight["unresolved"]
 
 
 def test_still_camera_adds_no_requests_and_lookahead_does_not_slow_the_spawn():

@@ -139,6 +139,20 @@ def test_the_eye_moves_evenly_far_from_the_origin_at_any_frame_rate():
     assert np.diff(norths) == pytest.approx(4 / 144, rel=1e-4)
 
 
+def test_a_jump_tapped_in_a_frame_without_a_tick_still_counts():
+    walk = Walk(oc.z)
+    walk.go(1)
+    walk.go(1e-4, Stride(rise=1), frame_s=1e-4)
+    assert walk.go(0.5)[:, 2].max() > 1
+
+
+@pytest.mark.parametrize(("east", "columns"), [(0, 8), (5, 9)])
+def test_waits_for_the_whole_of_its_own_ring_though_its_tile_is_shown(monkeypatch, east, columns):
+    walk = Walk(oc.z, feet=(4, 4, 2))
+    monkeypatch.setattr(Walk, "ring", Ring(walk.ring.support._replace(ix=east), columns, ()))
+    assert walk.go(0.5)[-1, 2] == pytest.approx(2) and walk.walker.gait is Gait.WAITING
+
+
 def test_leaves_rock_that_appears_round_it():
     walk = Walk(oc.z)
     walk.go(1)
