@@ -11,6 +11,7 @@ Step = tuple[str, Callable[[], object]]
 def steps() -> list[Step]:
     """In order. Each is quick when called again, and any thread may call them."""
     import outcrop as oc
+    from outcrop import draw_lists
     from outcrop.field import edits
     from outcrop.field.operation import OPERATIONS, Operation
     from outcrop.props import culling, sites
@@ -27,5 +28,6 @@ def steps() -> list[Step]:
         ("Compiling the mesher", lambda: plane.builder().prepare()),
         ("Compiling the streamer", load_kernels),
         ("Compiling placement", sites.load_kernels),
+        ("Compiling draw lists", draw_lists.load_kernels),
         ("Compiling culling", culling.load_kernels),
     ]

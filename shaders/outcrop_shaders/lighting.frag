@@ -14,20 +14,30 @@ out vec4 pixel_colour;
 vec3 radiance(vec3 ray, float ground_m, Surface surface, Paint paint, vec3 background) {
     vec3 colour = background;
     float open = 1.0, seen_m = ground_m;
+#if KIND == KIND_DEEP
+    seen_m = water_distance_m(ray);
+    vec3 bed = ground_m < FAR_M ? vec3(0.0) : background;
+    colour = water_from_above(ray * seen_m, ray, bed, ground_m - seen_m, open);
+#else
     if (ground_m < FAR_M) colour = ground_colour(ray * ground_m, ray, surface, paint, open);
-#if WATER && KIND == KIND_MIXED
-    float surface_m = !submerged && ground_m < FAR_M && is_dry(paint) ? FAR_M : water_distance_m(ray);
+#endif
+#if KIND == KIND_SUBMERGED
+    float surface_m = water_distance_m(ray);
+    if (surface_m < ground_m) colour = water_from_below(ray * surface_m, ray, colour);
+    return through_water(colour, ray, min(surface_m, ground_m));
+#elif WATER && KIND == KIND_MIXED
+    float surface_m = ground_m < FAR_M && is_dry(paint) ? FAR_M : water_distance_m(ray);
     seen_m = min(surface_m, ground_m);
-    if (submerged) {
-        if (surface_m < ground_m) colour = water_from_below(ray * surface_m, ray, colour);
-        return through_water(colour, ray, seen_m);
-    }
     if (surface_m < ground_m) {
         colour = water_from_above(ray * surface_m, ray, colour, ground_m - surface_m, open);
     }
 #endif
     colour = through_air(colour, vec3(0.0), ray, min(seen_m, 2.0 * reach_m), open);
     return ASHORE ? colour : mix(colour, background, beyond_reach(ray * seen_m));
+}
+
+vec3 sample_colour(vec3 ray, int index, vec3 background) {
+    return tone_map(radiance(ray, ground_distance_m(index), surface_sample(index), paint_sample(index), background));
 }
 
 // Samples of one smooth surface need lighting only once.
@@ -48,13 +58,14 @@ void main() {
 #if KIND == KIND_SKY
     vec3 colour = tone_map(sky(ray));
 #else
-    vec3 colour = vec3(0.0), background = ASHORE ? vec3(0.0) : sky(ray);
+    vec3 background = ASHORE ? vec3(0.0) : KIND == KIND_DEEP ? air_colour(ray) : sky(ray);
+#if SAMPLES == 1 || KIND == KIND_DEEP
+    vec3 colour = sample_colour(ray, 0, background);  // Mesa runs a loop of one turn twice.
+#else
+    vec3 colour = vec3(0.0);
     int count = samples_to_light();
-    for (int index = 0; index < count; index++) {
-        Surface surface = surface_sample(index);
-        vec3 light = radiance(ray, ground_distance_m(index), surface, paint_sample(index), background);
-        colour += tone_map(light) / float(count);
-    }
+    for (int index = 0; index < count; index++) colour += sample_colour(ray, index, background) / float(count);
+#endif
 #endif
     pixel_colour = vec4(to_srgb(colour) + (dither(gl_FragCoord.xy) - 0.5) / 255.0, share);
 }

@@ -72,10 +72,11 @@ Material material_at(vec3 position, vec3 normal, Paint paint, bool is_cap, float
 #endif
     vec3 albedo = mat4x3(rock, grass, look_snow * 0.85, look_sand * exp2(0.04 * detail.w)) * shares;
     float soft = dot(shares, vec4(0.0, 0.72, 0.8, 0.88)), glow = 0.0;
+    float specks = OCTAVES == 2 ? detail.w : finest_levels(position, pixel_m * 0.8, 2).w;
     for (int index = 0; index < MATERIALS; index++) {
         float mask = painted(paint, index, NOTHING);
         // A thin glow breaks into specks.
-        float ragged = material_colours[index].a > 0.0 ? 0.19 * finest_levels(position, pixel_m * 0.8, 2).w : 0.08 * detail.w;
+        float ragged = material_colours[index].a > 0.0 ? 0.19 * specks : 0.08 * detail.w;
         float cover = border(mask + ragged, 0.1) * border(mask + 0.4, 0.1) * dot(shares, material_grounds[index]);
         albedo = mix(albedo, material_colours[index].rgb * exp2(0.12 * detail.w), cover);
         glow = mix(glow, material_colours[index].a * 2.0, cover);

@@ -7,7 +7,9 @@ uniform float eye_height_m;
 uniform float water_m;  // The water's surface, above the eye.
 uniform float reach_m;
 uniform float time_s;
-uniform bool capped, submerged;
+uniform bool submerged;
+
+const bool capped = CAPPED == 1;
 
 in vec2 screen;
 flat in float eye_openness;

@@ -9,7 +9,9 @@ from enum import IntEnum
 import numpy as np
 from numpy.typing import NDArray
 
-from outcrop.meshing.tile import CAP, CELLS, FIRST_SKIRT, GROUND
+from outcrop import draw_lists
+from outcrop.draw_lists import Array, Ranges
+from outcrop.meshing.tile import CAP, CELLS, FIRST_SKIRT, GROUND, SECTIONS, TileKey
 from outcrop_viewer.drawing.fades import Cast
 
 Selection = NDArray[np.bool_]
@@ -23,47 +25,42 @@ class Part(IntEnum):
     SKIRT = 2
 
 
-_SECTIONS = {
-    Part.GROUND: slice(GROUND, CAP),
-    Part.CAP: slice(CAP, FIRST_SKIRT),
-    Part.SKIRT: slice(FIRST_SKIRT, None),
-}
+_SECTIONS = ((GROUND, CAP), (CAP, FIRST_SKIRT), (FIRST_SKIRT, SECTIONS))  # Of each part.
+
+
+def rank(key: TileKey) -> int:
+    """One integer that sorts as keys do. It keeps 19 bits of each index, more than a view spans."""
+    x, y, z = ((index + (1 << 18)) % (1 << 19) for index in key[1:])
+    return key.lod << 57 | x << 38 | y << 19 | z
 
 
 class Batch:
     def __init__(self, records: NDArray[np.void], cast: Cast, voxel_size: float, masks: bool):
-        order = np.lexsort(records["key"][cast.slots].T[::-1])
-        self.slots = slots = cast.slots[order]
-        self.keys = keys = records["key"][slots]
-        sections = records["sections"][slots]
-        self.current: Selection = cast.lags[order, 0] == 0  # Shown, rather than fading out.
-        self.widths_m = np.ldexp(CELLS * voxel_size, keys[:, 0])
-        self.centres_m = (keys[:, 1:] + 0.5) * self.widths_m[:, None]
-        self.serials = records["serial"][slots]
+        order = records["rank"][cast.slots].argsort()
+        self.slots = cast.slots[order]
+        rows = records.take(self.slots)
+        self.keys, self.serials = rows["key"].copy(), rows["serial"]
+        self._sections, self._bases = rows["sections"].copy(), rows["first_vertex"].copy()
+        self.current: Selection = cast.lags[:, 0][order] == 0  # Shown, rather than fading out.
+        self._tile_m = CELLS * voxel_size
+        self.widths_m = self._tile_m * (1 << self.keys[:, 0])
+        skirts = cast.skirts.take(order, axis=0) | (not masks)
+        self._counts, self.tile_triangles, totals = draw_lists.count(
+            self._sections, skirts, self.current
+        )
+        self.triangles, self.skirt_triangles, self.shown_skirt_triangles = totals
+        self.has_surface: Selection = self._counts[:, GROUND] > 0
 
-        counts = np.diff(sections)
-        self.has_surface: Selection = counts[:, GROUND] > 0
-        self.triangles = int(counts[self.current, :FIRST_SKIRT].sum()) // 3
-        self.skirt_triangles = int(counts[self.current, FIRST_SKIRT:].sum()) // 3
-        if masks:
-            counts[:, FIRST_SKIRT:] *= cast.skirts[order]
-        self.shown_skirt_triangles = int(counts[self.current, FIRST_SKIRT:].sum()) // 3
-        self.tile_triangles = counts.sum(axis=1) // 3
+    def within(self, eye_m: Array, planes: Array) -> Selection:
+        """The tiles that reach the positive side of all these planes, given from `eye_m`."""
+        return draw_lists.within(self.keys, self._tile_m, eye_m, planes)
 
-        bases = records["first_vertex"][slots]
-        self._parts = {}
-        for part, columns in _SECTIONS.items():
-            at = tiles, _ = np.nonzero(counts[:, columns])
-            ranges = [counts[:, columns][at], sections[:, columns][at], bases[tiles]]
-            self._parts[part] = tiles, np.stack(ranges, axis=1)
+    def unhidden(
+        self, eye_m: Array, to_clip: Array, depths_m: NDArray[np.float32], selection: Selection
+    ) -> Selection:
+        """Those of the selection that could still show in an image with these depths."""
+        return draw_lists.unhidden(self.keys, self._tile_m, eye_m, to_clip, depths_m, selection)
 
-    def within(self, origin_m: NDArray[np.float64], planes: NDArray[np.float64]) -> Selection:
-        """The tiles that reach the positive side of all these planes, given from `origin_m`."""
-        normals, offsets = planes[:, :3], planes[:, 3:]
-        reach = np.abs(normals).sum(axis=1, keepdims=True) * (self.widths_m / 2)
-        return np.asarray((normals @ (self.centres_m - origin_m).T + offsets + reach > 0).all(0))
-
-    def ranges(self, part: Part, selection: Selection) -> NDArray[np.int64]:
-        """Rows of index count, first index and base vertex."""
-        tiles, ranges = self._parts[part]
-        return ranges.compress(selection[tiles], axis=0)
+    def ranges(self, part: Part, selection: Selection) -> Ranges:
+        lo, hi = _SECTIONS[part]
+        return draw_lists.ranges(self._counts, self._sections, self._bases, selection, lo, hi)

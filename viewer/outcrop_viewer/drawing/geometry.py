@@ -4,12 +4,14 @@ Lighting a buffer costs the same however small the triangles are, and leaves thi
 that drawing order hardly matters. Anything else that is drawn into the buffer is lit like the rest.
 """
 
+from collections.abc import Iterator
+
 import moderngl
 import numpy as np
 
 from outcrop_viewer.drawing.batch import Part, Selection
 from outcrop_viewer.drawing.gl import CLIP_DISTANCE, Device, Owner, set_uniforms
-from outcrop_viewer.drawing.lens import Array, Lens, Slab, clip_planes
+from outcrop_viewer.drawing.lens import Lens, Slab, clip_planes, projection
 from outcrop_viewer.drawing.prop_pass import PropPass
 from outcrop_viewer.drawing.settings import Size, ViewMode
 from outcrop_viewer.drawing.stage import Frame
@@ -21,6 +23,9 @@ from outcrop_viewer.drawing.store import GpuTiles
 _SLABS = (((0.2, 260.0), (0.0, 0.5)), ((256.0, 1e7), (0.5, 1.0)))
 # Mesa clips by what a shader writes even when clipping is switched off.
 _NO_FLOOR_M = -1e9
+# A software rasteriser pays dearly for each triangle, and little to read depths back. So it draws
+# the far slab in bands of LODs, and leaves out the tiles that the nearer ones have hidden.
+_BANDS = ((0, 3), (3, 5), (5, 99))
 
 
 class GeometryBuffer(Owner):
@@ -61,9 +66,9 @@ class GeometryPass:
         slabs = _slabs(frame, lens)
         if frame.settings.mode is ViewMode.WIREFRAME:
             context.polygon_offset = (1, 1)
-            self._draw_slabs(frame, slabs)
+            self._draw_slabs(target, frame, slabs)
             context.polygon_offset, context.wireframe = (0, 0), True
-        drawn = self._draw_slabs(frame, slabs, edges=context.wireframe)
+        drawn = self._draw_slabs(target, frame, slabs, edges=context.wireframe)
         context.wireframe = False
         if frame.settings.shows_props:
             self._props.draw(target, frame, lens, slabs, lit=lit)
@@ -79,26 +84,42 @@ class GeometryPass:
         context.disable_direct(CLIP_DISTANCE)
         context.front_face = "ccw"
 
-    def _draw_slabs(self, frame: Frame, slabs: list[Slab], edges: bool = False) -> Selection:
+    def _draw_slabs(
+        self, target: GeometryBuffer, frame: Frame, slabs: list[Slab], edges: bool = False
+    ) -> Selection:
         drawn = np.zeros(len(frame.batch.serials), bool)
         set_uniforms(self._program, {"edges": edges, "floor_m": -slabs[0].planes[-1, 3]})
-        for to_clip, planes, depth_range in slabs:
-            selection = frame.batch.within(frame.eye_m, planes)
-            self._device.depth_range(*depth_range)
-            self._draw_parts(frame, to_clip, selection)
-            drawn |= selection
+        for slab in slabs:
+            self._device.depth_range(*slab.depth_range)
+            set_uniforms(self._program, {"to_clip": slab.to_clip.T})
+            for selection in self._selections(target, frame, slab, far=slab is not slabs[0]):
+                for part in Part:
+                    set_uniforms(self._program, {"part": part})
+                    self._tiles.draw(self._program, frame.batch.ranges(part, selection))
+                drawn |= selection
         return drawn
 
-    def _draw_parts(self, frame: Frame, to_clip: Array, selection: Selection) -> None:
-        set_uniforms(self._program, {"to_clip": to_clip.T})
-        for part in Part:
-            set_uniforms(self._program, {"part": part})
-            self._tiles.draw(self._program, frame.batch.ranges(part, selection))
+    def _selections(
+        self, target: GeometryBuffer, frame: Frame, slab: Slab, far: bool
+    ) -> Iterator[Selection]:
+        """A slab's tiles. Draw each lot before asking for the next."""
+        batch, framebuffer = frame.batch, target.framebuffer
+        selection, lods = batch.within(frame.eye_m, slab.planes), batch.keys[:, 0]
+        if not (far and self._device.is_software and target.samples == 1):
+            yield selection
+            return
+        depths_m = np.empty((framebuffer.height, framebuffer.width), np.float32)
+        for lo, hi in _BANDS:
+            if (band := selection & (lo <= lods) & (lods < hi)).any():
+                self._device.finish()  # Wait here, without the GIL.
+                framebuffer.read_into(depths_m, components=1, dtype="f4")
+                yield batch.unhidden(frame.eye_m, slab.to_clip, depths_m, band)
 
 
 def _slabs(frame: Frame, lens: Lens) -> list[Slab]:
-    floor, slabs = [0, 0, 1, -(lens.position_m[2] / 2 or _NO_FLOOR_M)], []
-    for slab_voxels, depth_range in _SLABS:
-        to_clip = lens.to_clip(*np.multiply(slab_voxels, frame.stage.voxel_size))
-        slabs.append(Slab(to_clip, np.vstack([clip_planes(to_clip), floor]), depth_range))
+    floor, slabs = [[0, 0, 1, -(lens.position_m[2] / 2 or _NO_FLOOR_M)]], []
+    to_view, voxel_size = lens.to_view(), frame.stage.voxel_size
+    for (near, far), depth_range in _SLABS:
+        to_clip = projection(near * voxel_size, far * voxel_size) @ to_view
+        slabs.append(Slab(to_clip, np.concatenate([clip_planes(to_clip), floor]), depth_range))
     return slabs

@@ -1,7 +1,7 @@
 """The few OpenGL calls that moderngl lacks, and the programs of one context.
 
-These calls release the GIL, which moderngl's do not. Every draw goes through them, so that a
-software rasteriser does not hold up the workers while it draws.
+A thread that lets go of the GIL may wait long to get it back, so these calls keep it, as moderngl's
+do. Only the draws of a software rasteriser release it, lest they hold up the workers.
 """
 
 import ctypes
@@ -11,15 +11,17 @@ from typing import Any, Generic, Protocol, TypeVar
 
 import moderngl
 import numpy as np
-from numpy.typing import NDArray
 
 import outcrop_shaders
-from outcrop_viewer.drawing.context import GLError
+from outcrop.draw_lists import Ranges
+from outcrop_viewer.drawing.context import GLError, is_software
 
 CLIP_DISTANCE = 0x3000
 DEPTH_CLAMP = 0x864F
 _UNSIGNED_INT = 0x1405
 _TEXTURE0, _TEXTURE_BUFFER, _RGBA32I = 0x84C0, 0x8C2A, 0x8D82
+
+_TEXTURES = moderngl.Texture, moderngl.Texture3D, moderngl.TextureArray
 
 Uniforms = Mapping[str, Any]
 
@@ -76,19 +78,20 @@ class Device(Owner):
     def __init__(self, context: moderngl.Context) -> None:
         super().__init__()
         self.context = context
+        self.is_software = slow = is_software(context)
         self.draw_calls = 0
         self._programs: dict[object, moderngl.Program] = {}
         uint, pointer, double = ctypes.c_uint, ctypes.c_void_p, ctypes.c_double
         self.depth_range = self._function("glDepthRange", double, double)
-        self.finish = self._function("glFinish")
+        self.finish = self._function("glFinish", slow=True)
         self._use_program = self._function("glUseProgram", uint)
         self._bind_vertex_array = self._function("glBindVertexArray", uint)
-        self._draw_arrays = self._function("glDrawArrays", uint, uint, uint)
+        self._draw_arrays = self._function("glDrawArrays", uint, uint, uint, slow=slow)
         self._multi_draw = self._function(
-            "glMultiDrawElementsBaseVertex", uint, pointer, uint, pointer, uint, pointer
+            "glMultiDrawElementsBaseVertex", uint, pointer, uint, pointer, uint, pointer, slow=slow
         )
         self._draw_instanced = self._function(
-            "glDrawElementsInstanced", uint, uint, uint, pointer, uint
+            "glDrawElementsInstanced", uint, uint, uint, pointer, uint, slow=slow
         )
         self._active_texture = self._function("glActiveTexture", uint)
         self._texture_buffer = self._function("glTexBuffer", uint, uint, uint)
@@ -106,24 +109,17 @@ class Device(Owner):
         if key not in self._programs:
             vertex, fragment = (outcrop_shaders.source(f, defines) for f in (vertex, fragment))
             self._programs[key] = self.own(self.context.program(vertex, fragment))
+            self._programs[key].extra = {}  # For `set_uniforms`.
         return self._programs[key]
 
     def draw_ranges(
-        self, program: moderngl.Program, vertices: moderngl.VertexArray, ranges: NDArray[np.int64]
+        self, program: moderngl.Program, vertices: moderngl.VertexArray, ranges: Ranges
     ) -> None:
-        """Draw in one call the rows of `ranges`: index count, first index, base vertex."""
-        if len(ranges):
-            counts, bases = ranges[:, 0].astype(np.int32), ranges[:, 2].astype(np.int32)
-            offsets = (ranges[:, 1] * 4).astype(np.uintp)
+        """Draw any number of index ranges in one call."""
+        if count := len(ranges[0]):
+            counts, offsets, bases = (array.tobytes() for array in ranges)
             self._begin_draw(program, vertices)
-            self._multi_draw(
-                moderngl.TRIANGLES,
-                counts.ctypes.data,
-                _UNSIGNED_INT,
-                offsets.ctypes.data,
-                len(ranges),
-                bases.ctypes.data,
-            )
+            self._multi_draw(moderngl.TRIANGLES, counts, _UNSIGNED_INT, offsets, count, bases)
 
     def draw_instances(
         self, program: moderngl.Program, vertices: moderngl.VertexArray, count: int
@@ -164,26 +160,32 @@ class Device(Owner):
         self._bind_vertex_array(vertices.glo)
         self.draw_calls += 1
 
-    def _function(self, name: str, *arguments: Any) -> Any:
+    def _function(self, name: str, *arguments: Any, slow: bool = False) -> Any:
         # The loader that moderngl itself used, so it suits a window's context and an EGL one alike.
         loader = self.context.mglo._context
-        return ctypes.CFUNCTYPE(None, *arguments)(loader.load_opengl_function(name))
+        kind = ctypes.CFUNCTYPE if slow else ctypes.PYFUNCTYPE
+        return kind(None, *arguments)(loader.load_opengl_function(name))
 
 
 def set_uniforms(program: moderngl.Program, values: Uniforms) -> None:
-    """Set those that the program uses. Textures take units in the order given."""
-    unit = 1
-    for name, value in values.items():
-        uniform: Any = program.get(name, None)
-        if uniform is None:
-            continue
+    """Set those that the program uses. Textures take units in the order given.
+
+    An object that the program was last given is skipped, so never change an array in place.
+    """
+    unit, given, members = 1, program.extra, program._members  # type: ignore[attr-defined]
+    for name in [
+        name for name in values if name in members and given.get(name) is not values[name]
+    ]:
+        value = values[name]
+        if isinstance(value, _TEXTURES):
+            value.use(unit)
+            value, unit = unit, unit + 1
+            if given.get(name) == value:
+                continue
+        given[name], uniform = value, members[name]
         if isinstance(value, np.ndarray):
             # A compiler may cut an array short at the last element that it reads.
             data = value.astype(np.float32).tobytes()
             uniform.write(data[: uniform.array_length * uniform.element_size])
-        elif isinstance(value, moderngl.Texture | moderngl.Texture3D | moderngl.TextureArray):
-            value.use(unit)
-            uniform.value = unit
-            unit += 1
         else:
             uniform.value = value

@@ -1,5 +1,6 @@
 """Cameras as the GPU sees them: in metres from the eye, so that float32 suffices anywhere."""
 
+import functools
 import math
 from typing import NamedTuple, Self
 
@@ -11,6 +12,8 @@ from outcrop.meshing.tile import CELLS
 from outcrop_viewer.drawing.settings import Size
 
 Array = NDArray[np.float64]
+
+_CLIP_PLANES = np.column_stack([np.vstack([-np.eye(3), np.eye(3)]), np.ones(6)])
 
 
 class Lens(NamedTuple):
@@ -29,6 +32,8 @@ class Lens(NamedTuple):
 
     def supersampled(self, size: Size, factor: int) -> list[Self]:
         """Lenses whose pixel centres form an even grid within each pixel of this one."""
+        if factor == 1:
+            return [self]
         steps = (np.arange(factor) * 2 + 1) / factor - 1
         shears = (
             [[1, 0, 0], [0, 1, 0], [x / size[0], y / size[1], 1]] for x in steps for y in steps
@@ -40,14 +45,19 @@ class Lens(NamedTuple):
         """The view in a level mirror this far above the eye. It is left-handed."""
         return self._replace(rays=self.rays * [1, 1, -1], position_m=np.array([0, 0, 2 * height_m]))
 
-    def to_clip(self, near_m: float, far_m: float) -> Array:
-        """The matrix from the eye's space to clip space. Its w is depth along the view axis."""
-        matrix = np.zeros((4, 4))
-        matrix[[0, 1, 3], :3] = np.linalg.inv(self.rays).T
-        matrix[:, 3] = -matrix[:, :3] @ self.position_m
-        matrix[2] = matrix[3] * (far_m + near_m) / (far_m - near_m)
-        matrix[2, 3] -= 2 * far_m * near_m / (far_m - near_m)
+    def to_view(self) -> Array:
+        """The matrix from the eye's space to the screen's x and y times depth, and that depth."""
+        matrix = np.eye(4)
+        matrix[:3, :3] = np.linalg.inv(self.rays).T
+        matrix[:3, 3] -= matrix[:3, :3] @ self.position_m
         return matrix
+
+
+@functools.lru_cache(maxsize=8)
+def projection(near_m: float, far_m: float) -> Array:
+    """The matrix from `Lens.to_view` to clip space. Its w is depth along the view axis."""
+    z = np.array([0, 0, far_m + near_m, -2 * far_m * near_m]) / (far_m - near_m)
+    return np.array([[1, 0, 0, 0], [0, 1, 0, 0], z, [0, 0, 1, 0]])
 
 
 class Slab(NamedTuple):
@@ -60,7 +70,7 @@ class Slab(NamedTuple):
 
 def clip_planes(to_clip: Array) -> Array:
     """The six planes that bound a matrix's view, facing inward. The near plane is the last."""
-    return np.concatenate([to_clip[3] - to_clip[:3], to_clip[3] + to_clip[:3]])
+    return _CLIP_PLANES @ to_clip
 
 
 def eye_uniforms(eye_m: Array, voxel_size: float) -> dict[str, object]:

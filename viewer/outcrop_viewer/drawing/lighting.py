@@ -1,5 +1,8 @@
 """The lighting pass: from a geometry buffer to colours, with sky, haze and water."""
 
+import functools
+from typing import NamedTuple, Self
+
 import moderngl
 import numpy as np
 
@@ -9,18 +12,38 @@ from outcrop_viewer.drawing.daylight import look_uniforms
 from outcrop_viewer.drawing.geometry import GeometryBuffer
 from outcrop_viewer.drawing.gl import Device, Owner, Uniforms, set_uniforms
 from outcrop_viewer.drawing.lens import Lens
-from outcrop_viewer.drawing.settings import LOD_COLOURS, ViewMode
+from outcrop_viewer.drawing.settings import LOD_COLOURS, Preset, ViewMode
 from outcrop_viewer.drawing.stage import Frame
 
 _LOD_COLOURS = np.array([linear(colour) for colour in LOD_COLOURS])
-_KINDS = 4  # See kinds.glsl.
+_SKY, _LAND, _MIXED, _PLANT, _DEEP, _SUBMERGED = range(6)  # See kinds.glsl.
 _MODES = {f"MODE_{mode.name}": index for index, mode in enumerate(ViewMode)}
+
+
+class _Variant(NamedTuple):
+    """All that the programs depend on."""
+
+    preset: Preset
+    samples: int
+    layers: int
+    materials: int
+    capped: bool
+    water: bool
+    inspecting: bool
+
+    @classmethod
+    def of(cls, source: GeometryBuffer, frame: Frame) -> Self:
+        stage, settings = frame.stage, frame.settings
+        inspecting = settings.mode is not ViewMode.SHADED or stage.paint["map_channel"] >= 0
+        world = len(stage.look.materials), stage.capped, stage.water is not None
+        return cls(settings.quality.preset, source.samples, len(source.paint), *world, inspecting)
 
 
 class LightingPass(Owner):
     def __init__(self, device: Device) -> None:
         super().__init__()
         self._device = device
+        self._programs = functools.cache(self._compile)
         self._noise = self.own(noise.noise_texture(device.context))
 
     def uniforms(self, frame: Frame, time_s: float) -> Uniforms:
@@ -36,7 +59,6 @@ class LightingPass(Owner):
             "eye_height_m": frame.eye_m[2],
             "water_m": (stage.water or 0) - frame.eye_m[2],
             "reach_m": stage.reach_m,
-            "capped": stage.capped,
             "lamp": settings.lamp,
             "time_s": time_s,
             "mode": list(ViewMode).index(settings.mode),
@@ -52,11 +74,16 @@ class LightingPass(Owner):
         blend = moderngl.BLEND if uniforms["share"] < 1 else moderngl.NOTHING
         context.enable_only(moderngl.DEPTH_TEST | blend)
         context.blend_func = moderngl.SRC_ALPHA, moderngl.ONE_MINUS_SRC_ALPHA
+        variant, values = _Variant.of(source, frame), {**uniforms, **_view(source, lens)}
+        kinds = [_SKY, _LAND, _MIXED, _PLANT] + [_DEEP, _SUBMERGED] * variant.water
+        # All are compiled now, so that no frame stalls when the eye dives.
+        programs = {kind: self._programs("lighting.frag", kind, variant) for kind in kinds}
         context.depth_func = "1"
-        self._run("classify.frag", 0, source, frame, lens, uniforms)
+        self._run(self._programs("classify.frag", _SKY, variant), values)
         context.depth_func = "=="
-        for kind in range(_KINDS):
-            self._run("lighting.frag", kind, source, frame, lens, uniforms)
+        for kind, program in programs.items():
+            if (kind == _SUBMERGED) == frame.stage.submerged:
+                self._run(program, values)
         context.depth_func = "<"
 
     def draw_mirrored(
@@ -64,36 +91,36 @@ class LightingPass(Owner):
     ) -> None:
         """Light the ground alone, in linear colour, for the water to mirror."""
         self._device.context.enable_only(moderngl.NOTHING)
-        self._run("mirror.frag", 0, source, frame, lens, uniforms)
+        program = self._programs("mirror.frag", _SKY, _Variant.of(source, frame))
+        self._run(program, {**uniforms, **_view(source, lens)})
 
-    def _run(
-        self,
-        shader: str,
-        kind: int,
-        source: GeometryBuffer,
-        frame: Frame,
-        lens: Lens,
-        uniforms: Uniforms,
-    ) -> None:
-        preset = frame.settings.quality.preset
-        program = self._device.program(
+    def _run(self, program: moderngl.Program, uniforms: Uniforms) -> None:
+        set_uniforms(program, uniforms)
+        self._device.draw_screen(program)
+
+    def _compile(self, shader: str, kind: int, variant: _Variant) -> moderngl.Program:
+        preset = variant.preset
+        return self._device.program(
             "lighting.vert",
             shader,
             KIND=kind,
-            SAMPLES=source.samples,
-            LAYERS=len(source.paint),
-            MATERIALS=len(frame.stage.look.materials),
+            SAMPLES=variant.samples,
+            LAYERS=variant.layers,
+            MATERIALS=variant.materials,
             SUN_CASCADES=preset.sun_cascades,
             SOFT_SHADOWS=preset.soft_shadows,
             SKY_DIRECTIONS=preset.sky_directions,
             OCTAVES=preset.octaves,
             REFLECTIONS=preset.reflections,
-            WATER=frame.stage.water is not None,
-            INSPECTING=frame.settings.mode is not ViewMode.SHADED or uniforms["map_channel"] >= 0,
+            CAPPED=variant.capped,
+            WATER=variant.water,
+            INSPECTING=variant.inspecting,
             **_MODES,
         )
-        view = {"rays": lens.rays, "lens_m": lens.position_m, "pixel_rad": lens.pixel_rad}
-        buffers = {"depths": source.depth, "surfaces": source.surface}
-        buffers |= {f"paint_{layer}": texture for layer, texture in enumerate(source.paint)}
-        set_uniforms(program, {**uniforms, **view, **buffers})
-        self._device.draw_screen(program)
+
+
+def _view(source: GeometryBuffer, lens: Lens) -> Uniforms:
+    """For view.glsl and samples.glsl."""
+    view = {"rays": lens.rays, "lens_m": lens.position_m, "pixel_rad": lens.pixel_rad}
+    paint = {f"paint_{layer}": texture for layer, texture in enumerate(source.paint)}
+    return {**view, "depths": source.depth, "surfaces": source.surface, **paint}

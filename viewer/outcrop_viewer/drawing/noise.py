@@ -26,6 +26,7 @@ _SQUASH = np.interp(_PERIODS_M, [30, 300], [0.8, 0.45])
 _FRAMES = (
     np.stack([np.cos(_TURNS), np.sin(_TURNS), _SQUASH, _PERIODS_M**2], 1) / _PERIODS_M[:, None]
 )
+_TO_LEVELS = np.array([[[c, -s, 0], [s, c, 0], [0, 0, z]] for c, s, z, _ in _FRAMES])
 
 
 def noise_texture(context: moderngl.Context) -> moderngl.Texture3D:
@@ -35,9 +36,7 @@ def noise_texture(context: moderngl.Context) -> moderngl.Texture3D:
 
 def noise_uniforms(eye_m: Array) -> dict[str, Array]:
     """For noise.glsl."""
-    (x, y, z), (cos, sin, squash, _) = eye_m, _FRAMES.T
-    eye = np.stack([cos * x - sin * y, sin * x + cos * y, squash * z], axis=1)
-    return {"noise_frames": _FRAMES, "noise_eye": eye % 1}
+    return {"noise_frames": _FRAMES, "noise_eye": _TO_LEVELS @ eye_m % 1}
 
 
 @functools.cache

@@ -95,7 +95,8 @@ class PropPass:
         texel_m, step_m = 2 * radius_m / texels, radius_m / _EYE_STEPS
         if not frame.settings.shows_props or self._tallest_m <= texel_m * _LEAST_SHADOW_TEXELS:
             return None
-        return Casters(self._version, tuple(np.round(frame.eye_m / step_m) * step_m), texel_m)
+        eye_m = tuple(round(along_m / step_m) * step_m for along_m in frame.eye_m.tolist())
+        return Casters(self._version, eye_m, texel_m)
 
     def draw_shadows(self, casters: Casters, frame: Frame, to_clip: Array, to_sun: Array) -> int:
         """Add to a map that is bound, and return how many triangles that took."""

@@ -8,8 +8,8 @@ Call from the render thread. This module only joins the parts.
 import contextlib
 import math
 import time
-from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -24,8 +24,8 @@ from outcrop.props.transforms import Transforms
 from outcrop.props.visibility import Allowance, Visibility
 from outcrop.streaming.settings import StreamSettings
 from outcrop.streaming.view import Milestone, Tiles, View
+from outcrop_viewer.drawing.manners import Manners
 from outcrop_viewer.drawing.prop_batches import Cell, PropBatch, materialize
-from outcrop_viewer.drawing.prop_manners import Manners
 from outcrop_viewer.drawing.prop_pass import PropPass
 from outcrop_viewer.drawing.settings import Quality, RenderSettings
 from outcrop_viewer.drawing.store import GpuTiles
@@ -40,6 +40,7 @@ _FRAME_SHARE, _FIRST_VIEW_SHARE = 0.03, 0.25
 # One job for many tiles costs little more than for a few, so jobs rest for so many times their own
 # length. The longest rest is also how long they wait for a view that is catching up.
 _REST, _LONGEST_REST_S = 40, 0.5
+_PATIENCE_S = 0.15
 
 
 class _Rules(NamedTuple):
@@ -57,7 +58,7 @@ class _Placed(NamedTuple):
 
 
 class Props:
-    def __init__(self, tiles: GpuTiles, drawing: PropPass) -> None:
+    def __init__(self, tiles: GpuTiles, drawing: PropPass, manners: Manners) -> None:
         self._tiles, self._drawing = tiles, drawing
         self.planner: Planner[PropBatch] = Planner(drawing.pool.free, time.perf_counter)
         tiles.on_free = self.planner.retire
@@ -70,7 +71,7 @@ class Props:
         self._keys: dict[int, TileKey] = {}  # Of the tiles that are being placed.
         self._visibilities: list[Visibility] = []
         self._begun_s, self._rest_s, self._was_whole = -math.inf, 0.0, False
-        self.manners = Manners()
+        self._manners, self._closed = manners, False
 
     def follow(
         self,
@@ -106,7 +107,7 @@ class Props:
             self._advance(math.inf)
 
     def close(self) -> None:
-        self.manners.stop()
+        self._closed = True
         self._threads.shutdown(cancel_futures=True)
         self._clear()
 
@@ -132,7 +133,17 @@ class Props:
         keys = [TileKey(*key) for key in records["key"][slots].tolist()]
         self._keys = dict(zip(missing, keys, strict=True))
         tiles = [(key, self._tiles.meshes[slot]) for key, slot in zip(keys, slots, strict=True)]
-        self._job = self._threads.submit(_place, rules, missing, tiles, self.manners)
+        self._job = self._threads.submit(_place, rules, missing, tiles, self._pauses())
+
+    def _pauses(self) -> Callable[[], None]:
+        give_way = self._manners.pauses(_PATIENCE_S)
+
+        def pause() -> None:
+            if self._closed:
+                raise CancelledError
+            give_way()
+
+        return pause
 
     def _advance(self, budget_s: float) -> None:
         """With no limit, wait for the job. After a failure there are no props until the next."""
@@ -186,7 +197,10 @@ def _rules(world: World, settings: RenderSettings, streaming: StreamSettings) ->
 
 
 def _place(
-    rules: _Rules, serials: list[int], tiles: list[tuple[TileKey, TileMesh]], manners: Manners
+    rules: _Rules,
+    serials: list[int],
+    tiles: list[tuple[TileKey, TileMesh]],
+    pause: Callable[[], None],
 ) -> _Placed:
     """Each tile gets all that can show on it, from wherever its LOD is wanted."""
     (world, allowance, clip_radius), started_s = rules, time.thread_time()
@@ -198,5 +212,5 @@ def _place(
         nearest_m = clip_radius * (CELLS << lod) / 2 * world.voxel_size if lod else 0
         return visibilities[scatter].share(nearest_m)
 
-    transforms = dict(zip(serials, place(world, tiles, share, manners.pauses()), strict=True))
+    transforms = dict(zip(serials, place(world, tiles, share, pause), strict=True))
     return _Placed(visibilities, transforms, time.thread_time() - started_s)

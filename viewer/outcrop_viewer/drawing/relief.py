@@ -5,6 +5,7 @@ is needed, so a new tile borrows its parent's or its children's relief while its
 """
 
 import math
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 
 import moderngl
@@ -46,6 +47,7 @@ class Relief(Owner):
         for _, future in self._pending.values():
             future.cancel()
         self._pending = {}
+        self._served: Batch | None = None  # Every page of it has been asked for.
         self._table.write(np.full((LODS, WINDOW, WINDOW, 4), -1, np.float32))
         self._layer_of: dict[Cell, int] = {}  # The one written longest ago comes first.
         # The sum of the serials of the tiles that each page was asked for, and which are wanted.
@@ -58,22 +60,30 @@ class Relief(Owner):
         return {"relief_pages": self._pages, "relief_table": self._table}
 
     def request(
-        self, density: Density, batch: Batch, seen: Selection, voxel_size: float, most: float
+        self,
+        density: Density,
+        batch: Batch,
+        seen: Callable[[], Selection],
+        voxel_size: float,
+        most: float,
     ) -> None:
         """Start on missing pages, up to `most` at a time. With no limit, on just those in view."""
+        if batch is self._served:
+            return
         rows = np.flatnonzero(batch.current & batch.has_surface & (batch.keys[:, 0] >= FIRST_LOD))
         if not len(rows):
             return
         keys = batch.keys[rows]  # Sorted, so each stack is one run.
         starts = np.flatnonzero(np.append(True, (keys[1:, :3] != keys[:-1, :3]).any(axis=1)))
         ends, sums = np.append(starts[1:], len(rows)), np.add.reduceat(batch.serials[rows], starts)
-        in_view = np.logical_or.reduceat(seen[rows], starts)
+        in_view = np.logical_or.reduceat(seen()[rows], starts)
         cells = np.column_stack([keys[starts, 0], keys[starts, 2:0:-1] % WINDOW])
         order = np.lexsort([-cells[:, 0], ~in_view])[: self._layers]
         self._wanted[:] = False
         self._wanted[tuple(cells[order].T)] = True
         missing = order[self._made_for[tuple(cells[order].T)] != sums[order]]
         room = in_view[missing].sum() if most == math.inf else max(most - len(self._pending), 0)
+        self._served = batch if room >= len(missing) and len(starts) <= self._layers else None
         for stack in missing[: int(room)]:
             run = rows[starts[stack] : ends[stack]]
             meshes = {

@@ -18,7 +18,7 @@ from outcrop_viewer.drawing.batch import Batch, Selection
 from outcrop_viewer.drawing.fades import Cast
 from outcrop_viewer.drawing.geometry import GeometryBuffer, GeometryPass
 from outcrop_viewer.drawing.gl import Device, Latest, Owner, Uniforms, set_uniforms
-from outcrop_viewer.drawing.lens import Lens, clip_planes, eye_uniforms
+from outcrop_viewer.drawing.lens import Lens, clip_planes, eye_uniforms, projection
 from outcrop_viewer.drawing.lighting import LightingPass
 from outcrop_viewer.drawing.prop_pass import PropPass
 from outcrop_viewer.drawing.relief import Relief
@@ -62,7 +62,7 @@ class Renderer:
         self._shadows = device.own(Latest(partial(Shadows, device, self.tiles, self.props)))
         self._relief = device.own(Latest(partial(Relief, device, self.tiles)))
         self._shown: tuple[Cast, Stage] | None = None
-        self._batch: tuple[Cast, float, bool, Batch] | None = None
+        self._batch: tuple[object, Batch] | None = None
 
     def show(self, cast: Cast, stage: Stage) -> None:
         """Choose what the next frames draw. The slots must stay in `tiles` until the next call."""
@@ -72,13 +72,21 @@ class Renderer:
         """The pages that frames of this quality use. The caller asks for them."""
         return self._relief.get(settings.quality.preset)
 
-    def in_view(
-        self, camera: Camera, size: Size, settings: RenderSettings
-    ) -> tuple[Batch, Selection]:
-        """The tiles that were last shown, and which of them such a frame would see."""
-        frame, lens = self._frame(camera, settings), Lens.of(camera, size, settings.fov)
-        sides = clip_planes(lens.to_clip(1, 2))[[0, 1, 3, 4]]
-        return frame.batch, frame.batch.within(frame.eye_m, sides)
+    def in_view(self, camera: Camera, size: Size, settings: RenderSettings) -> Selection:
+        """Which tiles of `batch` such a frame would see."""
+        to_clip = projection(1, 2) @ Lens.of(camera, size, settings.fov).to_view()
+        sides = clip_planes(to_clip)[[0, 1, 3, 4]]
+        return self.batch(settings).within(np.array(camera.eye, float), sides)
+
+    def batch(self, settings: RenderSettings) -> Batch:
+        """The tiles that were last shown. It stays the same object while they only fade."""
+        assert self._shown, "nothing to draw before `show`"
+        (cast, stage), records = self._shown, self.tiles.records
+        arrays = records["serial"][cast.slots], cast.skirts, cast.lags[:, 0] == 0
+        contents = stage.voxel_size, settings.masks, *(array.tobytes() for array in arrays)
+        if self._batch is None or self._batch[0] != contents:
+            self._batch = contents, Batch(records, cast, stage.voxel_size, settings.masks)
+        return self._batch[1]
 
     def draw(
         self,
@@ -147,12 +155,9 @@ class Renderer:
     def _frame(self, camera: Camera, settings: RenderSettings) -> Frame:
         assert self._shown, "nothing to draw before `show`"
         cast, stage = self._shown
-        made_for = stage.voxel_size, settings.masks
-        if self._batch is None or self._batch[0] is not cast or self._batch[1:3] != made_for:
-            self._batch = cast, *made_for, Batch(self.tiles.records, cast, *made_for)
         eye_m = np.array(camera.eye, float)
         uniforms = {"tile_table": self.tiles.table(cast), **eye_uniforms(eye_m, stage.voxel_size)}
-        return Frame(stage, settings, eye_m, self._batch[3], uniforms)
+        return Frame(stage, settings, eye_m, self.batch(settings), uniforms)
 
     def _draw_mirror(
         self, targets: _Targets, frame: Frame, lens: Lens, light: Uniforms
@@ -183,8 +188,8 @@ class Renderer:
 
     def _count(self, batch: Batch, drawn: Selection) -> FrameStats:
         return FrameStats(
-            tiles_drawn=int(drawn.sum()),
-            triangles_drawn=int(batch.tile_triangles[drawn].sum()),
+            tiles_drawn=int(np.count_nonzero(drawn)),
+            triangles_drawn=int(batch.tile_triangles @ drawn),
             triangles=batch.triangles,
             skirt_triangles=batch.skirt_triangles,
             shown_skirt_triangles=batch.shown_skirt_triangles,

@@ -3,6 +3,7 @@
 Render thread only. A scene owns its streamer and borrows the renderer.
 """
 
+import functools
 import math
 import time
 from collections.abc import Iterable
@@ -21,6 +22,8 @@ from outcrop.streaming.settings import StreamSettings
 from outcrop.streaming.streamer import Streamer
 from outcrop.streaming.view import NO_TILES, Milestone, View
 from outcrop_viewer.drawing.fades import FADE_S, Fades, without_fades
+from outcrop_viewer.drawing.lens import Array
+from outcrop_viewer.drawing.manners import Manners
 from outcrop_viewer.drawing.paint import ColourMap, Painter
 from outcrop_viewer.drawing.props import Props
 from outcrop_viewer.drawing.relief import Relief
@@ -31,6 +34,7 @@ from outcrop_viewer.drawing.stats import FrameStats
 
 # Look-only work in a live frame grows with the frame's time, so a slow one does not starve it.
 _PAINT_SHARE, _RELIEF_PAGES_PER_S, _SLOWEST_FRAME_S = 0.06, 400, 0.5
+_RELIEF_PATIENCE_S = 0.02
 _USUAL_LEVEL = StreamSettings().max_clip_level
 _REACH_ALTITUDES = 4  # The view reaches this many times as far as the eye is high.
 
@@ -59,7 +63,8 @@ class Scene:
         self._fades = Fades()
         self._map: ColourMap | None = None
         self._painter = Painter(renderer.tiles, world, None)
-        self.props = Props(renderer.tiles, renderer.props)
+        self._manners = Manners()
+        self.props = Props(renderer.tiles, renderer.props, self._manners)
         self._was_whole, self._framed_s = False, time.perf_counter()
 
     def frame(
@@ -75,13 +80,17 @@ class Scene:
     ) -> FrameStats:
         """Stream without waiting, unless `frozen`, and draw. Changes fade in, and shadows lag."""
         started = time.perf_counter()
-        with self.props.manners.giving_way():
+        with self._manners.giving_way():
             self.advance(camera, frozen, feet=feet, upto=upto)
             now = time.perf_counter()
             frame_s = min(now - self._framed_s, _SLOWEST_FRAME_S)
-            self._finish_some(camera, size, settings, frame_s)
+            self._paint_some(frame_s)
             self._framed_s = now
+            self._fetch_relief(camera, size, settings, 0).collect(wait=False)
             stats = self.renderer.draw(camera, size, settings, time_s, live=True)
+            # Jobs start last, so that they run between frames.
+            most = math.ceil(frame_s * _RELIEF_PAGES_PER_S) * (self.reached is Milestone.FULL)
+            self._fetch_relief(camera, size, settings, most)
             self.props.follow(self.world, self.view, settings, self._streaming, frame_s)
         return stats._replace(stream_ms=(now - started) * 1e3)
 
@@ -166,34 +175,32 @@ class Scene:
     def _repaint(self) -> None:
         self._painter, self.paint_error = Painter(self.renderer.tiles, self.world, self._map), None
 
-    def _finish_some(
-        self, camera: Camera, size: Size, settings: RenderSettings, frame_s: float
-    ) -> None:
+    def _paint_some(self, frame_s: float) -> None:
         """Paint waits only for the first whole view, so later tiles arrive in their colours."""
-        whole = self.reached is Milestone.FULL
-        self._was_whole |= whole
+        self._was_whole |= self.reached is Milestone.FULL
         if self._was_whole and not self.paint_error:
             try:
                 slots, budget_s = self.view.tiles.handles, frame_s * _PAINT_SHARE
                 self._painter.paint(slots, self.view.voxel_size, budget_s)
             except OutcropError as error:
                 self.paint_error = error
-        most = math.ceil(frame_s * _RELIEF_PAGES_PER_S) * whole
-        self._fetch_relief(camera, size, settings, most).collect(wait=False)
 
     def _fetch_relief(
         self, camera: Camera, size: Size, settings: RenderSettings, most: float
     ) -> Relief:
         relief, world = self.renderer.relief(settings), self.world
         relief.belong_to(world.identity)
+        pause = self._manners.pauses(_RELIEF_PATIENCE_S)
+
+        def density(points: Array, cell_m: float) -> Array:
+            pause()
+            values = world.density(points, cell_size=cell_m)
+            pause()
+            return values
+
         if most:
-            tiles = self.renderer.in_view(camera, size, settings)
-            relief.request(
-                lambda points, cell_m: world.density(points, cell_size=cell_m),
-                *tiles,
-                self.view.voxel_size,
-                most,
-            )
+            seen = functools.partial(self.renderer.in_view, camera, size, settings)
+            relief.request(density, self.renderer.batch(settings), seen, self.view.voxel_size, most)
         return relief
 
     def stage(self, camera: Camera) -> Stage:

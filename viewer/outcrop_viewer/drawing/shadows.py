@@ -35,6 +35,7 @@ class _Map:
     axes: Array = field(default_factory=lambda: np.eye(3))  # Rows: across, up, towards the light.
     radius_m: float = 1.0
     centre_m: Array = field(default_factory=lambda: np.full(3, 1e12))  # Along `axes`.
+    checked: object = None  # All that `contents` was last worked out from.
     contents: object = None  # Equal whenever drawing again would change nothing.
 
 
@@ -64,13 +65,12 @@ class Shadows(Owner):
 
     def uniforms(self, eye_m: Array) -> Uniforms:
         """For shadows.glsl."""
-        directions = self._sky[: self._preset.sky_directions]
         return {
             "sun_atlas": self._sun_atlas,
             "sun_axes": self._sun[0].axes,
             "sun_cubes": _cubes(self._sun, eye_m),
             "sky_atlas": self._sky_atlas,
-            "sky_axes": np.array([shadow_map.axes for shadow_map in directions]),
+            "sky_axes": self._sky_axes,
             "sky_cubes": _cubes(self._sky, eye_m),
         }
 
@@ -104,25 +104,29 @@ class Shadows(Owner):
             elevation = math.degrees(math.asin(heights[turn]))
             shadow_map.axes = direction(turn * _GOLDEN_ANGLE, elevation)
             shadow_map.radius_m = _SKY_RADII_VOXELS[cascade] * voxel_size
+        self._sky_axes = np.array([shadow_map.axes for shadow_map in self._sky[:count]])
         return self._sun
 
     def _refresh(self, shadow_map: _Map, frame: Frame) -> int:
         """Draw a map if it is stale, and return how many triangles that took."""
         axes, radius_m, batch = shadow_map.axes, shadow_map.radius_m, frame.batch
-        step_m = radius_m / _STEPS
-        centre_m = np.round(axes @ frame.eye_m / step_m) * step_m
-        to_clip = np.eye(4)
-        to_clip[:3] = np.column_stack([axes, axes @ frame.eye_m - centre_m]) / radius_m
+        step_m, eye_m = radius_m / _STEPS, axes @ frame.eye_m
+        centre_m = np.rint(eye_m / step_m) * step_m
+        # The sky's maps would take a forest for a cave.
+        sunlit = shadow_map.framebuffer is self._sun[0].framebuffer
+        props = self._props.casters(frame, radius_m, shadow_map.viewport[2]) if sunlit else None
+        place = self._aimed, centre_m.tobytes(), props
+        if shadow_map.checked == (place, batch):
+            return 0
+        shadow_map.checked, to_clip = (place, batch), np.eye(4)
+        to_clip[:3, :3], to_clip[:3, 3] = axes / radius_m, (eye_m - centre_m) / radius_m
         to_clip[2] *= -1
         casters = batch.within(frame.eye_m, clip_planes(to_clip)[:-1]) & batch.current
         if shadow_map is not self._sky[self._preset.sky_directions]:  # `hollowness` needs all.
             casters &= batch.widths_m >= min(radius_m * _SMALLEST_CASTER, frame.stage.reach_m / 64)
-        triangles = int(batch.tile_triangles[casters].sum())
-        # The sky's maps would take a forest for a cave.
-        sunlit = shadow_map.framebuffer is self._sun[0].framebuffer
-        props = self._props.casters(frame, radius_m, shadow_map.viewport[2]) if sunlit else None
-        serials = batch.serials[casters].tobytes()
-        contents = (axes.tobytes(), centre_m.tobytes(), serials, triangles, props)
+        triangles = int(batch.tile_triangles @ casters)
+        aim = (axes.tobytes(), centre_m.tobytes(), radius_m)
+        contents = (aim, batch.serials[casters].tobytes(), triangles, props)
         if contents == shadow_map.contents:
             return 0
         shadow_map.centre_m, shadow_map.contents = centre_m, contents
@@ -151,4 +155,7 @@ class Shadows(Owner):
 
 def _cubes(maps: list[_Map], eye_m: Array) -> Array:
     """For each map, the eye's place in it along its axes, and its radius."""
-    return np.array([[*(m.axes @ eye_m - m.centre_m), m.radius_m] for m in maps])
+    cubes = np.empty((len(maps), 4))
+    cubes[:, :3] = np.array([m.axes for m in maps]) @ eye_m - [m.centre_m for m in maps]
+    cubes[:, 3] = [m.radius_m for m in maps]
+    return cubes

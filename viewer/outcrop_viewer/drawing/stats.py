@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 
 class FrameStats(NamedTuple):
-    tiles_drawn: int = 0  # Those in the frustum.
+    tiles_drawn: int = 0  # Those that no culling left out.
     triangles_drawn: int = 0  # Theirs, with skirts.
     triangles: int = 0  # Of all shown tiles, without skirts.
     skirt_triangles: int = 0  # Of all shown tiles.

@@ -11,8 +11,10 @@ import moderngl
 import numpy as np
 from numpy.typing import NDArray
 
+from outcrop.draw_lists import Ranges
 from outcrop.meshing.tile import SECTIONS, VERTEX, TileKey, TileMesh
 from outcrop.streaming.view import Receipt
+from outcrop_viewer.drawing.batch import rank
 from outcrop_viewer.drawing.context import GLError
 from outcrop_viewer.drawing.fades import Cast
 from outcrop_viewer.drawing.gl import Device
@@ -26,11 +28,12 @@ _PAINT, _LAYER_BYTES = 2, 8
 RECORD = np.dtype(
     [
         ("serial", np.int64),  # Counts uploads from 1; 0 marks a free slot.
-        ("key", np.int32, 4),
+        ("key", np.int64, 4),
         ("first_vertex", np.int64),
         ("vertices", np.int64),
         ("sections", np.int64, SECTIONS + 1),  # As places in the index pool.
         ("coat", np.int64),  # Of paint: the latest that it was given, or 0.
+        ("rank", np.int64),  # Its place in the order of drawing.
     ]
 )
 
@@ -40,13 +43,13 @@ class GpuTiles:
         self._device = device
         self._vertices = Pool(device, FIRST_VERTICES, VERTEX.itemsize, 4, 0)  # And slot, paint.
         self._indices = Pool(device, FIRST_INDICES, 4)
-        self.records = np.zeros(0, RECORD)
+        self.records = np.zeros(TABLE_WIDTH, RECORD)
         self.meshes: dict[int, TileMesh] = {}
         self.on_free: Callable[[int], None] = lambda serial: None  # For what else a tile owns.
         self._channels: tuple[str, ...] = ()
         self._coat = 0
         self._listed: Cast | None = None  # What the table is true for.
-        self._free_slots: list[int] = []
+        self._free_slots = list(reversed(range(TABLE_WIDTH)))
         self._uploads = 0
         self._table: moderngl.Texture | None = None
         self._layout: moderngl.VertexArray | None = None
@@ -65,12 +68,12 @@ class GpuTiles:
             raise
         self._uploads += 1
         sections = [first_index + section for section in mesh.sections]
-        self.records[slot] = (self._uploads, key, first_vertex, count, sections, 0)
+        self.records[slot] = (self._uploads, key, first_vertex, count, sections, 0, rank(key))
         self.meshes[slot] = mesh
         return self._free_slots.pop()
 
     def free(self, receipt: Receipt) -> None:
-        serial, _, first_vertex, count, sections, _ = self.records[receipt.handle].item()
+        serial, _, first_vertex, count, sections, *_ = self.records[receipt.handle].item()
         if not serial:
             raise RuntimeError(f"{receipt.key} was freed twice")
         self._vertices.ranges.give_back(first_vertex, count)
@@ -111,19 +114,18 @@ class GpuTiles:
         if self._table and cast is self._listed:
             return self._table
         self._listed, (slots, _, lags) = cast, cast
-        size = (TABLE_WIDTH, max(len(self.records) // TABLE_WIDTH, 1))
+        size = (TABLE_WIDTH, len(self.records) // TABLE_WIDTH)
         if self._table is None or self._table.size != size:
             if self._table:
                 self._table.release()
             self._table = self._device.context.texture(size, 4, dtype="i4")
-        texels = np.zeros((size[0] * size[1], 4), np.int32)
-        texels[slots] = self.records["key"][slots]
-        texels[slots, 0] |= lags[:, 0] << 8 | lags[:, 1] << 16
-        texels[slots, 0] |= (self.records["coat"][slots] > 0) << 24
+        texels = self.records["key"].astype(np.int32)
+        texels[:, 0][slots] |= lags[:, 0] << 8 | lags[:, 1] << 16
+        texels[:, 0] |= (self.records["coat"] > 0) << 24
         self._table.write(texels)
         return self._table
 
-    def draw(self, program: moderngl.Program, ranges: NDArray[np.int64]) -> None:
+    def draw(self, program: moderngl.Program, ranges: Ranges) -> None:
         """Draw index ranges with any program that includes tile.glsl."""
         buffers = [*self._vertices.buffers, *self._indices.buffers]
         if self._layout is None or buffers != self._laid_out:
@@ -139,7 +141,7 @@ class GpuTiles:
 
     def _add_slots(self) -> None:
         count = len(self.records)
-        self.records = np.concatenate([self.records, np.zeros(count or TABLE_WIDTH, RECORD)])
+        self.records = np.concatenate([self.records, np.zeros(count, RECORD)])
         self._free_slots.extend(reversed(range(count, len(self.records))))
 
     def _lay_out(self, *buffers: moderngl.Buffer) -> None:

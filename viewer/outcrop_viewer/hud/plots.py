@@ -1,5 +1,6 @@
 """Plots of the latest frames."""
 
+import itertools
 import math
 from collections.abc import Mapping
 
@@ -31,8 +32,9 @@ def draw(readings: Readings) -> None:
 
 def chart(history: History, series: Mapping[str, str], unit: str, height: float) -> None:
     """Stack these series from zero, the newest frame at the right, and name the peak."""
-    stacked = np.cumsum([np.zeros_like(history["now_s"]), *map(history.__getitem__, series)], 0)
-    frames, peak = np.arange(-stacked.shape[1], 0.0) + 1, float(stacked[-1].max())
+    zeros = np.zeros(len(history["now_s"]))
+    stacked = list(itertools.accumulate((history[key] for key in series), initial=zeros))
+    frames, peak = np.arange(1.0 - len(zeros), 1), float(stacked[-1].max())
     x, y = imgui.get_cursor_screen_pos()
     if implot.begin_plot(f"##{next(iter(series))}", (-1, height), _BARE):
         implot.setup_axes("", "", *[implot.AxisFlags_.no_decorations] * 2)

@@ -1,5 +1,6 @@
 """What the HUD knows: one frame's snapshot, and a short history of the numbers that it plots."""
 
+import bisect
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -33,7 +34,9 @@ class History:
     """The latest `FRAMES` samples, oldest first."""
 
     def __init__(self) -> None:
-        self._columns = np.zeros((len(Sample._fields), 0))
+        # A ring that is written twice over, so that the latest samples always lie side by side.
+        self._ring, self._added = np.zeros((len(Sample._fields), 2 * FRAMES)), 0
+        self._columns = self._ring[:, :0]
 
     def add(self, snapshot: Snapshot, stats: FrameStats, frame_s: float, hud_s: float) -> None:
         sample = Sample(
@@ -50,10 +53,12 @@ class History:
             cache_mb=snapshot.cache_bytes / 1e6,
             backlog_mb=snapshot.backlog_bytes / 1e6,
         )
-        self._columns = np.column_stack([self._columns[:, 1 - FRAMES :], sample])
+        at, self._added = self._added % FRAMES, self._added + 1
+        self._ring[:, at] = self._ring[:, at + FRAMES] = sample
+        self._columns = self._ring[:, : at + FRAMES + 1][:, -min(self._added, FRAMES) :]
 
     def __getitem__(self, name: str) -> NDArray[np.float64]:
-        return np.ascontiguousarray(self._columns[Sample._fields.index(name)])
+        return np.asarray(self._columns[Sample._fields.index(name)])
 
     @property
     def fps(self) -> float:
@@ -66,7 +71,7 @@ class History:
 
     def _per_second(self, totals: NDArray[np.float64]) -> float:
         times = self["now_s"]
-        first = max(int(np.searchsorted(times, times[-1] - _AVERAGE_S)) - 1, 0)
+        first = max(bisect.bisect_left(times, times[-1] - _AVERAGE_S) - 1, 0)
         span_s = times[-1] - times[first]
         return max(float((totals[-1] - totals[first]) / span_s), 0) if span_s > 0 else 0.0
 

@@ -1,17 +1,14 @@
-"""Make background Python give way to the frame, which loses the GIL at every GL call."""
+"""Make background Python give way to the frame, which loses the GIL in numpy and in kernels."""
 
 import contextlib
 import threading
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import CancelledError
-
-_PATIENCE_S = 0.15  # Of each job. Then it runs regardless, or busy frames would starve it.
 
 
 class Manners:
     def __init__(self) -> None:
-        self._between_frames, self._stopped = threading.Event(), False
+        self._between_frames = threading.Event()
         self._between_frames.set()
 
     @contextlib.contextmanager
@@ -23,18 +20,14 @@ class Manners:
         finally:
             self._between_frames.set()
 
-    def stop(self) -> None:
-        """End every job at its next pause."""
-        self._stopped = True
+    def pauses(self, patience_s: float) -> Callable[[], None]:
+        """The function that one job calls between its steps.
 
-    def pauses(self) -> Callable[[], None]:
-        """The function that one job calls between its steps."""
-        patience_s = _PATIENCE_S
+        Once it has waited so long in all, it runs regardless, or busy frames would starve it.
+        """
 
         def pause() -> None:
             nonlocal patience_s
-            if self._stopped:
-                raise CancelledError
             if patience_s > 0 and not self._between_frames.is_set():
                 began_s = time.perf_counter()
                 self._between_frames.wait(patience_s)
