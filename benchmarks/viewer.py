@@ -123,9 +123,10 @@ def _fly(
         for x, y, z in route:
             context.finish()
             began, state.camera = time.perf_counter(), start._replace(x=x, y=y, z=z)
-            stats = scene.frame(state.camera, size, state.look, 0)
-            drawn = time.perf_counter()
-            hud.draw(stats, size, 1, FRAME_S)
+            with scene.manners.giving_way():
+                stats = scene.frame(state.camera, size, state.look, 0)
+                drawn = time.perf_counter()
+                hud.draw(stats, size, 1, FRAME_S)
             context.finish()
             ended, upload_ms = time.perf_counter(), scene.streamer.snapshot().upload_ms
             drawing_ms = (drawn - began) * 1e3 - stats.stream_ms

@@ -32,9 +32,17 @@ class Page(NamedTuple):
 
 
 def relief_page(
-    density: Density, meshes: Mapping[TileKey, TileMesh], voxel_size: float, factor: int
+    density: Density,
+    meshes: Mapping[TileKey, TileMesh],
+    voxel_size: float,
+    factor: int,
+    pause: Callable[[], object] = lambda: None,
 ) -> Page:
-    """The page of some tiles above one another, with `factor` texels for each cell."""
+    """The page of some tiles above one another, with `factor` texels for each cell.
+
+    `pause` is called before each stretch of Python, and may hold this thread back.
+    """
+    pause()
     key = next(iter(meshes))
     cell_m, corner_m = key.cell_m(voxel_size), key.corner_m(voxel_size)
     texel_m = cell_m / factor
@@ -44,7 +52,9 @@ def relief_page(
         points = np.empty((*heights_m.shape, 3))
         points[..., 0], points[..., 1] = corner_m[0] + along_m, corner_m[1] + along_m[:, None]
         points[..., 2] = heights_m
-        return density(points.reshape(-1, 3), max(texel_m, voxel_size)).reshape(heights_m.shape)
+        values = density(points.reshape(-1, 3), max(texel_m, voxel_size))
+        pause()
+        return values.reshape(heights_m.shape)
 
     tops_m, trust = _top_surface(meshes)
     tops_m *= cell_m

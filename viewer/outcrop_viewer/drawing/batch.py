@@ -49,6 +49,8 @@ class Batch:
             self._sections, skirts, self.current
         )
         self.triangles, self.skirt_triangles, self.shown_skirt_triangles = totals
+        # Equal between batches that differ only in what fades out.
+        self.shown = self.serials[self.current].tobytes(), totals
         self.has_surface: Selection = self._counts[:, GROUND] > 0
 
     def within(self, eye_m: Array, planes: Array) -> Selection:

@@ -70,7 +70,7 @@ class Slab(NamedTuple):
 
 def clip_planes(to_clip: Array) -> Array:
     """The six planes that bound a matrix's view, facing inward. The near plane is the last."""
-    return _CLIP_PLANES @ to_clip
+    return np.asarray(_CLIP_PLANES @ to_clip)
 
 
 def eye_uniforms(eye_m: Array, voxel_size: float) -> dict[str, object]:

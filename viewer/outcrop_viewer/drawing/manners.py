@@ -13,12 +13,14 @@ class Manners:
 
     @contextlib.contextmanager
     def giving_way(self) -> Iterator[None]:
-        """Hold jobs at their next pause while the block runs."""
+        """Hold jobs at their next pause while the block runs. Blocks may nest."""
+        outermost = self._between_frames.is_set()
         self._between_frames.clear()
         try:
             yield
         finally:
-            self._between_frames.set()
+            if outermost:
+                self._between_frames.set()
 
     def pauses(self, patience_s: float) -> Callable[[], None]:
         """The function that one job calls between its steps.

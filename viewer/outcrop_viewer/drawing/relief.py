@@ -47,7 +47,7 @@ class Relief(Owner):
         for _, future in self._pending.values():
             future.cancel()
         self._pending = {}
-        self._served: Batch | None = None  # Every page of it has been asked for.
+        self._served: object = None  # The tiles whose every page has been asked for.
         self._table.write(np.full((LODS, WINDOW, WINDOW, 4), -1, np.float32))
         self._layer_of: dict[Cell, int] = {}  # The one written longest ago comes first.
         # The sum of the serials of the tiles that each page was asked for, and which are wanted.
@@ -66,9 +66,10 @@ class Relief(Owner):
         seen: Callable[[], Selection],
         voxel_size: float,
         most: float,
+        pause: Callable[[], None],
     ) -> None:
         """Start on missing pages, up to `most` at a time. With no limit, on just those in view."""
-        if batch is self._served:
+        if batch.shown == self._served:
             return
         rows = np.flatnonzero(batch.current & batch.has_surface & (batch.keys[:, 0] >= FIRST_LOD))
         if not len(rows):
@@ -83,14 +84,17 @@ class Relief(Owner):
         self._wanted[tuple(cells[order].T)] = True
         missing = order[self._made_for[tuple(cells[order].T)] != sums[order]]
         room = in_view[missing].sum() if most == math.inf else max(most - len(self._pending), 0)
-        self._served = batch if room >= len(missing) and len(starts) <= self._layers else None
+        served = room >= len(missing) and len(starts) <= self._layers
+        self._served = batch.shown if served else None
         for stack in missing[: int(room)]:
             run = rows[starts[stack] : ends[stack]]
             meshes = {
                 TileKey(*batch.keys[row].tolist()): self._tiles.meshes[batch.slots[row]]
                 for row in run
             }
-            job = self._threads.submit(relief_page, density, meshes, voxel_size, self._factor)
+            job = self._threads.submit(
+                relief_page, density, meshes, voxel_size, self._factor, pause
+            )
             cell, (_, ix, iy, _) = tuple(cells[stack].tolist()), next(iter(meshes))
             self._made_for[cell], self._pending[cell] = sums[stack], (_tag(ix, iy), job)
 

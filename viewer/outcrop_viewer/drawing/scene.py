@@ -3,7 +3,6 @@
 Render thread only. A scene owns its streamer and borrows the renderer.
 """
 
-import functools
 import math
 import time
 from collections.abc import Iterable
@@ -22,7 +21,6 @@ from outcrop.streaming.settings import StreamSettings
 from outcrop.streaming.streamer import Streamer
 from outcrop.streaming.view import NO_TILES, Milestone, View
 from outcrop_viewer.drawing.fades import FADE_S, Fades, without_fades
-from outcrop_viewer.drawing.lens import Array
 from outcrop_viewer.drawing.manners import Manners
 from outcrop_viewer.drawing.paint import ColourMap, Painter
 from outcrop_viewer.drawing.props import Props
@@ -63,8 +61,8 @@ class Scene:
         self._fades = Fades()
         self._map: ColourMap | None = None
         self._painter = Painter(renderer.tiles, world, None)
-        self._manners = Manners()
-        self.props = Props(renderer.tiles, renderer.props, self._manners)
+        self.manners = Manners()  # Whoever draws more of a frame may hold jobs back for that too.
+        self.props = Props(renderer.tiles, renderer.props, self.manners)
         self._was_whole, self._framed_s = False, time.perf_counter()
 
     def frame(
@@ -80,7 +78,7 @@ class Scene:
     ) -> FrameStats:
         """Stream without waiting, unless `frozen`, and draw. Changes fade in, and shadows lag."""
         started = time.perf_counter()
-        with self._manners.giving_way():
+        with self.manners.giving_way():
             self.advance(camera, frozen, feet=feet, upto=upto)
             now = time.perf_counter()
             frame_s = min(now - self._framed_s, _SLOWEST_FRAME_S)
@@ -190,17 +188,15 @@ class Scene:
     ) -> Relief:
         relief, world = self.renderer.relief(settings), self.world
         relief.belong_to(world.identity)
-        pause = self._manners.pauses(_RELIEF_PATIENCE_S)
-
-        def density(points: Array, cell_m: float) -> Array:
-            pause()
-            values = world.density(points, cell_size=cell_m)
-            pause()
-            return values
-
         if most:
-            seen = functools.partial(self.renderer.in_view, camera, size, settings)
-            relief.request(density, self.renderer.batch(settings), seen, self.view.voxel_size, most)
+            relief.request(
+                lambda points, cell_m: world.density(points, cell_size=cell_m),
+                self.renderer.batch(settings),
+                lambda: self.renderer.in_view(camera, size, settings),
+                self.view.voxel_size,
+                most,
+                self.manners.pauses(_RELIEF_PATIENCE_S),
+            )
         return relief
 
     def stage(self, camera: Camera) -> Stage:

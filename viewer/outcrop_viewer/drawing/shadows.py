@@ -116,9 +116,9 @@ class Shadows(Owner):
         sunlit = shadow_map.framebuffer is self._sun[0].framebuffer
         props = self._props.casters(frame, radius_m, shadow_map.viewport[2]) if sunlit else None
         place = self._aimed, centre_m.tobytes(), props
-        if shadow_map.checked == (place, batch):
+        if shadow_map.checked == (place, batch.shown):
             return 0
-        shadow_map.checked, to_clip = (place, batch), np.eye(4)
+        shadow_map.checked, to_clip = (place, batch.shown), np.eye(4)
         to_clip[:3, :3], to_clip[:3, 3] = axes / radius_m, (eye_m - centre_m) / radius_m
         to_clip[2] *= -1
         casters = batch.within(frame.eye_m, clip_planes(to_clip)[:-1]) & batch.current

@@ -110,8 +110,10 @@ class _Frames:
         first_s = last_s = time.perf_counter()
         while not (self._state.closing or self._desktop.is_closed):
             now_s = time.perf_counter()
-            self._update(now_s - last_s)
-            self._draw(now_s - first_s, now_s - last_s)
+            with self._state.scene.manners.giving_way():
+                self._update(now_s - last_s)
+                self._draw(now_s - first_s, now_s - last_s)
+            self._desktop.window.flip()
             last_s = now_s
             time.sleep(max(now_s + 1 / most_fps - time.perf_counter(), 0))
 
@@ -138,7 +140,6 @@ class _Frames:
         )
         state.scene.renderer.present(self._context.screen)
         self._hud.draw(stats, size, self._desktop.scale, seconds)
-        self._desktop.window.flip()
 
     def _own_commands(self) -> Mapping[str, Callable[[], None]]:
         hud, controls = self._hud, self._controls
