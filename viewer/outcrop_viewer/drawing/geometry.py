@@ -24,8 +24,8 @@ _SLABS = (((0.2, 260.0), (0.0, 0.5)), ((256.0, 1e7), (0.5, 1.0)))
 # Mesa clips by what a shader writes even when clipping is switched off.
 _NO_FLOOR_M = -1e9
 # A software rasteriser pays dearly for each triangle, and little to read depths back. So it draws
-# the far slab in bands of LODs, and leaves out the tiles that the nearer ones have hidden.
-_BANDS = ((0, 3), (3, 5), (5, 99))
+# the finer LODs first, and from this one up leaves out the tiles that those have hidden.
+_FIRST_TESTED_LOD = 4
 
 
 class GeometryBuffer(Owner):
@@ -104,16 +104,15 @@ class GeometryPass:
     ) -> Iterator[Selection]:
         """A slab's tiles. Draw each lot before asking for the next."""
         batch, framebuffer = frame.batch, target.framebuffer
-        selection, lods = batch.within(frame.eye_m, slab.planes), batch.keys[:, 0]
-        if not (far and self._device.is_software and target.samples == 1):
-            yield selection
-            return
-        depths_m = np.empty((framebuffer.height, framebuffer.width), np.float32)
-        for lo, hi in _BANDS:
-            if (band := selection & (lo <= lods) & (lods < hi)).any():
-                self._device.finish()  # Wait here, without the GIL.
-                framebuffer.read_into(depths_m, components=1, dtype="f4")
-                yield batch.unhidden(frame.eye_m, slab.to_clip, depths_m, band)
+        selection = batch.within(frame.eye_m, slab.planes)
+        if far and self._device.is_software and target.samples == 1:
+            yield selection & (batch.keys[:, 0] < _FIRST_TESTED_LOD)
+            selection &= batch.keys[:, 0] >= _FIRST_TESTED_LOD
+            depths_m = np.empty((framebuffer.height, framebuffer.width), np.float32)
+            self._device.finish()  # Wait here, without the GIL.
+            framebuffer.read_into(depths_m, components=1, dtype="f4")
+            selection = batch.unhidden(frame.eye_m, slab.to_clip, depths_m, selection)
+        yield selection
 
 
 def _slabs(frame: Frame, lens: Lens) -> list[Slab]:
