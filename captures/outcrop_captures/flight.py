@@ -19,7 +19,7 @@ Floats = NDArray[np.float64]
 Blocked = Callable[[Floats], NDArray[np.bool_]]  # From (..., 3) points to (...) answers.
 
 CLEARANCE_M = 0.5  # The corners of the near plane lie within this.
-SPEEDS_M_S = (24.0, 12.0, 6.0, 3.0, 1.5, 0.5)
+USUAL_SPEED_M_S, _SLOWEST_M_S = 24.0, 0.3
 
 _STEP_S, _TAKE_OFF_S, _BEAM = 0.5, 3.0, 96
 _MAX_TURN, _MAX_CLIMB = 24.0, 40.0  # Degrees a step; degrees above the horizon.
@@ -30,7 +30,7 @@ _CRAFT = np.dtype([("at", "f8", 3), *((name, "f8") for name in ("yaw", "turn", "
 
 
 def plan_flight(
-    density: Callable[[Floats], Floats], water: float | None, start: Camera, seconds: float
+    density: Callable[[Floats], Floats], water: float | None, start: Camera, seconds: float, top_speed: float = USUAL_SPEED_M_S
 ) -> CameraPath:
     """The fastest flight from `start` that is never within `CLEARANCE_M` of rock."""
     floor = water if water is not None and start.z > water + CLEARANCE_M else -np.inf
@@ -39,7 +39,7 @@ def plan_flight(
         rock = density(points.reshape(-1, 3)).reshape(points.shape[:-1]) < 0
         return rock | (points[..., 2] < floor)
 
-    for speed in SPEEDS_M_S:
+    for speed in top_speed / 2 ** np.arange(max(np.log2(top_speed / _SLOWEST_M_S), 1)):
         track = _search(blocked, start, seconds, speed)
         if track is not None:
             path = _film(track, start, seconds)

@@ -42,3 +42,8 @@ def test_flight_stays_above_the_water():
 def test_a_start_inside_rock_is_refused():
     with pytest.raises(OutcropError, match="no room to fly"):
         fly(boulder_ahead, start=(0, 150, 20, 0, 0))
+
+
+def test_flight_takes_the_speed_that_is_asked_for():
+    path = plan_flight(sea_bed, None, Camera(0, 0, 0), 8, top_speed=200)
+    assert np.linalg.norm(np.subtract(path.at(7).eye, path.at(6).eye)) == pytest.approx(200, rel=0.02)

@@ -103,7 +103,7 @@ def test_a_misspelt_name_in_a_world_gets_the_right_one(slip, meant, capsys, tmp_
 
 NUMBERS = {
     "view": ["--frame-limit", "--turns", "--fov", "--supersample"],
-    "record --out a.mp4": ["--seconds", "--fps"],
+    "record --out a.mp4": ["--seconds", "--fps", "--speed"],
     "bench": ["--fly", "--fall", "--seconds", "--workers", "--clip-radius", "--max-clip-level"],
     "capture --out a": ["--job-delay", "--voxel-size"],
 }
