@@ -30,7 +30,11 @@ _CRAFT = np.dtype([("at", "f8", 3), *((name, "f8") for name in ("yaw", "turn", "
 
 
 def plan_flight(
-    density: Callable[[Floats], Floats], water: float | None, start: Camera, seconds: float, top_speed: float = USUAL_SPEED_M_S
+    density: Callable[[Floats], Floats],
+    water: float | None,
+    start: Camera,
+    seconds: float,
+    top_speed: float = USUAL_SPEED_M_S,
 ) -> CameraPath:
     """The fastest flight from `start` that is never within `CLEARANCE_M` of rock."""
     floor = water if water is not None and start.z > water + CLEARANCE_M else -np.inf

@@ -10,8 +10,8 @@ import functools
 import os
 import pickle
 import re
-import tempfile
 import threading
+import uuid
 import warnings
 from collections.abc import Callable
 from pathlib import Path
@@ -85,7 +85,8 @@ def _cached(compiled: Any, function: Callable[..., Any], module: str) -> Any:
     folder = CACHE / "kernels" / _fingerprint(module)
     try:  # Or numba would cache beside the source, where it misses changes.
         folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
+        (probe := folder / uuid.uuid4().hex).touch()
+        probe.unlink()
     except OSError as error:
         _warn_once(error.strerror)
         return compiled

@@ -46,4 +46,6 @@ def test_a_start_inside_rock_is_refused():
 
 def test_flight_takes_the_speed_that_is_asked_for():
     path = plan_flight(sea_bed, None, Camera(0, 0, 0), 8, top_speed=200)
-    assert np.linalg.norm(np.subtract(path.at(7).eye, path.at(6).eye)) == pytest.approx(200, rel=0.02)
+    assert np.linalg.norm(np.subtract(path.at(7).eye, path.at(6).eye)) == pytest.approx(
+        200, rel=0.02
+    )

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from outcrop import limits
+from outcrop.errors import InputError
 from outcrop.field import arithmetic, transcendental
 from outcrop.field.operation import Operation
 
@@ -56,6 +57,8 @@ class Field:
         for field in fields:
             depends |= field.depends
         depth = 1 + max((field.depth for field in fields), default=0)
+        if depth > limits.MAX_OPERATIONS:  # At once, rather than after a long loop.
+            raise InputError(f"a field may have at most {limits.MAX_OPERATIONS:,} operations")
         state = depends, depth, fields, operation, settings
         for name, value in zip(_STATE, state, strict=True):
             object.__setattr__(self, name, value)

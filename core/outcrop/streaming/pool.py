@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future
 
-from outcrop.errors import WorldError
+from outcrop.errors import OutcropError, WorldError
 from outcrop.meshing.tile import AIR, ROCK, Request, TileMesh
 from outcrop.streaming.cache import MeshCache
 from outcrop.streaming.jobs import Built, Job
@@ -103,8 +103,13 @@ class WorkerPool:
         for worker in range(len(self._threads), workers):
             name = f"outcrop-worker-{worker}"
             thread = threading.Thread(target=self._serve, args=[worker], name=name, daemon=True)
+            try:
+                thread.start()
+            except RuntimeError as error:
+                raise OutcropError(
+                    f"the system allows only {worker} workers: ask for fewer"
+                ) from error
             self._threads.append(thread)
-            thread.start()
 
     def wake(self) -> None:
         """Rouse the workers if there is a job for them. The caller holds the lock."""

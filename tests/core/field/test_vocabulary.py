@@ -1,3 +1,4 @@
+import itertools
 import math
 import pickle
 import subprocess
@@ -91,6 +92,7 @@ def test_a_union_of_2000_shapes_built_in_a_loop_works():
         (lambda: oc.curve(x, [(1, 0), (0, 1)]), "rising"),
         (lambda: oc.param("a", 5, 0, 1), "default"),
         (lambda: oc.World(oc.param("a", 1, 0, 1) + oc.param("a", 0, 0, 1)), "two different"),
+        (lambda: sum(itertools.repeat(x, 10**9)), "at most 200,000 operations"),
         (lambda: x([1, 2]), "shape"),
         (lambda: x([[0, 0, math.inf]]), "finite"),
     ],

@@ -4,6 +4,8 @@ One thread calls every method. Reads run one at a time in the background, and th
 """
 
 import shlex
+import subprocess
+import sys
 from collections.abc import Callable
 from pathlib import Path
 
@@ -108,7 +110,8 @@ def options_for(world: World) -> str:
     """The options that give this seed and these params to any command."""
     seed = [f"--seed={world.seed}"] if world.seed else []
     params = (("--set", f"{name}={value:.15g}") for name, value in moved_params(world).items())
-    return shlex.join([*seed, *(word for pair in params for word in pair)])
+    join = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
+    return join([*seed, *(word for pair in params for word in pair)])
 
 
 def _suspects(files: tuple[Path, ...], error: OutcropError) -> list[Path]:

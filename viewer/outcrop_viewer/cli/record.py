@@ -43,7 +43,11 @@ def record(
     with photographs.offscreen(request) as photographer:
         state = photographer.state
         route = route or plan_flight(
-            world.density, world.water, state.camera, seconds or _DEFAULT_S, speed or USUAL_SPEED_M_S
+            world.density,
+            world.water,
+            state.camera,
+            seconds or _DEFAULT_S,
+            speed or USUAL_SPEED_M_S,
         )
         frames, notes = max(1, round(route.seconds * fps)), state.notes(size)
         with recording as add, terminal.progress(frames) as advance:

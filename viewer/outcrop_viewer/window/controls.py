@@ -4,6 +4,7 @@ A press belongs to whatever is under the pointer, and the drag that follows stay
 belong to the HUD while one of its fields is being typed in.
 """
 
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -134,7 +135,9 @@ class Controls:
     def _turn(self, right: float, up: float) -> None:
         self._intent.look = self._intent.look[0] + right, self._intent.look[1] + up
 
-    def _key(self, symbol: int, modifiers: int, is_down: bool) -> bool:
+    def _key(self, symbol: int | None, modifiers: int, is_down: bool) -> bool:
+        if symbol is None:  # A key that pyglet does not know, on macOS.
+            return True
         name, masks = key_name(symbol), pyglet.window.key
         prefix = "CTRL+SHIFT+" if modifiers & masks.MOD_SHIFT else "CTRL+"
         self._keys.append((name, is_down, prefix if modifiers & masks.MOD_ACCEL else ""))
@@ -157,7 +160,8 @@ class Controls:
     def on_mouse_motion(self, x: float, y: float, dx: float, dy: float) -> None:
         if self.is_captured:
             if not self._skip_motion:
-                self._turn(dx / self._desktop.scale, dy / self._desktop.scale)
+                scale = 1 if sys.platform == "darwin" else self._desktop.scale  # There, points.
+                self._turn(dx / scale, dy / scale)
             self._skip_motion = False
             return
         now = self._points(x, y)

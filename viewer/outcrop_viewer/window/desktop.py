@@ -4,6 +4,7 @@ Sizes and pointer positions are in pixels on every platform. pyglet's windowing 
 system libraries, so they are reached through `pyglet.` only once a window is wanted.
 """
 
+import signal
 import sys
 from typing import Any
 
@@ -13,7 +14,9 @@ from outcrop.errors import OutcropError
 from outcrop_viewer.drawing.context import GL_VERSION, GLError, too_old
 from outcrop_viewer.drawing.settings import Size
 
-pyglet.options.shadow_window = False
+# On Windows pyglet needs its hidden window to ask for a version of OpenGL. Elsewhere that would
+# fail on import where there is no display.
+pyglet.options.shadow_window = sys.platform == "win32"
 pyglet.options.debug_gl = False
 pyglet.options.dpi_scaling = "scaled"  # A size is asked for in points, and told in pixels.
 
@@ -24,9 +27,14 @@ class NoDisplayError(OutcropError):
 
 class Desktop:
     def __init__(self, size: Size, title: str) -> None:
+        handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
         self.window = _open(size, title)
-        self._events = pyglet.app.platform_event_loop
+        self._events: Any = pyglet.app.platform_event_loop
         self._events.start()
+        if sys.platform == "darwin":  # pyglet's handlers and menu would exit with nothing saved.
+            self._events.NSApp.setMainMenu_(None)
+            for number, handler in handlers.items():
+                signal.signal(number, handler)
 
     @property
     def size(self) -> Size:
