@@ -11,5 +11,5 @@
 #define ASHORE (KIND == KIND_LAND || KIND == KIND_PLANT)
 
 float depth_of_kind(int kind) {
-    return float(kind + 1) / 8.0;
+    return float(kind + 1) / 16.0;  // Below 0.5, which is a tie when it is rounded to 24 bits.
 }

@@ -55,11 +55,8 @@ def _without_t_junctions(cells: Array, walls: Indices) -> Indices:
         ranks[:], ranks[order] = -1, np.arange(len(order))
         done = []
         while len(walls):
-            here, there, beside = (
-                ranks[walls],
-                np.roll(ranks[walls], -1, 1),
-                cells[walls][..., across],
-            )
+            here, beside = ranks[walls], cells[walls][..., across]
+            there = np.roll(here, -1, 1)
             long = (beside == np.roll(beside, -1, 1)).all(axis=2) & (abs(here - there) > 1)
             long &= np.minimum(here, there) >= 0
             done.append(walls[~long.any(axis=1)])

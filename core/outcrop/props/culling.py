@@ -17,7 +17,7 @@ Array = NDArray[np.float64]
 
 # The columns of a batch's row. Its cell is a cube, and no instance reaches beyond it by more than
 # BULK times its height.
-CENTRE, HALF_WIDTH, TALLEST, BULK, FIRST, COUNT, MESH, SHADOWS, VISIBILITY = 0, *range(3, 11)
+HALF_WIDTH, TALLEST, BULK, FIRST, COUNT, MESH, SHADOWS, VISIBILITY = range(3, 11)  # After x, y, z.
 COLUMNS = VISIBILITY + 4
 
 RUN = np.dtype([("first", "<i4"), ("count", "<i4"), ("visibility", "<f4", 4)])

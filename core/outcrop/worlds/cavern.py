@@ -16,6 +16,7 @@ hills = oc.noise2(600, octaves=7, seed=2, eroded=1.3) * 110 - oc.smoothstep(700,
 ground = oc.mix(hills - 4, 30, ledge) + walls * 330
 
 drips = oc.smoothstep(0.5, 0, oc.cellular2(46, seed=3)) ** 2 * (oc.noise2(170, seed=4) + 0.25) * 110
+drips *= oc.smoothstep(40, 12, oc.cell_size)  # Coarse cells cannot show them.
 roof = headroom + oc.noise2(500, octaves=5, seed=5) * 170 - walls * headroom - oc.maximum(drips, 0)
 
 rough = oc.noise3(44, octaves=4, seed=6).at(oc.x, oc.y, oc.z * 0.45) * 15

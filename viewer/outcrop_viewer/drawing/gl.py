@@ -145,7 +145,12 @@ class Device(Owner):
         self, owner: Owner, colours: Sequence[moderngl.Texture] = (), depth: Any = None
     ) -> moderngl.Framebuffer:
         """Make a framebuffer that `owner` may release at any time, even while it is bound."""
-        framebuffer = owner.own(self.context.framebuffer(colours, depth))
+        try:
+            framebuffer = owner.own(self.context.framebuffer(colours, depth))
+        except moderngl.Error as error:  # Its attachments could not be allocated.
+            raise GLError(
+                "The GPU has no room for this image. Lower the size or quality."
+            ) from error
         # After many calls moderngl binds the last framebuffer again, even if it is gone.
         owner.own(SimpleNamespace(release=self._idle.use))
         return framebuffer

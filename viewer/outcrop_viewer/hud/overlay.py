@@ -120,8 +120,8 @@ class Hud:
         for name in ["", *self._open]:
             height = self._heights.get(name, 0)
             roomy = (i for i, top in enumerate(tops) if top + height + MARGIN <= screen.y)
-            column = next(roomy, tops.index(min(tops)))
-            # With no room anywhere it lies over the others, rather than off the screen.
+            column = next(roomy, min(range(1, len(tops)), key=tops.__getitem__) if name else 0)
+            # With no room anywhere it lies over other panels, and leaves the summary clear.
             top = max(min(tops[column], screen.y - MARGIN - height), MARGIN)
             with ui.card(f"card {name}", (lefts[column], top), width=CARD_WIDTH):
                 self._panel(name, readings) if name else self._summary(readings)
@@ -156,7 +156,7 @@ class Hud:
 def columns(screen_width: float) -> Sequence[float]:
     """The left edge of each column of cards, in the order that they fill."""
     step = CARD_WIDTH + MARGIN / 2
-    spare = int((screen_width - 2 * MARGIN - CARD_WIDTH) // step)
+    spare = max(int((screen_width - 2 * MARGIN - CARD_WIDTH) // step), 1)
     return [MARGIN, *(screen_width - MARGIN - CARD_WIDTH - i * step for i in range(spare))]
 
 
