@@ -22,8 +22,8 @@ GALLERY = {
     "islands": "islands",
     "tunnels": "tunnels",
     "cave": "examples/caves.py --camera=-184,60,21,92,3",
-    "hud": "surface --camera=-260,900,330,345,-2 --hud",
-    "lods": "surface --camera=60,330,75,340,-14 --mode=lod --clip-radius=3",
+    "hud": "surface --camera=-260,900,330,357,3 --hud",
+    "lods": "surface --camera=-330,1500,399,20,-10 --mode=lod --clip-radius=3",
 }
 EXAMPLES = {
     "plane": "examples/plane.py",
