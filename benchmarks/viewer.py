@@ -21,11 +21,12 @@ import numpy as np
 
 import outcrop as oc
 from measuring import machine, reference, table
-from outcrop import worlds
+from outcrop import warmup, worlds
 from outcrop.bench.routes import northward
 from outcrop.streaming.settings import StreamSettings
 from outcrop.streaming.streamer import FRAME_S, Streamer
 from outcrop.streaming.view import Milestone
+from outcrop_viewer import loading
 from outcrop_viewer.authoring.reloading import Reloader
 from outcrop_viewer.drawing.context import offscreen_context
 from outcrop_viewer.drawing.settings import Quality, Size
@@ -109,11 +110,12 @@ def _fly(
     world: oc.World, quality: Quality, size: Size, speed: float, count: int
 ) -> dict[str, list[float]]:
     """The milliseconds of each frame and of its stages, as the window runs them."""
-    start, rows = world.spawn_camera(), []
+    start, rows = loading.prepare(world, None), []
     route = northward(world.density, start.eye, speed * FRAME_S, count)
     with (
         offscreen_context() as context,
         Request(world=world).open(context, start, quality) as state,
+        warmup.short_collections(),
     ):
         canvas, scene = Canvas(), state.scene
         hud = Hud(canvas, state, [Panel("Keys", lambda _: None)])
@@ -123,7 +125,7 @@ def _fly(
         for x, y, z in route:
             context.finish()
             began, state.camera = time.perf_counter(), start._replace(x=x, y=y, z=z)
-            with scene.manners.giving_way():
+            with scene.streamer.chores.holding():
                 stats = scene.frame(state.camera, size, state.look, 0)
                 drawn = time.perf_counter()
                 hud.draw(stats, size, 1, FRAME_S)

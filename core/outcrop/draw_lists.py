@@ -1,68 +1,138 @@
 """Choose what a view draws of the shown tiles, and list their index ranges. No GL in here.
 
-Rows of `keys` are tile keys, and `tile_m` is a tile's width at LOD0. Planes and matrices take
-metres from `eye_m`. Integer arrays are int64 unless they are for OpenGL, and all are contiguous.
+`slots`, `skirts` and `lags` are those of a `fades.Cast`. The rows of `cubes` are the x, y and z of
+each tile's centre and half its width, in LOD0 tiles of `tile_m`. Planes and matrices take metres
+from `eye_m`.
 """
+
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from outcrop.jit import inline, kernel
+from outcrop.jit import brief, inline
 from outcrop.meshing.tile import FACES, FIRST_SKIRT, SECTIONS
 
 Array = NDArray[np.float64]
-Integers = NDArray[np.int64]
+Integers = NDArray[np.int32]
 Selection = NDArray[np.bool_]
-Ranges = tuple[NDArray[np.int32], Integers, NDArray[np.int32]]  # Counts, bytes in, base vertices.
+Ranges = tuple[Integers, NDArray[np.int64], Integers]  # For glMultiDrawElementsBaseVertex.
 
+# A tile on the GPU.
+RECORD = np.dtype(
+    [
+        ("serial", "i8"),  # Counts uploads from 1; 0 marks a free slot.
+        ("rank", "i8"),  # Its place in the order of drawing.
+        ("key", "i4", 4),
+        ("first_vertex", "i4"),
+        ("vertices", "i4"),
+        ("sections", "i4", SECTIONS + 1),  # As places in the index pool.
+        ("coat", "i4"),  # Of paint: the latest that it was given, or 0.
+    ],
+    align=True,
+)
+
+_BASE = SECTIONS + 1
+_SCRAMBLE = 0x5851F42D4C957F2D  # Any large odd number whose bits look random.
 _BLOCK = 8  # Pixels on a side, that share one farthest depth.
 
 
+def room_for_ranges(tiles: int) -> Ranges:
+    size = tiles * SECTIONS + 1
+    return np.empty(size, np.int32), np.empty(size, np.int64), np.empty(size, np.int32)
+
+
 def load_kernels() -> None:
-    keys, eye_m, matrix = np.zeros((0, 4), np.int64), np.zeros(3), np.eye(4)
-    sections, none = np.zeros((0, SECTIONS + 1), np.int64), within(keys, 1.0, eye_m, matrix)
-    counts, triangles, _ = count(sections, np.zeros((0, FACES), bool), none)
-    ranges(counts, sections, triangles, none, 0, 1)
-    unhidden(keys, 1.0, eye_m, matrix, np.zeros((1, 1), np.float32), none)
+    records, eye_m, matrix = np.zeros(0, RECORD), np.zeros(3), np.eye(4)
+    slots, lags, skirts = np.zeros(0, "i4"), np.zeros((0, 2), "i4"), np.zeros((0, FACES), bool)
+    keys, cubes, _, sections, drawn, *_ = gather(records, slots, skirts, lags, slots.argsort())
+    none = within(cubes, 1.0, eye_m, matrix)
+    ranges(sections, drawn, none, 0, *room_for_ranges(0))
+    unhidden(cubes, 1.0, eye_m, matrix, np.zeros((1, 1), np.float32), none)
+    digest(records, slots, skirts, lags)
+    fill_table(records, slots, lags, keys)
 
 
-@kernel
-def count(
-    sections: Integers, skirts: Selection, current: Selection
-) -> tuple[Integers, Integers, tuple[int, int, int]]:
-    """The indices to draw of each section, and the triangles to draw of each tile.
+@brief
+def digest(records: Any, slots: Any, skirts: Any, lags: Any) -> int:
+    """A 64-bit hash of all that `gather` reads, whatever its order."""
+    total = 0
+    for tile in range(len(slots)):
+        bits = records[slots[tile]].serial << 1 | (lags[tile, 0] == 0)
+        for face in range(FACES):
+            bits = bits << 1 | skirts[tile, face]
+        for _ in range(2):
+            bits = (bits ^ bits >> 29) * _SCRAMBLE
+        total += bits
+    return total
 
-    Also the triangles of the `current` tiles: of their surfaces, their skirts and those drawn.
+
+@brief
+def gather(records: Any, slots: Any, skirts: Any, lags: Any, order: Any) -> tuple[Any, ...]:
+    """The tiles in this order: their keys, cubes, serials, and sections with the first vertex.
+
+    Then what to draw of each: a bit for each section, and how many triangles. Last, which are
+    current and not fading out, with their triangles: of surfaces, of skirts, of skirts drawn.
     """
-    counts = np.empty((len(sections), SECTIONS), np.int64)
-    triangles, surfaces, all_skirts, drawn_skirts = np.empty(len(sections), np.int64), 0, 0, 0
-    for tile in range(len(sections)):
-        drawn = 0
+    size = len(order)
+    keys, cubes, serials = (
+        np.empty((size, 4), np.int32),
+        np.empty((4, size)),
+        np.empty(size, np.int64),
+    )
+    sections, drawn = np.empty((size, SECTIONS + 2), np.int32), np.empty(size, np.int32)
+    triangles, current = np.empty(size, np.int64), np.empty(size, np.bool_)
+    surfaces = all_skirts = drawn_skirts = 0
+    for tile in range(size):
+        row, bits, indices = records[slots[order[tile]]], 0, 0
+        keys[tile, 0], cubes[3, tile] = row.key[0], (1 << row.key[0]) / 2
+        for axis in range(3):
+            keys[tile, 1 + axis] = row.key[1 + axis]
+            cubes[axis, tile] = (2 * row.key[1 + axis] + 1) * cubes[3, tile]
         for at in range(SECTIONS):
-            hidden = at >= FIRST_SKIRT and not skirts[tile, at - FIRST_SKIRT]
-            counts[tile, at] = 0 if hidden else sections[tile, at + 1] - sections[tile, at]
-            drawn += counts[tile, at]
-        triangles[tile] = drawn // 3
+            length = row.sections[at + 1] - row.sections[at]
+            length *= at < FIRST_SKIRT or skirts[order[tile], at - FIRST_SKIRT]
+            sections[tile, at], bits, indices = (
+                row.sections[at],
+                bits | (length > 0) << at,
+                indices + length,
+            )
+        sections[tile, SECTIONS], sections[tile, _BASE] = row.sections[SECTIONS], row.first_vertex
+        serials[tile], drawn[tile], triangles[tile] = row.serial, bits, indices // 3
+        current[tile] = lags[order[tile], 0] == 0
         if current[tile]:
-            surface = sections[tile, FIRST_SKIRT] - sections[tile, 0]
-            surfaces, drawn_skirts = surfaces + surface, drawn_skirts + drawn - surface
-            all_skirts += sections[tile, SECTIONS] - sections[tile, FIRST_SKIRT]
-    return counts, triangles, (surfaces // 3, all_skirts // 3, drawn_skirts // 3)
+            surface = row.sections[FIRST_SKIRT] - row.sections[0]
+            surfaces, drawn_skirts = surfaces + surface, drawn_skirts + indices - surface
+            all_skirts += row.sections[SECTIONS] - row.sections[FIRST_SKIRT]
+    totals = surfaces // 3, all_skirts // 3, drawn_skirts // 3
+    return keys, cubes, serials, sections, drawn, triangles, current, totals
 
 
-@kernel
-def within(keys: Integers, tile_m: float, eye_m: Array, planes: Array) -> Selection:
+@brief
+def fill_table(records: Any, slots: Any, lags: Any, texels: Any) -> None:
+    """Write these slots' texels, as tile.glsl reads them."""
+    for tile in range(len(slots)):
+        slot, row = slots[tile], records[slots[tile]]
+        for column in range(4):
+            texels[slot, column] = row.key[column]
+        texels[slot, 0] |= lags[tile, 0] << 8 | lags[tile, 1] << 16 | (row.coat > 0) << 24
+
+
+@brief
+def within(cubes: Array, tile_m: float, eye_m: Array, planes: Array) -> Selection:
     """The tiles that reach the positive side of every plane."""
-    found = np.empty(len(keys), np.bool_)
-    for tile in range(len(keys)):
-        x, y, z, half = _cube(keys, tile, tile_m, eye_m)
-        found[tile] = reaches(planes, x, y, z, half)
+    found = np.ones(cubes.shape[1], np.bool_)
+    for plane in range(len(planes)):
+        a, b, c, d = planes[plane, 0], planes[plane, 1], planes[plane, 2], planes[plane, 3]
+        for tile in range(len(found)):  # With no branch, so in vectors.
+            x, y, z, half = _cube(cubes, tile, tile_m, eye_m)
+            found[tile] &= a * x + b * y + c * z + d + (abs(a) + abs(b) + abs(c)) * half >= 0
     return found
 
 
-@kernel
+@brief
 def unhidden(
-    keys: Integers,
+    cubes: Array,
     tile_m: float,
     eye_m: Array,
     to_clip: Array,
@@ -79,10 +149,10 @@ def unhidden(
         for column in range(width):
             at, depth_m = (row // _BLOCK, column // _BLOCK), depths_m[row, column]
             farthest_m[at] = max(farthest_m[at], depth_m if depth_m > 0 else np.inf)
-    found = np.zeros(len(keys), np.bool_)
-    for tile in range(len(keys)):
+    found = np.zeros(len(selection), np.bool_)
+    for tile in range(len(selection)):
         if selection[tile]:
-            x, y, z, half = _cube(keys, tile, tile_m, eye_m)
+            x, y, z, half = _cube(cubes, tile, tile_m, eye_m)
             left, right, bottom, top, nearest_m = _on_screen(to_clip, x, y, z, half * 1.001)
             found[tile] = nearest_m <= 0
             for row in range(_block(bottom, height), _block(top, height) + 1):
@@ -91,42 +161,34 @@ def unhidden(
     return found
 
 
-@kernel
+@brief
 def ranges(
-    counts: Integers, sections: Integers, bases: Integers, selection: Selection, lo: int, hi: int
-) -> Ranges:
-    """Sections `lo` up to `hi` of the selected tiles, for `glMultiDrawElementsBaseVertex`."""
-    most, found = len(counts) * (hi - lo), 0
-    lengths, vertices = np.empty(most, np.int32), np.empty(most, np.int32)
-    offsets = np.empty(most, np.int64)
-    for tile in range(len(counts)):
-        for at in range(lo, hi if selection[tile] else lo):
-            if counts[tile, at]:
-                lengths[found], offsets[found] = counts[tile, at], 4 * sections[tile, at]
-                vertices[found] = bases[tile]
-                found += 1
-    return lengths[:found], offsets[:found], vertices[:found]
-
-
-@inline
-def reaches(planes: Array, x: float, y: float, z: float, half: float) -> bool:
-    """Whether a cube reaches the positive side of every plane."""
-    for plane in range(len(planes)):
-        a, b, c = planes[plane, 0], planes[plane, 1], planes[plane, 2]
-        if a * x + b * y + c * z + planes[plane, 3] + (abs(a) + abs(b) + abs(c)) * half < 0:
-            return False
-    return True
+    sections: Integers,
+    drawn: Integers,
+    selection: Selection,
+    wanted: int,
+    lengths: Integers,
+    offsets: NDArray[np.int64],
+    bases: Integers,
+) -> int:
+    """Fill a `Ranges` with the `wanted` sections of the selected tiles, and return how many."""
+    found = 0
+    for tile in range(len(drawn)):
+        bits = drawn[tile] & wanted * selection[tile]
+        if bits:
+            for at in range(SECTIONS):  # Each is written, and kept only if its bit is set.
+                lengths[found] = sections[tile, at + 1] - sections[tile, at]
+                offsets[found], bases[found] = 4 * sections[tile, at], sections[tile, _BASE]
+                found += bits >> at & 1
+    return found
 
 
 @inline
 def _cube(
-    keys: Integers, tile: int, tile_m: float, eye_m: Array
+    cubes: Array, tile: int, tile_m: float, eye_m: Array
 ) -> tuple[float, float, float, float]:
-    """A tile's centre, and half its width."""
-    width_m = tile_m * (1 << keys[tile, 0])
-    x = (keys[tile, 1] + 0.5) * width_m - eye_m[0]
-    y = (keys[tile, 2] + 0.5) * width_m - eye_m[1]
-    return x, y, (keys[tile, 3] + 0.5) * width_m - eye_m[2], width_m / 2
+    x, y = cubes[0, tile] * tile_m - eye_m[0], cubes[1, tile] * tile_m - eye_m[1]
+    return x, y, cubes[2, tile] * tile_m - eye_m[2], cubes[3, tile] * tile_m
 
 
 @inline

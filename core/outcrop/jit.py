@@ -44,6 +44,12 @@ def kernel(function: F) -> F:
     return cast(F, _cached(compiled, function, function.__module__))
 
 
+def brief(function: F) -> F:
+    """A `kernel` for the frame thread. It keeps the GIL, which takes longer to win back."""
+    compiled = numba.njit(function, error_model=_ERROR_MODEL)
+    return cast(F, _cached(compiled, function, function.__module__))
+
+
 def routine(function: F) -> F:
     """A part of a kernel. It cannot allocate, and in return counts no references."""
     parts.register(function, forceinline=False, error_model=_ERROR_MODEL)
@@ -102,7 +108,8 @@ def _cached(compiled: Any, function: Callable[..., Any], module: str) -> Any:
 @functools.cache
 def _warn_once(cause: str) -> None:
     mend = "so each run compiles them: set OUTCROP_CACHE_DIR to a folder that you may write to"
-    warnings.warn(f"cannot keep kernels in {CACHE} ({cause}), {mend}", stacklevel=1)
+    words = f"cannot keep kernels in {CACHE} ({cause}), {mend}"
+    warnings.warn(words, stacklevel=1)
 
 
 @functools.cache

@@ -6,7 +6,6 @@ surface. That is exact for a height field, and a bump map of anything else. Wher
 nothing, as on an overhang, the page says so and the mesh's own normal stands.
 """
 
-import functools
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
@@ -62,10 +61,8 @@ def relief_page(
     with np.errstate(all="ignore"):  # Whatever is not finite earns no trust.
         rises = (above - below) / cell_m
         usable = (rises > 0) & (rises < np.inf)
-        spread = _spreading(factor)
-        guess_m, rises, trust = (
-            spread @ [tops_m, np.where(usable, rises, 0), trust * usable] @ spread.T
-        )
+        columns = np.array([tops_m, np.where(usable, rises, 0), trust * usable])
+        guess_m, rises, trust = _spread(_spread(columns, factor), factor)
         steps_m = np.nan_to_num(sample(guess_m, texel_m, -1) / rises, nan=np.inf)
         trust *= np.interp(abs(steps_m) / cell_m, _STEP_CELLS, (1, 0))
     limit_m = _STEP_CELLS[1] * cell_m
@@ -86,11 +83,15 @@ def _top_surface(meshes: Mapping[TileKey, TileMesh]) -> tuple[Array, Array]:
     return tops, found * np.interp(np.hypot(*np.gradient(tops)), _MESH_SLOPES, (1, 0))
 
 
-@functools.cache
-def _spreading(factor: int) -> Array:
-    """The matrix that interpolates a line of columns to texels, with one more at each end."""
-    texels = np.arange(-1, CELLS * factor + 2) / factor
-    return np.maximum(1 - abs(np.clip(texels, 0, CELLS)[:, None] - np.arange(CELLS + 1)), 0)
+def _spread(maps: Array, factor: int) -> Array:
+    """Turn the maps, and interpolate their rows to texels, with one more at each end.
+
+    As a matrix product this would wake BLAS's threads, which then spin on every core.
+    """
+    places = np.clip(np.arange(-1, CELLS * factor + 2) / factor, 0, CELLS)
+    lows = np.minimum(places.astype(int), CELLS - 1)
+    maps, shares = np.ascontiguousarray(maps.swapaxes(1, 2)), (places - lows)[:, None]
+    return np.asarray(maps[:, lows] * (1 - shares) + maps[:, lows + 1] * shares)
 
 
 def _pack(heights_m: Array, trust: Array, texel_m: float) -> Page:

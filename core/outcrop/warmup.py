@@ -3,7 +3,9 @@
 The very first run on a machine compiles them. After that, no world ever waits for the compiler.
 """
 
-from collections.abc import Callable
+import contextlib
+import gc
+from collections.abc import Callable, Iterator
 
 Step = tuple[str, Callable[[], object]]
 
@@ -11,7 +13,7 @@ Step = tuple[str, Callable[[], object]]
 def steps() -> list[Step]:
     """In order. Each is quick when called again, and any thread may call them."""
     import outcrop as oc
-    from outcrop import draw_lists
+    from outcrop import draw_lists, fades
     from outcrop.field import edits
     from outcrop.field.operation import OPERATIONS, Operation
     from outcrop.props import culling, sites
@@ -29,5 +31,19 @@ def steps() -> list[Step]:
         ("Compiling the streamer", load_kernels),
         ("Compiling placement", sites.load_kernels),
         ("Compiling draw lists", draw_lists.load_kernels),
+        ("Compiling fades", fades.load_kernels),
         ("Compiling culling", culling.load_kernels),
     ]
+
+
+@contextlib.contextmanager
+def short_collections() -> Iterator[None]:
+    """Keep the garbage collector off all that exists so far, for a block that runs frames.
+
+    numba alone leaves so many objects that one full collection takes a tenth of a second.
+    """
+    gc.freeze()
+    try:
+        yield
+    finally:
+        gc.unfreeze()

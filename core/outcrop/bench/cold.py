@@ -1,13 +1,14 @@
 """Read the figures of a cold view from a streamer that has just settled for the first time."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from outcrop.meshing.tile import FACES, FIRST_SKIRT, TileKey
-from outcrop.streaming.shown import Stages
+from outcrop.streaming.residents import STAGES
 from outcrop.streaming.status import Snapshot
 from outcrop.streaming.streamer import Streamer
 from outcrop.streaming.view import Milestone, View
@@ -37,7 +38,7 @@ def measure(streamer: Streamer, view: View) -> dict[str, Any]:
         "backlog_peak": snapshot.backlog_peak,
         "backlog_peak_bytes": snapshot.backlog_peak_bytes,
         "mesh_bytes": snapshot.uploaded_bytes,
-        "stages_ms": stages_ms(streamer.shown.stages),
+        "stages_ms": stages_ms(streamer.shown.stages_s),
         "lods": [
             {"lod": lod.lod, **{name: counts[name] for name in _COUNTS}, "worker_s": lod.worker_s}
             for lod, counts in zip(snapshot.lods, lods, strict=True)
@@ -78,11 +79,10 @@ def add_profile(
     result["profile"] = {part: dict(sums) for part, sums in whole.items()}
 
 
-def stages_ms(tiles: Collection[Stages]) -> dict[str, dict[str, float]]:
+def stages_ms(swaps: Iterable[NDArray[np.float64]]) -> dict[str, dict[str, float]]:
     """The spread of each stage from a tile's request until it was shown, and of their total."""
-    times_s = np.array(tiles).reshape(-1, len(Stages._fields))
-    names = (name.removesuffix("_s") for name in Stages._fields)
-    columns = dict(zip(names, times_s.T, strict=True)) | {"total": times_s.sum(axis=1)}
+    times_s = np.concatenate([np.zeros((0, len(STAGES))), *swaps])
+    columns = dict(zip(STAGES, times_s.T, strict=True)) | {"total": times_s.sum(axis=1)}
     return {name: percentiles_ms(column) for name, column in columns.items()}
 
 

@@ -32,7 +32,7 @@ def fly(
     """Start settled at the route's first place. `source` later tells which rings had ground."""
     shown, coverage = streamer.shown, Coverage()
     streamer.settle(route[0])
-    shown.stages.clear()
+    shown.stages_s.clear()
     coverage.holds(shown.keys(N_SHOWN), shown.clipmap)
     arrivals = [_Arrival(streamer.ring.support, 0.0, shown=True)]
     updates_s, uncovered, lod0_missing, due_s = [], 0, 0, clock()
@@ -56,7 +56,7 @@ def fly(
         "frames": len(updates_s),
         "uncovered_frames": uncovered,
         "update_ms": percentiles_ms(updates_s),
-        "stages_ms": stages_ms(shown.stages),
+        "stages_ms": stages_ms(shown.stages_s),
     }
 
 

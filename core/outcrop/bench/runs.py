@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from outcrop import limits
+from outcrop import limits, warmup
 from outcrop.bench import cold, flight, routes
 from outcrop.camera import Camera
 from outcrop.errors import InputError
@@ -38,7 +38,8 @@ def run(
             cold.add_profile(result, builder.profile(), streamer.snapshot())
         meshes = streamer.shown.meshes()
         if route:
-            result["flight"] = flight.fly(streamer, route, untimed)
+            with warmup.short_collections():
+                result["flight"] = flight.fly(streamer, route, untimed)
     result["hashes"] = hash_tiles(untimed, meshes)
     for row in result["lods"]:
         of_lod = {key: mesh for key, mesh in meshes.items() if key.lod == row["lod"]}

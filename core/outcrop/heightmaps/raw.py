@@ -27,7 +27,7 @@ def of_array(source: object) -> Grid:
     if values.dtype.kind not in "biuf":
         raise TypeError(f"path must be a path or an array of numbers, not {reprlib.repr(source)}")
     if not values.size or 2 not in (values.ndim, values.squeeze().ndim):
-        raise InputError(f"path must be a path or a 2D array, not of the shape {values.shape}")
+        raise InputError(f"path must be a path or an array of (rows, columns), not {values.shape}")
     values = values if values.ndim == 2 else values.squeeze()
     check_size(*values.shape)
     voids = np.ma.getmaskarray(source).squeeze() if isinstance(source, np.ma.MaskedArray) else None

@@ -8,8 +8,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from outcrop.draw_lists import reaches
-from outcrop.jit import inline, kernel
+from outcrop.jit import brief, inline
 from outcrop.props.sites import doubled
 from outcrop.props.transforms import NO_TRANSFORMS, TRANSFORM, Transforms
 
@@ -55,7 +54,7 @@ def load_kernels() -> None:
     cull(np.zeros((0, COLUMNS)), NO_TRANSFORMS, 0, np.zeros(3), np.ones((1, 4)))
 
 
-@kernel
+@brief
 def _cull(
     rows: Array,
     words: NDArray[np.float32],
@@ -71,7 +70,7 @@ def _cull(
         if least_shadow_m and not (rows[batch, SHADOWS] and tallest > least_shadow_m):
             continue
         x, y, z = rows[batch, 0] - eye_m[0], rows[batch, 1] - eye_m[1], rows[batch, 2] - eye_m[2]
-        if not reaches(planes, x, y, z, half + tallest * bulk * _WIDEST):
+        if not _reaches(planes, x, y, z, half + tallest * bulk * _WIDEST):
             continue
         nearest_m = _length(max(abs(x) - half, 0), max(abs(y) - half, 0), max(abs(z) - half, 0))
         first, group = int(rows[batch, FIRST]), 2 * int(rows[batch, MESH])
@@ -87,14 +86,14 @@ def _cull(
             z = metres[at, 2] - eye_m[2] + words[at, _OFFSET + 2] + words[at, _LIFT]
             distance_m, height_m = _length(x, y, z), words[at, _HEIGHT]
             reach_m = height_m * bulk * _STRETCHED
-            if distance_m < mesh_heights * height_m and reaches(planes, x, y, z, reach_m):
+            if distance_m < mesh_heights * height_m and _reaches(planes, x, y, z, reach_m):
                 count = _pick(picks, count, group, distance_m, batch, at, at + 1)
         if end > first:
             count = _pick(picks, count, group + 1, nearest_m, batch, first, end)
     return _runs(rows, picks[:count], 2 * meshes)
 
 
-@kernel
+@brief
 def _runs(
     rows: Array, picks: NDArray[np.int32], groups: int
 ) -> tuple[NDArray[np.float32], NDArray[np.int64]]:
@@ -114,6 +113,16 @@ def _runs(
                 runs[ends[shell], 2 + column] = rows[batch, VISIBILITY + column]
             ends[shell] += 1
     return runs, ends[::_SHELLS]
+
+
+@inline
+def _reaches(planes: Array, x: float, y: float, z: float, half: float) -> bool:
+    """Whether a cube reaches the positive side of every plane."""
+    for plane in range(len(planes)):
+        a, b, c = planes[plane, 0], planes[plane, 1], planes[plane, 2]
+        if a * x + b * y + c * z + planes[plane, 3] + (abs(a) + abs(b) + abs(c)) * half < 0:
+            return False
+    return True
 
 
 @inline

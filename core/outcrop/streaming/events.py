@@ -5,7 +5,7 @@ Each only notes the news and marks it dirty. What is shown changes in `swaps.swa
 
 from typing import Any
 
-from outcrop.jit import kernel, routine
+from outcrop.jit import brief, routine
 from outcrop.meshing.tile import CELLS, REACH_CELLS
 from outcrop.streaming.clipmap import LODS, WINDOW
 from outcrop.streaming.octree import (
@@ -33,7 +33,7 @@ RETRY = 1  # In place of a tile's content: forget that it failed.
 _OUTSIDE, _ACROSS, _INSIDE = range(3)
 
 
-@kernel
+@brief
 def aim(tree: Tree, before: Any, boxes: Any, moved: Any, top: int) -> None:
     """Give each node its role among new boxes. `moved[lod]` says that a box differs from before.
 
@@ -107,7 +107,7 @@ def _make_children(tree: Tree, n: int) -> None:
         child.lod, child.parent, child.edited, child.dirty = node.lod - 1, n, node.edited, False
 
 
-@kernel
+@brief
 def stage(tree: Tree, rows: Any) -> None:
     """Take in built tiles. A row is lod, ix, iy, a first iz, bits from there up, content and slot.
 
@@ -131,7 +131,7 @@ def stage(tree: Tree, rows: Any) -> None:
             mark_dirty(tree.nodes, n)
 
 
-@kernel
+@brief
 def outdate(tree: Tree, boxes_voxels: Any, version: int, together: bool) -> None:
     """From `version` on, the world differs in these boxes: [box, low or high, axis].
 

@@ -31,6 +31,8 @@ from outcrop.streaming.status import (
 )
 from outcrop.streaming.view import Milestone
 
+_UNDER_WAY = TileState.QUEUED, TileState.RUNNING, TileState.AWAITING_UPLOAD
+
 
 @dataclass(frozen=True)
 class Inspector:
@@ -53,14 +55,11 @@ class Inspector:
 
     def snapshot(self, update_ms: float, upload_ms: float) -> Snapshot:
         scheduler, meters = self.scheduler, self.scheduler.meters
-        triangles = self.residents.triangles()
+        _, triangles = self.residents.drawn()
         with self.pool.lock:
             now_s = self.pool.now()
             scheduler.meter(now_s)
-            running = [
-                JobSpan(worker, job.lod, started_s, now_s, job.lane is Lane.URGENT)
-                for worker, (job, started_s) in scheduler.running.items()
-            ]
+            running = self._running(now_s)
             return Snapshot(
                 now_s=now_s,
                 settings=scheduler.settings,
@@ -69,7 +68,6 @@ class Inspector:
                 milestones_s=dict(self.progress.milestones_s),
                 lods=self.lods(),
                 ring=self.progress.ring,
-                timeline=(*meters.timeline, *running),
                 busy_workers=len(running),
                 worker_s=sum(meters.worker_s) + sum(now_s - span.start_s for span in running),
                 idle_slot_s=meters.idle_slot_s,
@@ -90,48 +88,56 @@ class Inspector:
                 failures=self.failures(),
             )
 
+    def timeline(self) -> tuple[JobSpan, ...]:
+        with self.pool.lock:
+            return (*self.scheduler.meters.timeline, *self._running(self.pool.now()))
+
+    def _running(self, now_s: float) -> list[JobSpan]:
+        return [
+            JobSpan(worker, job.lod, started_s, now_s, job.lane is Lane.URGENT)
+            for worker, (job, started_s) in self.scheduler.running.items()
+        ]
+
     def lods(self) -> tuple[LodStatus, ...]:
         """The caller holds the pool's lock."""
-        by_lane = [queue.tiles_per_lod().tolist() for queue in self.scheduler.queues]
-        busy = {state: [0] * LODS for state in TileState}
+        scheduler = self.scheduler
+        by_lane = {
+            lane: q.tiles_per_lod() for lane, q in zip(Lane, scheduler.queues, strict=True) if q
+        }
+        busy = {state: [0] * LODS for state in _UNDER_WAY}
         for request, state in self._under_way():
             busy[state][request.lod] += len(request.izs)
         lods = []
-        for lod, counts in enumerate(self.shown.counts.tolist()):
-            if lod > self.scheduler.settings.max_clip_level and not any(counts):
+        for lod, (counts, queued, running, finished) in enumerate(
+            zip(self.shown.counts.tolist(), *busy.values(), strict=True)
+        ):
+            if lod > scheduler.settings.max_clip_level and not any(counts):
                 continue
-            lanes = [lane for lane in Lane if by_lane[lane][lod]]
-            status = LodStatus(
-                lod=lod,
-                wanted=counts[octree.N_WANTED],
-                missing=counts[octree.N_UNSHOWN],
-                queued=sum(by_lane[lane][lod] for lane in lanes) + busy[TileState.QUEUED][lod],
-                running=busy[TileState.RUNNING][lod],
-                awaiting_upload=busy[TileState.AWAITING_UPLOAD][lod],
-                awaiting_swap=counts[octree.N_STAGED],
-                shown=counts[octree.N_SHOWN],
-                failed=counts[octree.N_FAILED],
-                worker_s=self.scheduler.meters.worker_s[lod],
-                reason=None,
-            )
-            unasked = counts[octree.N_UNBUILT] > status.running + status.awaiting_upload
-            lods.append(status._replace(reason=self._reason(status, lanes, unasked)))
+            lanes = [lane for lane, tiles in by_lane.items() if tiles[lod]]
+            for lane in lanes:
+                queued += by_lane[lane][lod]
+            wanted, missing, unbuilt, staged, shown, failed, _ = counts
+            reason = self._reason(lod, lanes, queued, unbuilt > running + finished, failed)
+            figures = wanted, missing, queued, running, finished, staged, shown, failed
+            lods.append(LodStatus(lod, *figures, scheduler.meters.worker_s[lod], reason))
         return tuple(lods)
 
-    def _reason(self, status: LodStatus, lanes: list[Lane], unasked: bool) -> Reason | None:
+    def _reason(
+        self, lod: int, lanes: list[Lane], queued: int, unasked: bool, failed: int
+    ) -> Reason | None:
         scheduler = self.scheduler
         if lanes:
             legacy = scheduler.settings.admission is Admission.LEGACY
             return scheduler.obstacle(lanes[0]) or (Reason.NEXT_FRAME if legacy else Reason.WAKING)
-        if status.queued:
+        if queued:
             return Reason.WAKING
-        if unasked and scheduler.upto < (Milestone.FULL if status.lod else Milestone.LOD0):
+        if unasked and scheduler.upto < (Milestone.FULL if lod else Milestone.LOD0):
             return Reason.MILESTONE
         if unasked and scheduler.needs_plan:
             return Reason.NEXT_FRAME
         if self.editions.preparing:
             return Reason.PREPARING
-        return Reason.FAILED if status.failed else None
+        return Reason.FAILED if failed else None
 
     def _under_way(self) -> list[tuple[Request, TileState]]:
         scheduler = self.scheduler
@@ -177,7 +183,8 @@ class Inspector:
             return TileReport(key, state, 0, 0, 0, 0.0, 0.0, 0.0)
         mesh, times_ms = ROCK, (0.0, 0.0, 0.0)
         if node["shown"] & octree.SURFACE:
-            _, _, mesh, started_s, finished_s, applied_s, uploaded_s = self.residents[node["slot"]]
+            mesh = self.residents.mesh(node["slot"])
+            started_s, finished_s, applied_s, uploaded_s = self.residents.times_s(node["slot"])
             waiting_s = max(0.0, started_s - node["requested_s"]) + applied_s - finished_s
             meshing_s, uploading_s = finished_s - started_s, uploaded_s - applied_s
             times_ms = 1000 * float(waiting_s), 1000 * meshing_s, 1000 * uploading_s

@@ -68,9 +68,10 @@ class Queue:
     def put_back(self, requests: list[Request]) -> None:
         self._first.extendleft(reversed(requests))
 
-    def tiles_per_lod(self) -> NDArray[np.int64]:
+    def tiles_per_lod(self) -> list[int]:
         rows = self._rows[self._next :]
-        counts = np.bincount(rows[:, 0], np.bitwise_count(rows[:, 4]), LODS).astype(np.int64)
+        sums = np.bincount(rows[:, 0], np.bitwise_count(rows[:, 4]), LODS)
+        counts: list[int] = sums.astype(int).tolist()
         for request in self._first:
             counts[request.lod] += len(request.izs)
         return counts

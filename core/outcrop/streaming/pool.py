@@ -7,11 +7,12 @@ a world whose own code hangs cannot keep the process alive.
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent.futures import CancelledError, Future
 
 from outcrop.errors import OutcropError, WorldError
 from outcrop.meshing.tile import AIR, ROCK, Request, TileMesh
 from outcrop.streaming.cache import MeshCache
+from outcrop.streaming.chores import Chore, Chores
 from outcrop.streaming.jobs import Built, Job
 from outcrop.streaming.scheduler import Scheduler
 
@@ -75,7 +76,7 @@ class WorkerPool:
         self.lock = threading.Lock()
         self._scheduler, self._cache = scheduler, cache
         self._work = threading.Condition(self.lock)
-        self._asleep = 0
+        self.chores = Chores(self._work)
         self._news, self._closed = threading.Event(), threading.Event()
         self._threads: list[threading.Thread] = []
         self._born_s = time.perf_counter()
@@ -113,7 +114,7 @@ class WorkerPool:
 
     def wake(self) -> None:
         """Rouse the workers if there is a job for them. The caller holds the lock."""
-        if self._asleep and self._scheduler.has_job:
+        if self._scheduler.has_job:
             self._work.notify_all()
 
     def wait(self, timeout_s: float) -> None:
@@ -133,8 +134,20 @@ class WorkerPool:
             thread.join(max(0.0, deadline_s - self.now()))
         with self.lock:
             self._scheduler.drain(self.now())
+            while self.chores.waiting:
+                self.chores.waiting.pop().future.cancel()
 
     def _serve(self, worker: int) -> None:
+        while not self._closed.is_set():
+            self._build_tiles(worker)
+            with self.lock:
+                self._work.wait_for(lambda: self._is_called(worker) or self._has_chore(worker))
+                is_called = self._is_called(worker)
+            if not is_called and (chore := self.chores.take()):
+                self._do(worker, chore)
+
+    def _build_tiles(self, worker: int) -> None:
+        """Until no job may start."""
         built = None
         while job := self._next_job(worker, built):
             started_s = self.now()
@@ -148,14 +161,36 @@ class WorkerPool:
             now_s = self.now()
             if built and self._scheduler.finish(worker, built, now_s):
                 self._news.set()
-            while not self._closed.is_set():
-                job = self._scheduler.take(worker, now_s)
-                if job or built:  # The slot or the tiles given back may let another worker start.
-                    self.wake()
-                if job:
-                    return job
-                self._asleep += 1
-                self._work.wait()
-                self._asleep -= 1
-                built, now_s = None, self.now()
-        return None
+            job = None if self._closed.is_set() else self._scheduler.take(worker, now_s)
+            if job or built:  # The slot or the tiles given back may let another worker start.
+                self.wake()
+            return job
+
+    def _do(self, worker: int, chore: Chore) -> None:
+        patience_s = chore.patience_s
+
+        def pause() -> None:
+            nonlocal patience_s
+            began_s = self.now()
+            with self.lock:
+                self._work.wait_for(
+                    lambda: not self.chores.held or self._is_called(worker), max(patience_s, 0)
+                )
+            patience_s -= self.now() - began_s
+            self._build_tiles(worker)
+            if self._closed.is_set():
+                raise CancelledError
+            if not chore.pressing and (other := self.chores.take(only_pressing=True)):
+                self._do(worker, other)
+
+        chore.run(pause)
+
+    def _is_called(self, worker: int) -> bool:
+        """To build a tile, or to stop."""
+        return self._closed.is_set() or (self._is_on_duty(worker) and self._scheduler.has_job)
+
+    def _has_chore(self, worker: int) -> bool:
+        return bool(self.chores.waiting) and self._is_on_duty(worker)
+
+    def _is_on_duty(self, worker: int) -> bool:
+        return worker < self._scheduler.settings.workers

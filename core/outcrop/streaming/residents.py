@@ -7,27 +7,32 @@ it names them by slot, and this table turns slots into what a renderer needs.
 import struct
 from collections import deque
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
+from outcrop.jit import brief
 from outcrop.meshing.tile import FACES, FIRST_SKIRT, SECTIONS, TileKey, TileMesh
 from outcrop.streaming.view import NO_TILES, Receipt, Tiles, TileStore
 
-_HANDLE, _MASK, _SECTIONS, _COLUMNS = 4, 5, 6, 7 + SECTIONS  # The table's columns, after the key.
-_ROW = struct.Struct(f"{_COLUMNS}i")  # Several times quicker than numpy, for one row.
+# The stages of a tile with a surface, from its request until it is shown.
+STAGES = "queued", "meshing", "backlog", "upload", "swap"
+
+_ROW = np.dtype(
+    [
+        ("times_s", "f8", 4),  # Its job's start and end, then its upload's.
+        ("key", "i4", 4),
+        ("handle", "i4"),
+        ("mask", "i4"),
+        ("sections", "i4", SECTIONS + 1),
+    ],
+    align=True,
+)
+# For one row, this is many times quicker than numpy.
+_write_row: Callable[..., None] = struct.Struct(f"4d{7 + SECTIONS}i").pack_into
 _UNDRAWN = -1
 _LEAST_FREES = 16
-
-
-class Resident(NamedTuple):
-    key: TileKey
-    handle: int
-    mesh: TileMesh
-    started_s: float  # Its job's start and end, then its upload's.
-    finished_s: float
-    applied_s: float
-    uploaded_s: float
 
 
 class TriangleCounts(NamedTuple):
@@ -53,11 +58,10 @@ class NoStore:
 class Residents:
     def __init__(self, store: TileStore, clock: Callable[[], float], linger_s: float) -> None:
         self._store, self._clock, self._linger_s = store, clock, linger_s
-        self._slots: dict[int, Resident] = {}
+        self._slots: dict[int, tuple[TileKey, int, TileMesh]] = {}  # With the handle.
         self._spare: list[int] = []
-        self._table = np.full((1024, _COLUMNS), _UNDRAWN, np.int32)  # Row 0 is never used.
-        self._tiles: Tiles | None = NO_TILES
-        self._triangles: TriangleCounts | None = None
+        self._table = np.zeros(1024, _ROW)  # Row 0 is never used.
+        self._drawn: tuple[Tiles, TriangleCounts] | None = NO_TILES, TriangleCounts(0, 0, 0)
         self.receipts: deque[tuple[float, Receipt]] = deque()
         self.nbytes = 0
         self.store_s = 0.0  # All the time that the store has taken.
@@ -65,8 +69,15 @@ class Residents:
     def __len__(self) -> int:
         return len(self._slots)
 
-    def __getitem__(self, slot: int) -> Resident:
-        return self._slots[slot]
+    def key(self, slot: int) -> TileKey:
+        return self._slots[slot][0]
+
+    def mesh(self, slot: int) -> TileMesh:
+        return self._slots[slot][2]
+
+    def times_s(self, slot: int) -> list[float]:
+        """When its job started and ended, and then its upload."""
+        return list(map(float, self._table["times_s"][slot]))
 
     def upload(self, key: TileKey, mesh: TileMesh, started_s: float, finished_s: float) -> int:
         """Put a mesh in the store, not yet drawn, and return its slot."""
@@ -75,36 +86,45 @@ class Residents:
         after_s = self._clock()
         slot = self._spare.pop() if self._spare else len(self._slots) + 1
         if slot == len(self._table):
-            self._table = np.vstack([self._table, np.full_like(self._table, _UNDRAWN)])
-        _ROW.pack_into(self._table.data, slot * _ROW.size, *key, handle, _UNDRAWN, *mesh.sections)
-        self._slots[slot] = Resident(key, handle, mesh, started_s, finished_s, before_s, after_s)
-        self.nbytes += mesh.nbytes
+            self._table = np.concatenate([self._table, np.zeros_like(self._table)])
+        row = started_s, finished_s, before_s, after_s, *key, handle, _UNDRAWN, *mesh.sections
+        _write_row(self._table, slot * _ROW.itemsize, *row)
+        self._slots[slot] = key, handle, mesh
+        self.nbytes += mesh.words.nbytes
         self.store_s += after_s - before_s
         return slot
 
-    def draw(self, slot: int, mask: int) -> bool:
-        """Show a slot with this mask. Returns whether it has only now appeared."""
-        appeared: bool = self._table.item(slot, _MASK) == _UNDRAWN
-        self._table[slot, _MASK] = mask
-        self._tiles = self._triangles = None
-        return appeared
+    def draw(
+        self, orders: NDArray[np.int64], requested_s: NDArray[np.float64], now_s: float
+    ) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+        """Obey rows of a place in `requested_s`, a slot, and the mask to show it with.
 
-    def retire(self, slot: int, now_s: float) -> Receipt:
-        resident = self._slots.pop(slot, None)
-        if resident is None:
-            raise RuntimeError(f"slot {slot} was retired twice")
-        if self._table.item(slot, _MASK) != _UNDRAWN:
-            self._table[slot, _MASK] = _UNDRAWN
-            self._tiles = self._triangles = None
-        self._spare.append(slot)
-        self.nbytes -= resident.mesh.nbytes
-        receipt = Receipt(resident.key, resident.handle)
-        self.receipts.append((now_s + self._linger_s, receipt))
-        return receipt
+        Slot 0 and negative masks are skipped. Returns the slots with a surface that have only now
+        appeared, and the seconds that each spent in the `STAGES`.
+        """
+        slots, stages_s = np.empty(len(orders), np.int64), np.empty((len(orders), len(STAGES)))
+        count, changed = _draw(self._table, orders, requested_s, now_s, slots, stages_s)
+        if changed:
+            self._drawn = None
+        return slots[:count], stages_s[:count].copy()
+
+    def retire(self, slots: list[int], now_s: float) -> list[Receipt]:
+        receipts, due_s = [], now_s + self._linger_s
+        for slot in slots:
+            if slot not in self._slots:
+                raise RuntimeError(f"slot {slot} was retired twice")
+            key, handle, mesh = self._slots.pop(slot)
+            self.nbytes -= mesh.words.nbytes
+            receipts.append(Receipt(key, handle))
+        self._spare += slots
+        self.receipts += [(due_s, receipt) for receipt in receipts]
+        masks = self._table["mask"]
+        if (masks[slots] != _UNDRAWN).any():
+            masks[slots], self._drawn = _UNDRAWN, None
+        return receipts
 
     def retire_all(self, now_s: float) -> None:
-        for slot in list(self._slots):
-            self.retire(slot, now_s)
+        self.retire(list(self._slots), now_s)
 
     def free(self, now_s: float, budget_s: float) -> int:
         """Hand the store the receipts that are due, a few at least, and return how many."""
@@ -117,25 +137,52 @@ class Residents:
         self.store_s += self._clock() - before_s
         return count
 
-    def tiles(self) -> Tiles:
-        """Those to draw."""
-        if self._tiles is None:
-            rows = self._table[self._drawn(), :_SECTIONS]
-            keys, handles, masks = rows[:, :_HANDLE], rows[:, _HANDLE], rows[:, _MASK]
-            self._tiles = Tiles(keys.copy(), handles.copy(), masks.copy())
-        return self._tiles
+    def drawn(self) -> tuple[Tiles, TriangleCounts]:
+        """The same objects for as long as nothing changes."""
+        if self._drawn is None:
+            used, size = len(self._slots) + len(self._spare) + 1, len(self._slots)
+            columns = np.empty((size, 4), np.int32), *np.empty((2, size), np.int32)
+            count, *triangles = _list_drawn(self._table[1:used], *columns)
+            self._drawn = Tiles(*(column[:count] for column in columns)), TriangleCounts(*triangles)
+        return self._drawn
 
-    def triangles(self) -> TriangleCounts:
-        if self._triangles is None:
-            rows = self._table[self._drawn()]
-            surface = rows[:, _SECTIONS + FIRST_SKIRT] // 3
-            skirts = np.diff(rows[:, _SECTIONS + FIRST_SKIRT :]) // 3
-            unmasked = ~rows[:, _MASK, None] >> np.arange(FACES) & 1
-            self._triangles = TriangleCounts(
-                int(surface.sum()), int(skirts[surface > 0].sum()), int((skirts * unmasked).sum())
-            )
-        return self._triangles
 
-    def _drawn(self) -> np.ndarray:
-        used = len(self._slots) + len(self._spare) + 1
-        return np.flatnonzero(self._table[:used, _MASK] != _UNDRAWN)
+@brief
+def _draw(
+    table: Any, orders: Any, requested_s: Any, now_s: float, slots: Any, stages_s: Any
+) -> tuple[int, bool]:
+    count, changed = 0, False
+    for order in range(len(orders)):
+        slot, mask = orders[order, 1], orders[order, 2]
+        if not slot or mask < 0:
+            continue
+        row, changed = table[slot], True
+        if row.mask == _UNDRAWN and row.sections[FIRST_SKIRT]:
+            began_s = requested_s[orders[order, 0]]
+            for stage in range(len(STAGES)):
+                ended_s = row.times_s[stage] if stage < len(row.times_s) else now_s
+                stages_s[count, stage], began_s = max(ended_s - began_s, 0.0), ended_s
+            slots[count] = slot
+            count += 1
+        row.mask = mask
+    return count, changed
+
+
+@brief
+def _list_drawn(table: Any, keys: Any, handles: Any, masks: Any) -> tuple[int, int, int, int]:
+    """Returns how many there are, and their `TriangleCounts`."""
+    count = surfaces = skirts = shown_skirts = 0
+    for slot in range(len(table)):
+        row = table[slot]
+        if row.mask == _UNDRAWN:
+            continue
+        for column in range(4):
+            keys[count, column] = row.key[column]
+        handles[count], masks[count] = row.handle, row.mask
+        count += 1
+        surfaces += row.sections[FIRST_SKIRT]
+        for face in range(FACES):
+            skirt = row.sections[FIRST_SKIRT + face + 1] - row.sections[FIRST_SKIRT + face]
+            skirts += skirt if row.sections[FIRST_SKIRT] else 0
+            shown_skirts += 0 if row.mask >> face & 1 else skirt
+    return count, surfaces // 3, skirts // 3, shown_skirts // 3

@@ -2,20 +2,40 @@
 
 from typing import Any
 
-from outcrop.jit import kernel, routine
-from outcrop.streaming.octree import NOTHING, UNWANTED, WANTED, Tree, find, is_unbuilt
+from outcrop.jit import brief, routine
+from outcrop.streaming.octree import NOTHING, UNWANTED, WANTED, Tree, find, is_current, is_unbuilt
+
+Index = tuple[int, int, int]
 
 
-@kernel
-def locate(nodes: Any, keys: Any, found: Any) -> None:
-    """For each key, all of one LOD, the node shown there at that or a coarser one; or else -1."""
-    n = 0
-    for row in range(len(keys)):
-        n = find(nodes, n, keys[row, 0], keys[row, 1], keys[row, 2], keys[row, 3], True)
-        found[row] = n if nodes[n].shown != NOTHING else -1
+@brief
+def locate(nodes: Any, lod: int, ix: int, iy: int, iz: int) -> int:
+    """The node shown at a key's place, at its LOD or a coarser one; or else -1."""
+    n = find(nodes, 0, lod, ix, iy, iz, True)
+    return n if nodes[n].shown != NOTHING else -1
 
 
-@kernel
+@brief
+def ring(nodes: Any, steps: Any, support: Index, low: Index, width: int) -> tuple[int, bool]:
+    """How many columns of `steps` from the support are shown at LOD0, and whether all is current.
+
+    With very small tiles the feet can be beyond LOD0's box, and there nothing is missing.
+    """
+    n, columns, current = 0, 0, True
+    for column in range(steps.shape[0]):
+        shown = True
+        for tile in range(steps.shape[1]):
+            ix, iy = support[0] + steps[column, tile, 1], support[1] + steps[column, tile, 2]
+            iz = support[2] + steps[column, tile, 3]
+            if 0 <= ix - low[0] < width and 0 <= iy - low[1] < width and 0 <= iz - low[2] < width:
+                n = find(nodes, n, 0, ix, iy, iz, True)
+                shown &= nodes[n].lod == 0 and nodes[n].shown != NOTHING
+                current &= shown and is_current(nodes[n])
+        columns += shown
+    return columns, current
+
+
+@brief
 def blockers(tree: Tree, keys: Any, search: int, now_s: float) -> int:
     """List the unbuilt tiles that keep the wanted tile at each key from being shown.
 

@@ -19,23 +19,13 @@ from outcrop.streaming.clipmap import NOWHERE, Clipmap
 from outcrop.streaming.jobs import Built, Lane, Result
 from outcrop.streaming.residents import NoStore, Residents
 from outcrop.streaming.status import Failure
-from outcrop.streaming.support import RING_COLUMNS, RING_TILES, ring_keys
+from outcrop.streaming.support import RING, RING_TILES, ring_keys
 from outcrop.streaming.swaps import swap
 from outcrop.streaming.trace import Trace
 
 EVERYWHERE = np.array([[[-math.inf] * 3, [math.inf] * 3]])
 
 _KEPT_FAILURES = 8
-
-
-class Stages(NamedTuple):
-    """How long one tile with a surface spent in each stage, from its request until it was shown."""
-
-    queued_s: float
-    meshing_s: float
-    backlog_s: float
-    upload_s: float
-    swap_s: float
 
 
 class Urgent(NamedTuple):
@@ -52,7 +42,8 @@ class ShownSet:
     def __init__(self, residents: Residents, trace: Trace) -> None:
         self.clipmap = NOWHERE
         self.editing = False  # The tiles of an edit wait for one another.
-        self.stages: deque[Stages] = deque(maxlen=20_000)
+        # For each of the latest swaps, its tiles' seconds in each of the residents' `STAGES`.
+        self.stages_s: deque[NDArray[np.float64]] = deque(maxlen=1024)
         self.failures: list[Failure] = []  # The first few, for as long as any tile has failed.
         self.refused: list[TileKey] = []  # Failed for want of room in the store.
         self._residents, self._trace = residents, trace
@@ -146,24 +137,20 @@ class ShownSet:
         tree, residents = self._tree, self._residents
         rows = tree.log[: tree.sizes[octree.LOGGED]]
         tree.sizes[octree.LOGGED] = 0
-        nodes, slots = tree.nodes.take(rows[:, 0]), tree.nodes["slot"]
-        columns = (nodes[name].tolist() for name in ("requested_s", *TileKey._fields))
-        for n, slot, mask, requested_s, *key in zip(*rows.T.tolist(), *columns, strict=True):
-            if mask == octree.RETIRE:
-                self._trace.retire(now_s, residents.retire(slot, now_s))
-            elif not slot:  # Solid rock has come into the open.
-                slots[n] = slot = self._upload(TileKey(*key), ROCK, now_s, now_s)
-                if slot:
-                    residents.draw(slot, mask)
-            elif residents.draw(slot, mask):
-                self._note_shown(slot, requested_s, now_s)
-
-    def _note_shown(self, slot: int, requested_s: float, now_s: float) -> None:
-        key, _, _, started_s, finished_s, applied_s, uploaded_s = self._residents[slot]
-        queued_s, swap_s = max(0.0, started_s - requested_s), max(0.0, now_s - uploaded_s)
-        meshing_s, backlog_s = finished_s - started_s, applied_s - finished_s
-        self.stages.append(Stages(queued_s, meshing_s, backlog_s, uploaded_s - applied_s, swap_s))
-        self._trace.show(now_s, key)
+        if not len(rows):
+            return
+        _, slots, masks = rows.T
+        if retired := slots[masks == octree.RETIRE].tolist():
+            self._trace.retire(now_s, residents.retire(retired, now_s))
+        if len(bare := np.flatnonzero(slots == 0)):  # Solid rock has come into the open.
+            ns = rows[bare, 0]
+            keys = map(TileKey, *(tree.nodes[name][ns].tolist() for name in TileKey._fields))
+            slots[bare] = [self._upload(key, ROCK, now_s, now_s) for key in keys]
+            tree.nodes["slot"][ns] = slots[bare]
+        appeared, stages_s = residents.draw(rows, tree.nodes["requested_s"], now_s)
+        if len(appeared):
+            self.stages_s.append(stages_s)
+            self._trace.show(now_s, map(residents.key, appeared))
 
     def urgent(self, supports: list[TileKey], now_s: float) -> list[TileKey]:
         """What must be built for these tiles' rings to be shown, and for an edit, in order."""
@@ -184,16 +171,8 @@ class ShownSet:
 
     def ring(self, support: TileKey) -> tuple[int, bool]:
         """How many of a ring's columns are shown at LOD0, and whether all are, and up to date."""
-        keys = ring_keys([support])
-        offsets = keys[:, 1:] - self.clipmap.lows[0]
-        # With very small tiles, the feet can be below the eye's box.
-        beyond = ((offsets < 0) | (offsets >= self.clipmap.width)).any(axis=1)
-        found = self._locate(keys)
-        nodes = self._tree.nodes.take(found)
-        shown = (found >= 0) & (nodes["lod"] == 0)
-        current = shown & (nodes["until"] == octree.FOREVER)
-        columns = (shown | beyond).reshape(RING_COLUMNS, -1).all(axis=1)
-        return int(columns.sum()), bool((current | beyond).all())
+        low, width = self.clipmap.lows[0], self.clipmap.width
+        return searches.ring(self._tree.nodes, RING, support[1:], low, width)
 
     def check(self) -> None:
         """Raise unless the octree and the residents agree on how many meshes are held."""
@@ -203,7 +182,7 @@ class ShownSet:
 
     def node_over(self, key: TileKey) -> Any:
         """The record of the tile shown at a key's place, at its LOD or a coarser one; or None."""
-        (n,) = self._locate(np.array([key], np.int64))
+        n = searches.locate(self._tree.nodes, *key)
         return self._tree.nodes[n] if n >= 0 else None
 
     def mesh(self, key: TileKey) -> TileMesh | None:
@@ -231,14 +210,9 @@ class ShownSet:
         used = self._tree.used
         return used.take(np.flatnonzero(used["tally"] & 1 << tally))
 
-    def _locate(self, keys: NDArray[np.int64]) -> NDArray[np.int64]:
-        found = np.empty(len(keys), np.int64)
-        searches.locate(self._tree.nodes, keys, found)
-        return found
-
     def _mesh(self, node: Any) -> TileMesh:
         if node["shown"] & octree.SURFACE:
-            return self._residents[int(node["slot"])].mesh
+            return self._residents.mesh(int(node["slot"]))
         return AIR if node["shown"] == octree.ALL_AIR else ROCK
 
 
@@ -257,10 +231,13 @@ def _key(node: Any) -> TileKey:
 def load_kernels() -> None:
     """Run every kernel once, on a tree of its own, so that no frame has to wait for one."""
     origin = TileKey(0, 0, 0, 0)
-    shown = ShownSet(Residents(NoStore(), float, 0.0), Trace(None))
+    residents = Residents(NoStore(), float, 0.0)
+    shown = ShownSet(residents, Trace(None))
     shown.aim(Clipmap.around(origin, 2, 0))
     shown.outdate(EVERYWHERE, 1, together=True)
     shown.urgent([origin], 0.0)
-    shown._arrivals += *origin, 1, octree.ALL_AIR, 0
+    shown._arrivals += *origin, 1, octree.ALL_ROCK, 0
     shown.swap(1, 0.0)
     shown.ring(origin)
+    shown.node_over(origin)
+    residents.drawn()

@@ -88,7 +88,6 @@ class Snapshot(NamedTuple):
     milestones_s: Mapping[Milestone, float]  # From the first request of this world or restart.
     lods: tuple[LodStatus, ...]
     ring: Ring
-    timeline: tuple[JobSpan, ...]  # The latest jobs, up to 2,048, oldest first.
     busy_workers: int
     worker_s: float  # Total so far. Its rate of change is the busy-worker equivalent.
     idle_slot_s: float  # Total time that slots stood free while tiles waited.

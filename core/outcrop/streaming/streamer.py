@@ -31,7 +31,7 @@ from outcrop.streaming.residents import NoStore, Residents
 from outcrop.streaming.scheduler import Scheduler
 from outcrop.streaming.settings import Admission, StreamSettings
 from outcrop.streaming.shown import EVERYWHERE, ShownSet, load_kernels
-from outcrop.streaming.status import LodMap, Ring, Snapshot, TileReport
+from outcrop.streaming.status import JobSpan, LodMap, Ring, Snapshot, TileReport
 from outcrop.streaming.support import Motion, support_tile
 from outcrop.streaming.trace import Trace
 from outcrop.streaming.view import Milestone, TileStore, View
@@ -76,6 +76,7 @@ class Streamer:
         self._trace, self._cache = Trace(trace), MeshCache()
         self._scheduler = Scheduler(settings or StreamSettings(), self._trace)
         self._pool = pool(self._scheduler, self._cache)
+        self.chores = self._pool.chores
         self._residents = Residents(NoStore() if store is None else store, self._pool.now, linger_s)
         self.shown = ShownSet(self._residents, self._trace)
         self._editions = Editions(source, lambda new: self._pool.prepare(lambda: _prepare(new)))
@@ -236,7 +237,8 @@ class Streamer:
             self._trace.note(now_s, "recentre", origin_m=origin_m)
             if self._editions.current.version:
                 self.shown.check()  # After the commit, so that a fault is raised once.
-        return View(self._residents.tiles(), origin_m, self._voxel_size, self._inspector.reached)
+        tiles, _ = self._residents.drawn()
+        return View(tiles, origin_m, self._voxel_size, self._inspector.reached)
 
     @property
     def settings(self) -> StreamSettings:
@@ -286,6 +288,10 @@ class Streamer:
 
     def snapshot(self) -> Snapshot:
         return self._inspector.snapshot(self._update_ms, self._upload_ms)
+
+    def timeline(self) -> tuple[JobSpan, ...]:
+        """The latest jobs, up to 2,048, oldest first."""
+        return self._inspector.timeline()
 
     def map(self, lod: int) -> LodMap:
         return self._inspector.map(limits.integer("lod", lod, 0, limits.MAX_LOD))

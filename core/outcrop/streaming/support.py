@@ -23,8 +23,8 @@ _TELEPORT_TILES = 16  # No flight moves this far between two updates.
 
 # Nine columns of three tiles, the middle column first.
 _AROUND = (0, -1, 1)
-_RING = np.array([(0, x, y, z) for x in _AROUND for y in _AROUND for z in _AROUND])
-RING_COLUMNS, RING_TILES = 9, len(_RING)
+RING = np.array([[(0, x, y, z) for z in _AROUND] for x in _AROUND for y in _AROUND])
+RING_COLUMNS, RING_TILES = 9, 27
 
 
 def support_tile(feet: Vector, voxel_size: float) -> TileKey:
@@ -33,7 +33,7 @@ def support_tile(feet: Vector, voxel_size: float) -> TileKey:
 
 def ring_keys(supports: Sequence[TileKey]) -> NDArray[np.int64]:
     """The keys of each support tile's ring, one ring after another."""
-    return np.asarray(np.array(supports)[:, None] + _RING).reshape(-1, 4)
+    return np.asarray(np.array(supports)[:, None, None] + RING).reshape(-1, 4)
 
 
 class Motion:

@@ -4,7 +4,7 @@ A split: a shown tile leaves once staged tiles cover all of it, the finest that 
 A merge: a wanted tile appears as soon as it is staged, and all that is shown below it leaves.
 """
 
-from outcrop.jit import kernel, routine
+from outcrop.jit import brief, routine
 from outcrop.meshing.tile import ALL_FACES
 from outcrop.streaming.clipmap import LODS, WINDOW
 from outcrop.streaming.masks import remask
@@ -42,7 +42,7 @@ _STAY = 2  # A tile above you is shown, or is wanted and not ready: change nothi
 _CLEAR = 3  # The tile above you has just appeared, or is out of range: leave.
 
 
-@kernel
+@brief
 def swap(tree: Tree, version: int, now_s: float) -> None:
     """Make every swap that has become possible, and log what to draw, mask and retire."""
     nodes, queue = tree.nodes, tree.queue

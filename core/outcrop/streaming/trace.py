@@ -53,12 +53,12 @@ class Trace:
             stacks = [built.done()._asdict() for built in result.stacks]
             self.note(now_s, "apply", **_describe(result.job), stacks=stacks)
 
-    def show(self, now_s: float, key: TileKey) -> None:
-        if self.on:
+    def show(self, now_s: float, keys: Iterable[TileKey]) -> None:
+        for key in keys if self.on else ():
             self.note(now_s, "show", key=key)
 
-    def retire(self, now_s: float, receipt: Receipt) -> None:
-        if self.on:
+    def retire(self, now_s: float, receipts: Iterable[Receipt]) -> None:
+        for receipt in receipts if self.on else ():
             self.note(now_s, "retire", key=receipt.key, handle=receipt.handle)
 
     def admission(self, now_s: float, lods: Iterable[LodStatus], busy: int, backlog: int) -> None:

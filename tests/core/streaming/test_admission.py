@@ -99,12 +99,10 @@ def test_air_bypasses_the_backlog():
 
 def test_upload_budget_is_larger_until_the_first_whole_view():
     rig, counts = Rig(workers=8), []
-    rig.store.on_call = lambda: rig.pool.sleep(0.0002)
+    rig.store.on_call, swaps = lambda: rig.pool.sleep(0.0002), rig.streamer.shown.stages_s
     for eye in EYE, (1e5, 1.0, 4.6):
         applied = []
-        rig.until_idle(
-            eye, lambda _, applied=applied: applied.append(len(rig.streamer.shown.stages))
-        )
+        rig.until_idle(eye, lambda _, to=applied: to.append(sum(map(len, swaps))))
         counts.append(max(b - a for a, b in itertools.pairwise(applied)))
     assert counts[0] > 30 and 4 <= counts[1] < counts[0] / 4
 

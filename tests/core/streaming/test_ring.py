@@ -66,11 +66,11 @@ def test_still_camera_adds_no_requests_and_lookahead_does_not_slow_the_spawn():
     ahead, blind = (Rig(lookahead=lookahead, **COSTLY) for lookahead in (True, False))
     for rig in ahead, blind:
         rig.until_idle(EYE)
-    assert ahead.streamer.snapshot().timeline == blind.streamer.snapshot().timeline
-    jobs = ahead.streamer.snapshot().timeline
+    assert ahead.streamer.timeline() == blind.streamer.timeline()
+    jobs = ahead.streamer.timeline()
     for _ in range(30):
         ahead.frame(EYE)
-    assert ahead.streamer.snapshot().timeline == jobs
+    assert ahead.streamer.timeline() == jobs
 
 
 def test_lookahead_asks_for_nothing_beyond_the_clipmap():

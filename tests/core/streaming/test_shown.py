@@ -120,9 +120,9 @@ def test_broken_invariant_is_raised_once_at_a_recentre():
 def test_second_receipt_for_a_tile_raises():
     rig = Rig(**SMALL)
     rig.until_idle(EYE)
-    rig.streamer._residents.retire(1, 0)
+    rig.streamer._residents.retire([1], 0)
     with pytest.raises(RuntimeError, match="twice"):
-        rig.streamer._residents.retire(1, 0)
+        rig.streamer._residents.retire([1], 0)
 
 
 def test_memory_levels_off_over_20_km(monkeypatch):

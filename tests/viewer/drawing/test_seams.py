@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 import outcrop as oc
+from outcrop.fades import without_fades
 from outcrop.meshing.tile import ALL_FACES
 from outcrop.streaming.settings import StreamSettings
-from outcrop_viewer.drawing.fades import without_fades
 from outcrop_viewer.drawing.offscreen import offscreen_scene
 from outcrop_viewer.drawing.settings import RenderSettings
 

@@ -28,8 +28,7 @@ def test_the_maps_rectangles_give_every_stack_its_state_once():
 
 
 @pytest.mark.parametrize("width", [100, 672, 673, 1280, 3840])
-def test_columns_of_cards_never_overlap(width):
+def test_columns_of_cards_begin_on_screen_and_overlap_only_if_two_cannot_fit(width):
     lefts = sorted(overlay.columns(width))
-    assert lefts[0] == theme.MARGIN
-    assert (np.diff(lefts) > theme.CARD_WIDTH).all()
-    assert (len(lefts) > 1) == (width >= 673)
+    assert lefts[0] == theme.MARGIN and len(lefts) > 1
+    assert (np.diff(lefts) >= theme.CARD_WIDTH + theme.MARGIN / 2).all() == (width >= 673)

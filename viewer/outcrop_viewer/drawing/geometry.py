@@ -21,6 +21,8 @@ from outcrop_viewer.drawing.store import GpuTiles
 # each take half of the depth buffer. They overlap a little, lest a pixel fall between them.
 #            near and far, in voxels; depth range
 _SLABS = (((0.2, 260.0), (0.0, 0.5)), ((256.0, 1e7), (0.5, 1.0)))
+# Ripples hide what one slab would get wrong.
+_MIRROR_SLABS = (((2.0, 1e7), (0.0, 1.0)),)
 # Mesa clips by what a shader writes even when clipping is switched off.
 _NO_FLOOR_M = -1e9
 # A software rasteriser pays dearly for each triangle, and little to read depths back. So it draws
@@ -95,7 +97,7 @@ class GeometryPass:
             for selection in self._selections(target, frame, slab, far=slab is not slabs[0]):
                 for part in Part:
                     set_uniforms(self._program, {"part": part})
-                    self._tiles.draw(self._program, frame.batch.ranges(part, selection))
+                    self._tiles.draw(self._program, frame.batch, selection, part.sections)
                 drawn |= selection
         return drawn
 
@@ -118,7 +120,7 @@ class GeometryPass:
 def _slabs(frame: Frame, lens: Lens) -> list[Slab]:
     floor, slabs = [[0, 0, 1, -(lens.position_m[2] / 2 or _NO_FLOOR_M)]], []
     to_view, voxel_size = lens.to_view(), frame.stage.voxel_size
-    for (near, far), depth_range in _SLABS:
+    for (near, far), depth_range in _MIRROR_SLABS if lens.position_m[2] else _SLABS:
         to_clip = projection(near * voxel_size, far * voxel_size) @ to_view
         slabs.append(Slab(to_clip, np.concatenate([clip_planes(to_clip), floor]), depth_range))
     return slabs

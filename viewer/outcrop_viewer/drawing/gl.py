@@ -13,7 +13,6 @@ import moderngl
 import numpy as np
 
 import outcrop_shaders
-from outcrop.draw_lists import Ranges
 from outcrop_viewer.drawing.context import GLError, is_software
 
 CLIP_DISTANCE = 0x3000
@@ -113,13 +112,16 @@ class Device(Owner):
         return self._programs[key]
 
     def draw_ranges(
-        self, program: moderngl.Program, vertices: moderngl.VertexArray, ranges: Ranges
+        self,
+        program: moderngl.Program,
+        vertices: moderngl.VertexArray,
+        addresses: Sequence[int],
+        count: int,
     ) -> None:
-        """Draw any number of index ranges in one call."""
-        if count := len(ranges[0]):
-            counts, offsets, bases = (array.tobytes() for array in ranges)
-            self._begin_draw(program, vertices)
-            self._multi_draw(moderngl.TRIANGLES, counts, _UNSIGNED_INT, offsets, count, bases)
+        """Draw any number of index ranges in one call. The addresses are those of a `Ranges`."""
+        lengths, offsets, bases = addresses
+        self._begin_draw(program, vertices)
+        self._multi_draw(moderngl.TRIANGLES, lengths, _UNSIGNED_INT, offsets, count, bases)
 
     def draw_instances(
         self, program: moderngl.Program, vertices: moderngl.VertexArray, count: int
@@ -182,15 +184,14 @@ def set_uniforms(program: moderngl.Program, values: Uniforms) -> None:
         name for name in values if name in members and given.get(name) is not values[name]
     ]:
         value = values[name]
-        if isinstance(value, _TEXTURES):
-            value.use(unit)
-            value, unit = unit, unit + 1
-            if given.get(name) == value:
-                continue
-        given[name], uniform = value, members[name]
         if isinstance(value, np.ndarray):
             # A compiler may cut an array short at the last element that it reads.
-            data = value.astype(np.float32).tobytes()
+            data, uniform = value.astype(np.float32).tobytes(), members[name]
             uniform.write(data[: uniform.array_length * uniform.element_size])
         else:
-            uniform.value = value
+            if isinstance(value, _TEXTURES):
+                value.use(unit)
+                value, unit = unit, unit + 1
+            if isinstance(last := given.get(name), np.ndarray) or last != value:
+                members[name].value = value
+        given[name] = value

@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -47,10 +48,19 @@ class Lens(NamedTuple):
 
     def to_view(self) -> Array:
         """The matrix from the eye's space to the screen's x and y times depth, and that depth."""
-        matrix = np.eye(4)
-        matrix[:3, :3] = np.linalg.inv(self.rays).T
-        matrix[:3, 3] -= matrix[:3, :3] @ self.position_m
-        return matrix
+        (a, b, c), lens_m = self.rays.tolist(), self.position_m.tolist()
+        rows = _cross(b, c), _cross(c, a), _cross(a, b)  # For one matrix, LAPACK is far slower.
+        volume = _dot(a, rows[0])
+        scaled = [*([*row, -_dot(row, lens_m)] for row in rows), [0, 0, 0, volume]]
+        return np.divide(scaled, volume, dtype=np.float64)
+
+
+def _cross(a: Sequence[float], b: Sequence[float]) -> Sequence[float]:
+    return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
+
+
+def _dot(a: Sequence[float], b: Sequence[float]) -> float:
+    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 
 
 @functools.lru_cache(maxsize=8)

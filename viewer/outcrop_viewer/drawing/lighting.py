@@ -61,7 +61,7 @@ class LightingPass(Owner):
             "reach_m": stage.reach_m,
             "lamp": settings.lamp,
             "time_s": time_s,
-            "mode": list(ViewMode).index(settings.mode),
+            "mode": _MODES[f"MODE_{settings.mode.name}"],
             "lod_colours": _LOD_COLOURS,
         }
 

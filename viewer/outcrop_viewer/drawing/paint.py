@@ -1,18 +1,22 @@
 """Sample a look's fields at the tiles' vertices, for the shaders to draw borders from.
 
-Render thread only. Each field takes one channel, in layers of four. A channel holds a signed
-distance from its border, which stays sharp however large the triangles are.
+Call from the render thread. Each field takes one channel, in layers of four. A channel holds a
+signed distance from its border, which stays sharp however large the triangles are.
 """
 
+import functools
+import itertools
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator
+from concurrent.futures import Future
 from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from outcrop.look import BUILT_IN_MATERIALS, MAX_MATERIALS, Look, linear
-from outcrop.meshing.tile import TileKey
+from outcrop.meshing.tile import TileKey, TileMesh
+from outcrop.streaming.chores import Chores, Pause
 from outcrop_viewer.drawing.gl import Uniforms
 from outcrop_viewer.drawing.settings import RAMP_COLOURS
 from outcrop_viewer.drawing.store import GpuTiles
@@ -23,6 +27,9 @@ if TYPE_CHECKING:
 
 NOTHING = -10_000.0  # Far on the bare side of any border. See paint.glsl.
 
+Values = NDArray[np.float16]  # For each vertex, its layers of four channels.
+
+_PATIENCE_S = 0.02
 _LINES = ("snow_line", "grass_line")
 _RAMP = np.array([linear(colour) for colour in RAMP_COLOURS])
 
@@ -53,26 +60,73 @@ class Channels(NamedTuple):
         return cls(tuple(names), uniforms | {f"{n}_channel": at for n, at in indices.items()})
 
 
+class _Bare(NamedTuple):
+    slot: int
+    serial: int
+    key: TileKey
+    mesh: TileMesh
+
+
 class Painter:
     """Paints for one world and one colour map. What an earlier painter left shows until then."""
 
     def __init__(self, tiles: GpuTiles, world: "World", colour_map: ColourMap | None) -> None:
         self._tiles, self._world, self._map = tiles, world, colour_map
         self.channels = Channels.of(world.look, colour_map is not None)
-        self._coat = tiles.start_coat(self.channels.names)
+        self._coat, self._layers = tiles.start_coat(self.channels.names), tiles.layers
+        self._job: Future[list[tuple[_Bare, Values]]] | None = None
+        self._finished: object = None  # Slots that all have this coat.
 
-    def paint(self, slots: NDArray[np.int32], voxel_size: float, budget_s: float) -> None:
-        """Paint those that need it, one at least and the finest first."""
-        if not self.channels.names:
-            return
-        deadline_s, records = time.perf_counter() + budget_s, self._tiles.records
-        bare = slots[records["coat"][slots] != self._coat]
-        for count, slot in enumerate(bare[np.argsort(records["key"][bare, 0])].tolist()):
-            if count and time.perf_counter() > deadline_s:
+    def paint(self, slots: NDArray[np.int32], voxel_size: float, deadline_s: float) -> None:
+        """Paint those that need it on this thread, one at least."""
+        for tile in self._bare(slots):
+            self._tiles.paint(tile.slot, self._values(tile, voxel_size))
+            if time.perf_counter() > deadline_s:
                 break
+
+    def delegate(
+        self, slots: NDArray[np.int32], voxel_size: float, chores: Chores, most: int
+    ) -> None:
+        """Put on the paint that a worker has mixed, and ask for that of up to `most` more."""
+        if self._job and self._job.done():
+            job, self._job = self._job, None
+            for tile, values in job.result():
+                if self._tiles.records["serial"][tile.slot] == tile.serial:
+                    self._tiles.paint(tile.slot, values)
+        if not self._job and (tiles := list(itertools.islice(self._bare(slots), most))):
+            task = functools.partial(self._mix, tiles, voxel_size)
+            self._job = chores.submit(task, _PATIENCE_S, pressing=True)
+
+    def _bare(self, slots: NDArray[np.int32]) -> Iterator[_Bare]:
+        """The finest first."""
+        if not self.channels.names or slots is self._finished:
+            return
+        records = self._tiles.records
+        bare = slots[records["coat"][slots] != self._coat]
+        if not len(bare):
+            self._finished = slots
+            return
+        bare = bare[records["rank"][bare].argsort()]
+        for slot, serial in zip(bare.tolist(), records["serial"][bare].tolist(), strict=True):
             key = TileKey(*records["key"][slot].tolist())
-            points = self._tiles.meshes[slot].positions_m(key, voxel_size)
-            self._tiles.paint(slot, self._pack(self._distances(points, key.cell_m(voxel_size))))
+            yield _Bare(slot, serial, key, self._tiles.meshes[slot])
+
+    def _mix(
+        self, tiles: list[_Bare], voxel_size: float, pause: Pause
+    ) -> list[tuple[_Bare, Values]]:
+        mixed = []
+        for tile in tiles:
+            pause()
+            mixed.append((tile, self._values(tile, voxel_size)))
+        return mixed
+
+    def _values(self, tile: _Bare, voxel_size: float) -> Values:
+        """Any thread."""
+        points = tile.mesh.positions_m(tile.key, voxel_size)
+        values = np.zeros((len(points), 4 * self._layers), np.float16)
+        for channel, distance in enumerate(self._distances(points, tile.key.cell_m(voxel_size))):
+            values[:, channel] = np.fmin(np.fmax(distance, NOTHING), -NOTHING)  # NaN is nothing.
+        return values
 
     def _distances(self, points: NDArray[np.float64], cell_m: float) -> list[NDArray[np.float64]]:
         """In the order of the channels."""
@@ -92,9 +146,3 @@ class Painter:
             field, lo, hi = self._map
             found.append(np.clip((values(field) - lo) / (hi - lo or 1), -1, 2))
         return found
-
-    def _pack(self, distances: Sequence[NDArray[np.float64]]) -> NDArray[np.float16]:
-        packed = np.zeros((len(distances[0]), 4 * self._tiles.layers), np.float16)
-        for channel, distance in enumerate(distances):
-            packed[:, channel] = np.fmin(np.fmax(distance, NOTHING), -NOTHING)  # NaN is nothing.
-        return packed

@@ -86,7 +86,8 @@ class PropPass:
         for to_clip, planes, depth_range in slabs:
             self._device.depth_range(*depth_range)
             view = {"to_clip": to_clip.T, "lens": (*lens.position_m, 1), "floor_m": -planes[-1, 3]}
-            self._draw_runs(frame.eye_m, planes, view, defines)
+            # In a mirror, pictures do for all.
+            self._draw_runs(frame.eye_m, planes, view, defines, float(not lens.position_m[2]))
         if target.paint:
             framebuffer.color_mask = masks
 

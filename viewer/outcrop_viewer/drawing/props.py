@@ -1,15 +1,16 @@
 """Keep a world's props on the tiles that are shown.
 
-    shown tiles -> planner -> placement, on a thread -> planner -> materialize -> the pass
+    shown tiles -> planner -> placement, on a worker -> planner -> materialize -> the pass
 
 Call from the render thread. This module only joins the parts.
 """
 
 import contextlib
+import functools
 import math
 import time
-from collections.abc import Callable, Iterator
-from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from collections.abc import Iterator
+from concurrent.futures import Future
 from typing import NamedTuple
 
 import numpy as np
@@ -22,9 +23,9 @@ from outcrop.props.planner import Cut, Planner
 from outcrop.props.shape import Finish
 from outcrop.props.transforms import Transforms
 from outcrop.props.visibility import Allowance, Visibility
+from outcrop.streaming.chores import Chores, Pause
 from outcrop.streaming.settings import StreamSettings
 from outcrop.streaming.view import Milestone, Tiles, View
-from outcrop_viewer.drawing.manners import Manners
 from outcrop_viewer.drawing.prop_batches import Cell, PropBatch, materialize
 from outcrop_viewer.drawing.prop_pass import PropPass
 from outcrop_viewer.drawing.settings import Quality, RenderSettings
@@ -58,20 +59,18 @@ class _Placed(NamedTuple):
 
 
 class Props:
-    def __init__(self, tiles: GpuTiles, drawing: PropPass, manners: Manners) -> None:
-        self._tiles, self._drawing = tiles, drawing
+    def __init__(self, tiles: GpuTiles, drawing: PropPass, chores: Chores) -> None:
+        self._tiles, self._drawing, self._chores = tiles, drawing, chores
         self.planner: Planner[PropBatch] = Planner(drawing.pool.free, time.perf_counter)
         tiles.on_free = self.planner.retire
         self.error: OutcropError | None = None  # Why live frames lack their props.
-        self._threads = ThreadPoolExecutor(1, "props")
         self._job: Future[_Placed] | None = None
         self._rules: _Rules | None = None
         self._afresh = True
         self._aimed: Tiles | None = None
         self._keys: dict[int, TileKey] = {}  # Of the tiles that are being placed.
         self._visibilities: list[Visibility] = []
-        self._begun_s, self._rest_s, self._was_whole = -math.inf, 0.0, False
-        self._manners, self._closed = manners, False
+        self._begun_s, self._rest_s = -math.inf, 0.0
 
     def follow(
         self,
@@ -81,16 +80,15 @@ class Props:
         streaming: StreamSettings,
         frame_s: float,
     ) -> None:
-        """Do one live frame's share, without waiting. Nothing starts before a view is whole."""
+        """Do one live frame's share, without waiting."""
         try:
             self._advance(frame_s * (_FIRST_VIEW_SHARE if self._afresh else _FRAME_SHARE))
         except OutcropError as error:
             self.error = error
         whole, rules = view.reached is Milestone.FULL, _rules(world, settings, streaming)
-        self._was_whole |= whole
         due = time.perf_counter() - self._begun_s > (self._rest_s if whole else _LONGEST_REST_S)
         failed = self.error and rules == self._rules
-        if self._was_whole and due and settings.shows_props and not failed:
+        if due and settings.shows_props and not failed:
             self._begin(rules, view)
 
     @contextlib.contextmanager
@@ -107,8 +105,6 @@ class Props:
             self._advance(math.inf)
 
     def close(self) -> None:
-        self._closed = True
-        self._threads.shutdown(cancel_futures=True)
         self._clear()
 
     def _begin(self, rules: _Rules, view: View) -> None:
@@ -133,17 +129,9 @@ class Props:
         keys = [TileKey(*key) for key in records["key"][slots].tolist()]
         self._keys = dict(zip(missing, keys, strict=True))
         tiles = [(key, self._tiles.meshes[slot]) for key, slot in zip(keys, slots, strict=True)]
-        self._job = self._threads.submit(_place, rules, missing, tiles, self._pauses())
-
-    def _pauses(self) -> Callable[[], None]:
-        give_way = self._manners.pauses(_PATIENCE_S)
-
-        def pause() -> None:
-            if self._closed:
-                raise CancelledError
-            give_way()
-
-        return pause
+        self._job = self._chores.submit(
+            functools.partial(_place, rules, missing, tiles), _PATIENCE_S
+        )
 
     def _advance(self, budget_s: float) -> None:
         """With no limit, wait for the job. After a failure there are no props until the next."""
@@ -200,7 +188,7 @@ def _place(
     rules: _Rules,
     serials: list[int],
     tiles: list[tuple[TileKey, TileMesh]],
-    pause: Callable[[], None],
+    pause: Pause,
 ) -> _Placed:
     """Each tile gets all that can show on it, from wherever its LOD is wanted."""
     (world, allowance, clip_radius), started_s = rules, time.thread_time()

@@ -1,12 +1,13 @@
 """Keep pages of true relief (see `outcrop.relief`) on the GPU for the stacks that are shown.
 
-Call from the render thread; pages are computed on others. A page outlives its tiles until its layer
+Call from the render thread; the workers compute the pages. One outlives its tiles until its layer
 is needed, so a new tile borrows its parent's or its children's relief while its own is on the way.
 """
 
+import functools
 import math
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 
 import moderngl
 import numpy as np
@@ -14,6 +15,7 @@ import numpy as np
 from outcrop.errors import OutcropError
 from outcrop.meshing.tile import CELLS, TileKey
 from outcrop.relief import Density, Page, relief_page
+from outcrop.streaming.chores import Chores
 from outcrop.streaming.clipmap import LODS, WINDOW
 from outcrop_viewer.drawing.batch import Batch, Selection
 from outcrop_viewer.drawing.gl import Device, Owner, Uniforms
@@ -21,6 +23,7 @@ from outcrop_viewer.drawing.settings import Preset
 from outcrop_viewer.drawing.store import GpuTiles
 
 FIRST_LOD = 2  # Finer meshes already hold all that the voxels do.
+_PATIENCE_S = 0.02
 
 Cell = tuple[int, int, int]  # Of the table: the LOD, then iy and ix modulo its window.
 
@@ -34,19 +37,16 @@ class Relief(Owner):
         device.check_memory("the relief maps", "Lower the quality.")
         self._table = self.own(context.texture((WINDOW, WINDOW * LODS), 4, dtype="f4"))
         self._table.filter = moderngl.NEAREST, moderngl.NEAREST
-        self._threads = ThreadPoolExecutor(1, "relief")
         self._pending: dict[Cell, tuple[int, Future[Page]]] = {}
-        self._identity: str | None = None
-        self.belong_to("")
+        self._owner: object = None
+        self.belong_to("nobody")
 
-    def belong_to(self, identity: str) -> None:
-        """Forget every page if they were made for another world."""
-        if identity == self._identity:
+    def belong_to(self, owner: object) -> None:
+        """Forget every page if they were made for another, such as another world."""
+        if owner == self._owner:
             return
-        self._identity = identity
-        for _, future in self._pending.values():
-            future.cancel()
-        self._pending = {}
+        self._owner = owner
+        self._cancel()
         self._served: object = None  # The tiles whose every page has been asked for.
         self._table.write(np.full((LODS, WINDOW, WINDOW, 4), -1, np.float32))
         self._layer_of: dict[Cell, int] = {}  # The one written longest ago comes first.
@@ -66,7 +66,7 @@ class Relief(Owner):
         seen: Callable[[], Selection],
         voxel_size: float,
         most: float,
-        pause: Callable[[], None],
+        chores: Chores,
     ) -> None:
         """Start on missing pages, up to `most` at a time. With no limit, on just those in view."""
         if batch.shown == self._served:
@@ -92,9 +92,8 @@ class Relief(Owner):
                 TileKey(*batch.keys[row].tolist()): self._tiles.meshes[batch.slots[row]]
                 for row in run
             }
-            job = self._threads.submit(
-                relief_page, density, meshes, voxel_size, self._factor, pause
-            )
+            task = functools.partial(relief_page, density, meshes, voxel_size, self._factor)
+            job = chores.submit(task, _PATIENCE_S)
             cell, (_, ix, iy, _) = tuple(cells[stack].tolist()), next(iter(meshes))
             self._made_for[cell], self._pending[cell] = sums[stack], (_tag(ix, iy), job)
 
@@ -108,8 +107,13 @@ class Relief(Owner):
                     self._upload(cell, tag, future.result())
 
     def release(self) -> None:
-        self._threads.shutdown(cancel_futures=True)
+        self._cancel()
         super().release()
+
+    def _cancel(self) -> None:
+        while self._pending:
+            _, (_, future) = self._pending.popitem()
+            future.cancel()
 
     def _upload(self, cell: Cell, tag: int, page: Page) -> None:
         if not self._wanted[cell]:

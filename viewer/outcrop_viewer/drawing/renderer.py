@@ -13,9 +13,10 @@ import moderngl
 import numpy as np
 from numpy.typing import NDArray
 
+from outcrop import draw_lists
 from outcrop.camera import Camera
+from outcrop.fades import Cast
 from outcrop_viewer.drawing.batch import Batch, Selection
-from outcrop_viewer.drawing.fades import Cast
 from outcrop_viewer.drawing.geometry import GeometryBuffer, GeometryPass
 from outcrop_viewer.drawing.gl import Device, Latest, Owner, Uniforms, set_uniforms
 from outcrop_viewer.drawing.lens import Lens, clip_planes, eye_uniforms, projection
@@ -62,10 +63,13 @@ class Renderer:
         self._shadows = device.own(Latest(partial(Shadows, device, self.tiles, self.props)))
         self._relief = device.own(Latest(partial(Relief, device, self.tiles)))
         self._shown: tuple[Cast, Stage] | None = None
+        self._digest = 0
         self._batch: tuple[object, Batch] | None = None
 
     def show(self, cast: Cast, stage: Stage) -> None:
         """Choose what the next frames draw. The slots must stay in `tiles` until the next call."""
+        if not self._shown or cast is not self._shown[0]:
+            self._digest = draw_lists.digest(self.tiles.records, *cast)
         self._shown = cast, stage
 
     def relief(self, settings: RenderSettings) -> Relief:
@@ -82,8 +86,7 @@ class Renderer:
         """The tiles that were last shown. It stays the same object while they only fade."""
         assert self._shown, "nothing to draw before `show`"
         (cast, stage), records = self._shown, self.tiles.records
-        arrays = records["serial"][cast.slots], cast.skirts, cast.lags[:, 0] == 0
-        contents = stage.voxel_size, settings.masks, *(array.tobytes() for array in arrays)
+        contents = stage.voxel_size, settings.masks, self._digest
         if self._batch is None or self._batch[0] != contents:
             self._batch = contents, Batch(records, cast, stage.voxel_size, settings.masks)
         return self._batch[1]
@@ -95,14 +98,17 @@ class Renderer:
         settings: RenderSettings,
         time_s: float = 0.0,
         *,
-        live: bool = False,
+        shadow_maps: int | None = None,
     ) -> FrameStats:
-        """Draw into `framebuffer`, and leave it bound. A `live` frame's shadows may lag."""
+        """Draw into `framebuffer`, and leave it bound.
+
+        With a number of `shadow_maps`, no more are brought up to date, and the rest lag.
+        """
         started, self._device.draw_calls = time.perf_counter(), 0
         frame, preset = self._frame(camera, settings), settings.quality.preset
         targets = self._targets.get(size, preset, self.tiles.layers, settings.supersample > 1)
         shadows = self._shadows.get(preset)
-        shadows.update(frame, budgeted=live)
+        shadows.update(frame, shadow_maps)
         shadowed = time.perf_counter()
         light = {**self._lighting.uniforms(frame, time_s), **shadows.uniforms(frame.eye_m)}
         light |= self.relief(settings).uniforms

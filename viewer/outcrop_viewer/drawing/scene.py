@@ -8,11 +8,12 @@ import time
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 from outcrop import World, limits
 from outcrop.camera import Camera
 from outcrop.errors import OutcropError
+from outcrop.fades import FADE_S, Fades, without_fades
 from outcrop.field.graph import Field, as_field
 from outcrop.limits import Vector
 from outcrop.materials import under_water
@@ -20,8 +21,6 @@ from outcrop.meshing.tile import CELLS
 from outcrop.streaming.settings import StreamSettings
 from outcrop.streaming.streamer import Streamer
 from outcrop.streaming.view import NO_TILES, Milestone, View
-from outcrop_viewer.drawing.fades import FADE_S, Fades, without_fades
-from outcrop_viewer.drawing.manners import Manners
 from outcrop_viewer.drawing.paint import ColourMap, Painter
 from outcrop_viewer.drawing.props import Props
 from outcrop_viewer.drawing.relief import Relief
@@ -29,12 +28,20 @@ from outcrop_viewer.drawing.renderer import Renderer
 from outcrop_viewer.drawing.settings import RenderSettings, Size
 from outcrop_viewer.drawing.stage import Stage
 from outcrop_viewer.drawing.stats import FrameStats
+from outcrop_viewer.drawing.turns import Turns
 
 # Look-only work in a live frame grows with the frame's time, so a slow one does not starve it.
-_PAINT_SHARE, _RELIEF_PAGES_PER_S, _SLOWEST_FRAME_S = 0.06, 400, 0.5
-_RELIEF_PATIENCE_S = 0.02
+_SPARE_SHARE, _SLOWEST_FRAME_S = 0.07, 0.5
+_PAINTED_TILES_PER_S, _RELIEF_PAGES_PER_S, _SHADOW_MAPS = 4000, 400, 3
+_BEHIND_S = 0.1  # The workers are, once the view has not been whole for so long.
 _USUAL_LEVEL = StreamSettings().max_clip_level
 _REACH_ALTITUDES = 4  # The view reaches this many times as far as the eye is high.
+
+
+class _Shot(NamedTuple):
+    camera: Camera
+    size: Size
+    settings: RenderSettings
 
 
 class Scene:
@@ -61,9 +68,9 @@ class Scene:
         self._fades = Fades()
         self._map: ColourMap | None = None
         self._painter = Painter(renderer.tiles, world, None)
-        self.manners = Manners()  # Whoever draws more of a frame may hold jobs back for that too.
-        self.props = Props(renderer.tiles, renderer.props, self.manners)
-        self._was_whole, self._framed_s = False, time.perf_counter()
+        self.props = Props(renderer.tiles, renderer.props, self.streamer.chores)
+        self.turns = Turns()  # Whoever draws more of a frame may take turns too.
+        self._framed_s, self._whole_s = time.perf_counter(), 0.0
 
     def frame(
         self,
@@ -77,20 +84,18 @@ class Scene:
         upto: Milestone = Milestone.FULL,
     ) -> FrameStats:
         """Stream without waiting, unless `frozen`, and draw. Changes fade in, and shadows lag."""
-        started = time.perf_counter()
-        with self.manners.giving_way():
+        started_s = time.perf_counter()
+        with self.streamer.chores.holding():
             self.advance(camera, frozen, feet=feet, upto=upto)
-            now = time.perf_counter()
-            frame_s = min(now - self._framed_s, _SLOWEST_FRAME_S)
-            self._paint_some(frame_s)
-            self._framed_s = now
-            self._fetch_relief(camera, size, settings, 0).collect(wait=False)
-            stats = self.renderer.draw(camera, size, settings, time_s, live=True)
-            # Jobs start last, so that they run between frames.
-            most = math.ceil(frame_s * _RELIEF_PAGES_PER_S) * (self.reached is Milestone.FULL)
-            self._fetch_relief(camera, size, settings, most)
-            self.props.follow(self.world, self.view, settings, self._streaming, frame_s)
-        return stats._replace(stream_ms=(now - started) * 1e3)
+            now_s = time.perf_counter()
+            frame_s, self._framed_s = min(now_s - self._framed_s, _SLOWEST_FRAME_S), now_s
+            self.turns.plan(frame_s, frame_s * _SPARE_SHARE - (now_s - started_s))
+            self._tend(_Shot(camera, size, settings), frame_s)
+            maps = _SHADOW_MAPS if self.turns.is_due("shadows") else 0
+            stats = self.renderer.draw(camera, size, settings, time_s, shadow_maps=maps)
+        if maps:
+            self.turns.took("shadows", stats.shadows_ms / 1e3)
+        return stats._replace(stream_ms=(now_s - started_s) * 1e3)
 
     def advance(
         self,
@@ -119,7 +124,10 @@ class Scene:
         self.renderer.show(without_fades(self.view.tiles), self.stage(camera))
         with self.props.settling(self.world, self.view, settings, self._streaming):
             self._painter.paint(self.view.tiles.handles, self.view.voxel_size, math.inf)
-            self._fetch_relief(camera, size, settings, math.inf).collect(wait=True)
+            relief = self._relief(settings)
+            self._ask_for_relief(relief, _Shot(camera, size, settings), math.inf)
+            self.streamer.chores.lend_a_hand()
+            relief.collect(wait=True)
         return self.renderer.draw(camera, size, settings, time_s)
 
     @property
@@ -173,36 +181,62 @@ class Scene:
     def _repaint(self) -> None:
         self._painter, self.paint_error = Painter(self.renderer.tiles, self.world, self._map), None
 
-    def _paint_some(self, frame_s: float) -> None:
-        """Paint waits only for the first whole view, so later tiles arrive in their colours."""
-        self._was_whole |= self.reached is Milestone.FULL
-        if self._was_whole and not self.paint_error:
-            try:
-                slots, budget_s = self.view.tiles.handles, frame_s * _PAINT_SHARE
-                self._painter.paint(slots, self.view.voxel_size, budget_s)
-            except OutcropError as error:
-                self.paint_error = error
+    def _tend(self, shot: _Shot, frame_s: float) -> None:
+        """Keep the look up with the tiles, from the first whole view on."""
+        self._relief(shot.settings)
+        if self.reached is Milestone.FULL:
+            self._whole_s = self._framed_s
+        for work in (self._paint_some, self._relieve_some, self._place_some):
+            if self._whole_s and self.turns.is_due(work.__name__):
+                began_s = time.perf_counter()
+                work(shot, frame_s)
+                self.turns.took(work.__name__, time.perf_counter() - began_s)
 
-    def _fetch_relief(
-        self, camera: Camera, size: Size, settings: RenderSettings, most: float
-    ) -> Relief:
-        relief, world = self.renderer.relief(settings), self.world
-        relief.belong_to(world.identity)
-        if most:
-            relief.request(
-                lambda points, cell_m: world.density(points, cell_size=cell_m),
-                self.renderer.batch(settings),
-                lambda: self.renderer.in_view(camera, size, settings),
-                self.view.voxel_size,
-                most,
-                self.manners.pauses(_RELIEF_PATIENCE_S),
-            )
+    def _paint_some(self, shot: _Shot, frame_s: float) -> None:
+        """While the workers are behind, this thread paints, so that new tiles have colours."""
+        if self.paint_error:
+            return
+        slots, voxel_size, now_s = self.view.tiles.handles, self.view.voxel_size, self._framed_s
+        try:
+            if now_s - self._whole_s > _BEHIND_S:
+                self._painter.paint(slots, voxel_size, now_s + frame_s * _SPARE_SHARE)
+            else:
+                most = math.ceil(frame_s * _PAINTED_TILES_PER_S)
+                self._painter.delegate(slots, voxel_size, self.streamer.chores, most)
+        except OutcropError as error:
+            self.paint_error = error
+
+    def _relieve_some(self, shot: _Shot, frame_s: float) -> None:
+        relief = self._relief(shot.settings)
+        relief.collect(wait=False)
+        if self.reached is Milestone.FULL:
+            self._ask_for_relief(relief, shot, math.ceil(frame_s * _RELIEF_PAGES_PER_S))
+
+    def _place_some(self, shot: _Shot, frame_s: float) -> None:
+        self.props.follow(self.world, self.view, shot.settings, self._streaming, frame_s)
+
+    def _relief(self, settings: RenderSettings) -> Relief:
+        """With no page of another world, and none on its way from another scene's workers."""
+        relief = self.renderer.relief(settings)
+        relief.belong_to((self.world.identity, self.streamer.chores))
         return relief
+
+    def _ask_for_relief(self, relief: Relief, shot: _Shot, most: float) -> None:
+        world = self.world
+        relief.request(
+            lambda points, cell_m: world.density(points, cell_size=cell_m),
+            self.renderer.batch(shot.settings),
+            lambda: self.renderer.in_view(*shot),
+            self.view.voxel_size,
+            most,
+            self.streamer.chores,
+        )
 
     def stage(self, camera: Camera) -> Stage:
         world, voxel_size = self.world, self.view.voxel_size
         reach_m = self._reach_m(self.streamer.settings)
         # Until the first tile shows, the kernels that evaluate a mask may still be compiling.
-        submerged = bool(len(self.view.tiles.keys) and under_water(world, [camera.eye])[0])
+        is_low = world.water is not None and camera.z < world.water and len(self.view.tiles.keys)
+        submerged = bool(is_low and under_water(world, [camera.eye])[0])
         capped, paint = world.cap is not None, self._painter.channels.uniforms
         return Stage(world.look, voxel_size, world.water, capped, reach_m, submerged, paint)

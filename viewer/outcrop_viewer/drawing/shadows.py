@@ -25,7 +25,6 @@ _LOWEST_SKY = 12.0  # Degrees. Low light is what reaches under arches and island
 _GOLDEN_ANGLE = 137.5
 _STEPS = 8  # A map moves by its radius over this.
 _SMALLEST_CASTER = 1 / 128  # Of a map's radius. Smaller tiles lie well within the next finer map.
-_MAPS_PER_FRAME = 3
 
 
 @dataclass
@@ -51,17 +50,16 @@ class Shadows(Owner):
         self._aimed: object = None
         self._credit = 0
 
-    def update(self, frame: Frame, *, budgeted: bool) -> None:
-        """Bring every map up to date, or only as many as a live frame can afford."""
+    def update(self, frame: Frame, most: int | None) -> None:
+        """Bring every map up to date, or as many of the next `most` as a live frame can afford."""
         overdue = self._aim(frame)
-        for shadow_map in overdue if budgeted else self._queue:
+        for shadow_map in self._queue if most is None else overdue:
             self._refresh(shadow_map, frame)
-        if budgeted:
-            self._credit = min(self._credit, 0) + self._preset.shadow_triangles
-            for _ in range(_MAPS_PER_FRAME):
-                if self._credit > 0:
-                    self._queue.append(self._queue.pop(0))
-                    self._credit -= self._refresh(self._queue[-1], frame)
+        self._credit = min(self._credit, 0) + self._preset.shadow_triangles
+        for _ in range(most or 0):
+            if self._credit > 0:
+                self._queue.append(self._queue.pop(0))
+                self._credit -= self._refresh(self._queue[-1], frame)
 
     def uniforms(self, eye_m: Array) -> Uniforms:
         """For shadows.glsl."""
@@ -147,8 +145,8 @@ class Shadows(Owner):
         context.enable_direct(DEPTH_CLAMP)
         context.front_face = "cw"  # The axes face the light, so its view is a mirror image.
         set_uniforms(self._program, {**frame.tile_uniforms, "to_clip": to_clip.T})
-        for part in (Part.GROUND, Part.SKIRT) if closed else (Part.GROUND,):
-            self._tiles.draw(self._program, frame.batch.ranges(part, casters))
+        sections = Part.GROUND.sections | (Part.SKIRT.sections if closed else 0)
+        self._tiles.draw(self._program, frame.batch, casters, sections)
         context.front_face = "ccw"
         context.disable_direct(DEPTH_CLAMP)
 

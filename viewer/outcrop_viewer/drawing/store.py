@@ -4,6 +4,7 @@ Render thread only. A handle is a slot: a row of `records` here, and a texel of 
 GPU, which each vertex names. Which tiles to upload, and when, is the streamer's business.
 """
 
+import struct
 from collections.abc import Callable
 from typing import Any
 
@@ -11,12 +12,12 @@ import moderngl
 import numpy as np
 from numpy.typing import NDArray
 
-from outcrop.draw_lists import Ranges
+from outcrop.draw_lists import RECORD, fill_table, room_for_ranges
+from outcrop.fades import Cast
 from outcrop.meshing.tile import SECTIONS, VERTEX, TileKey, TileMesh
 from outcrop.streaming.view import Receipt
-from outcrop_viewer.drawing.batch import rank
+from outcrop_viewer.drawing.batch import Batch, Selection, rank
 from outcrop_viewer.drawing.context import GLError
-from outcrop_viewer.drawing.fades import Cast
 from outcrop_viewer.drawing.gl import Device
 from outcrop_viewer.drawing.pool import Pool
 
@@ -25,17 +26,8 @@ TABLE_WIDTH = 1024
 FIRST_VERTICES, FIRST_INDICES = 1 << 20, 6 << 20
 _PAINT, _LAYER_BYTES = 2, 8
 
-RECORD = np.dtype(
-    [
-        ("serial", np.int64),  # Counts uploads from 1; 0 marks a free slot.
-        ("key", np.int64, 4),
-        ("first_vertex", np.int64),
-        ("vertices", np.int64),
-        ("sections", np.int64, SECTIONS + 1),  # As places in the index pool.
-        ("coat", np.int64),  # Of paint: the latest that it was given, or 0.
-        ("rank", np.int64),  # Its place in the order of drawing.
-    ]
-)
+# For one record, this is many times quicker than numpy.
+_write_record: Callable[..., None] = struct.Struct(f"2q{SECTIONS + 8}i").pack_into
 
 
 class GpuTiles:
@@ -54,26 +46,30 @@ class GpuTiles:
         self._table: moderngl.Texture | None = None
         self._layout: moderngl.VertexArray | None = None
         self._laid_out: list[moderngl.Buffer] = []
+        self._make_room_for_ranges()
 
     def upload(self, key: TileKey, mesh: TileMesh) -> int:
         if not self._free_slots:
             self._add_slots()
-        count, slot = len(mesh.vertices), self._free_slots[-1]
-        vertex_words = mesh.words[mesh.sections[SECTIONS] :]
-        first_vertex = self._vertices.add(vertex_words.data, np.full(count, slot, np.int32).data)
+        words, indices, slot = mesh.words.data, mesh.sections[SECTIONS], self._free_slots[-1]
+        count = words[indices:].nbytes // VERTEX.itemsize
+        first_vertex = self._vertices.add(
+            words[indices:], memoryview(struct.pack("i", slot) * count)
+        )
         try:
-            first_index = self._indices.add(mesh.indices.data)
+            first_index = self._indices.add(words[:indices])
         except GLError:
             self._vertices.ranges.give_back(first_vertex, count)
             raise
         self._uploads += 1
         sections = [first_index + section for section in mesh.sections]
-        self.records[slot] = (self._uploads, key, first_vertex, count, sections, 0, rank(key))
+        record = self._uploads, rank(key), *key, first_vertex, count, *sections, 0
+        _write_record(self.records, slot * RECORD.itemsize, *record)
         self.meshes[slot] = mesh
         return self._free_slots.pop()
 
     def free(self, receipt: Receipt) -> None:
-        serial, _, first_vertex, count, sections, *_ = self.records[receipt.handle].item()
+        serial, _, _, first_vertex, count, sections, _ = self.records[receipt.handle].item()
         if not serial:
             raise RuntimeError(f"{receipt.key} was freed twice")
         self._vertices.ranges.give_back(first_vertex, count)
@@ -119,20 +115,23 @@ class GpuTiles:
             if self._table:
                 self._table.release()
             self._table = self._device.context.texture(size, 4, dtype="i4")
-        texels = self.records["key"].astype(np.int32)
-        texels[:, 0][slots] |= lags[:, 0] << 8 | lags[:, 1] << 16
-        texels[:, 0] |= (self.records["coat"] > 0) << 24
+        texels = np.empty((len(self.records), 4), np.int32)  # The other slots are not drawn.
+        fill_table(self.records, slots, lags, texels)
         self._table.write(texels)
         return self._table
 
-    def draw(self, program: moderngl.Program, ranges: Ranges) -> None:
-        """Draw index ranges with any program that includes tile.glsl."""
+    def draw(
+        self, program: moderngl.Program, batch: Batch, selection: Selection, sections: int
+    ) -> None:
+        """Draw these sections (a bit each) with any program that includes tile.glsl."""
+        if not (count := batch.list_ranges(selection, sections, self._ranges)):
+            return
         buffers = [*self._vertices.buffers, *self._indices.buffers]
         if self._layout is None or buffers != self._laid_out:
             self._lay_out(*buffers)
             self._laid_out = buffers
         assert self._layout
-        self._device.draw_ranges(program, self._layout, ranges)
+        self._device.draw_ranges(program, self._layout, self._range_addresses, count)
 
     def release(self) -> None:
         for resource in (self._layout, self._table, self._vertices, self._indices):
@@ -143,6 +142,11 @@ class GpuTiles:
         count = len(self.records)
         self.records = np.concatenate([self.records, np.zeros(count, RECORD)])
         self._free_slots.extend(reversed(range(count, len(self.records))))
+        self._make_room_for_ranges()
+
+    def _make_room_for_ranges(self) -> None:
+        self._ranges = room_for_ranges(len(self.records))
+        self._range_addresses = [array.ctypes.data for array in self._ranges]
 
     def _lay_out(self, *buffers: moderngl.Buffer) -> None:
         vertices, slots, paint, indices = buffers

@@ -41,6 +41,8 @@ class Canvas:
         imgui.render()
 
     def paint(self) -> None:
+        """Draw the latest layout, as often as you like."""
+        self.use()
         imgui.backends.opengl3_render_draw_data(imgui.get_draw_data())
 
     def close(self) -> None:

@@ -45,7 +45,8 @@ class Hud:
         self._readings: Readings | None = None
         self._heights: dict[str, float] = {}  # A card's height is known after it has been drawn.
         self._cards: list[tuple[float, float, float]] = []  # Left, top and height.
-        self._cost_s = 0.0
+        self._cost_s = self._unspent_s = 0.0
+        self._resting: tuple[Size, float] | None = None  # Its size, if the layout may show again.
 
     def toggle(self, name: str) -> None:
         if name in self._open and self.visible:
@@ -65,8 +66,13 @@ class Hud:
         began = time.perf_counter()
         is_first = self._readings is None
         self._readings = self._read(stats, frame_s)
-        for _ in range(3 if is_first else 1):  # To measure the cards, then to place them.
-            self._lay_out(size, scale, frame_s)
+        self._unspent_s, turns = self._unspent_s + frame_s, self._state.scene.turns
+        if turns.is_due("HUD") or self._resting != (size, scale) or self._canvas.has_unread_input:
+            laying_s = time.perf_counter()
+            for _ in range(3 if is_first else 1):  # To measure the cards, then to place them.
+                self._lay_out(size, scale, self._unspent_s)
+            turns.took("HUD", time.perf_counter() - laying_s)
+            self._unspent_s = 0.0
         self._canvas.paint()
         self._cost_s = time.perf_counter() - began
 
@@ -99,6 +105,7 @@ class Hud:
             snapshot=snapshot,
             stats=stats,
             history=self._history,
+            timeline=streamer.timeline,
             lod_map=streamer.map,
         )
 
@@ -111,6 +118,10 @@ class Hud:
                 for overlay in self._overlays:
                     overlay(self._readings)
                 self._footer(self._readings)
+            # What is drawn on the terrain must keep up with the camera, and a panel with the hand.
+            is_live = len(imgui.get_background_draw_list().vtx_buffer) > 0
+            is_live |= self._canvas.io.want_capture_mouse or self._canvas.io.want_text_input
+            self._resting = (size, scale) if self._has_buttons and not is_live else None
 
     def _cards_in_columns(self, readings: Readings) -> None:
         """Each card goes in the first column with room: the left, the right, then those between."""
@@ -154,10 +165,14 @@ class Hud:
 
 
 def columns(screen_width: float) -> Sequence[float]:
-    """The left edge of each column of cards, in the order that they fill."""
+    """The left edge of each column of cards, in the order that they fill.
+
+    There are always two, so that in a narrow window a panel lies over only a part of the summary.
+    """
     step = CARD_WIDTH + MARGIN / 2
     spare = max(int((screen_width - 2 * MARGIN - CARD_WIDTH) // step), 1)
-    return [MARGIN, *(screen_width - MARGIN - CARD_WIDTH - i * step for i in range(spare))]
+    rightmost = max(screen_width - MARGIN - CARD_WIDTH, MARGIN)
+    return [MARGIN, *(rightmost - i * step for i in range(spare))]
 
 
 def _banner(words: str, is_error: bool, bottom: float) -> float:

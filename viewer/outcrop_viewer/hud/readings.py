@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from outcrop.camera import Camera
-from outcrop.streaming.status import LodMap, Snapshot
+from outcrop.streaming.status import JobSpan, LodMap, Snapshot
 from outcrop_viewer.drawing.stats import FrameStats
 
 FRAMES = 240
@@ -86,6 +86,7 @@ class Readings(NamedTuple):
     snapshot: Snapshot
     stats: FrameStats
     history: History
+    timeline: Callable[[], tuple[JobSpan, ...]]
     lod_map: Callable[[int], LodMap]
 
 

@@ -27,7 +27,7 @@ class Bar(NamedTuple):
 
 def draw(readings: Readings) -> None:
     snapshot = readings.snapshot
-    _timeline(snapshot.timeline, snapshot.settings.workers)
+    _timeline(readings.timeline(), snapshot.settings.workers)
     busy = f"{snapshot.busy_workers} now, {readings.history.busy_workers:.2f} over 1 s"
     ui.row("Busy workers", busy)
     ui.row("Work done", ui.duration(snapshot.worker_s))

@@ -7,6 +7,7 @@ from contextlib import ExitStack, closing
 
 import moderngl
 
+from outcrop import warmup
 from outcrop.camera import Camera
 from outcrop_viewer import loading
 from outcrop_viewer.authoring.reloading import Reloader
@@ -68,6 +69,7 @@ def run(
             hud.toggle("World")
         hud.visible = request.hud is not False
         desktop.window.set_caption(f"{request.world.name} - Outcrop")
+        stack.enter_context(warmup.short_collections())
         _Frames(desktop, context, state, controls, hud, parts).run(frame_limit or _FASTEST_FPS)
         return state.camera
 
@@ -110,7 +112,7 @@ class _Frames:
         first_s = last_s = time.perf_counter()
         while not (self._state.closing or self._desktop.is_closed):
             now_s = time.perf_counter()
-            with self._state.scene.manners.giving_way():
+            with self._state.scene.streamer.chores.holding():
                 self._update(now_s - last_s)
                 self._draw(now_s - first_s, now_s - last_s)
             self._desktop.window.flip()

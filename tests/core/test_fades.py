@@ -1,7 +1,7 @@
 import numpy as np
 
+from outcrop.fades import FADE_S, LAGS, Fades
 from outcrop.streaming.view import Tiles
-from outcrop_viewer.drawing.fades import FADE_S, LAGS, Fades
 
 SERIALS = np.arange(1, 201)
 

@@ -1,0 +1,73 @@
+import itertools
+import threading
+from concurrent.futures import CancelledError
+
+import pytest
+
+from outcrop.streaming.settings import StreamSettings
+from outcrop.streaming.streamer import Streamer
+from outcrop.streaming.view import Milestone
+from support.fake_streaming import EYE, SMALL, FakeSource
+
+FAR = 900.0, 1.0, 4.6
+
+
+@pytest.fixture
+def streamer():
+    with Streamer(FakeSource(), None, StreamSettings(workers=1, **SMALL)) as streamer:
+        streamer.settle(EYE)
+        yield streamer
+
+
+def begin_endless(streamer):
+    """Occupy the only worker. Returns the future, and a count of the chore's steps."""
+    begun, steps = threading.Event(), itertools.count()
+
+    def task(pause):
+        for _ in steps:
+            begun.set()
+            pause()
+
+    future = streamer.chores.submit(task, 60)
+    assert begun.wait(10)
+    return future, steps
+
+
+def test_a_chore_runs_on_a_worker_and_hands_back_its_result_or_error(streamer):
+    name = streamer.chores.submit(lambda _: threading.current_thread().name, 0)
+    assert name.result(10) == "outcrop-worker-0"
+    assert isinstance(streamer.chores.submit(lambda _: 1 / 0, 0).exception(10), ZeroDivisionError)
+
+
+def test_an_endless_chore_holds_up_no_tile_no_pressing_chore_and_not_the_exit(streamer):
+    endless, _ = begin_endless(streamer)
+    waiting = streamer.chores.submit(lambda _: "late", 0)
+    assert streamer.chores.submit(lambda _: "now", 0, pressing=True).result(10) == "now"
+    with streamer.chores.holding():
+        assert streamer.settle(FAR).reached is Milestone.FULL
+    streamer.close()
+    assert waiting.cancelled() and isinstance(endless.exception(10), CancelledError)
+
+
+def test_a_chore_stands_still_while_it_is_held(streamer):
+    _, steps = begin_endless(streamer)
+    with streamer.chores.holding():
+        before = next(steps)
+        threading.Event().wait(0.05)
+        assert next(steps) - before <= 2
+
+
+def test_a_chore_that_has_lost_patience_runs_though_held(streamer):
+    begun, held = threading.Event(), threading.Event()
+    future = streamer.chores.submit(lambda pause: (begun.set(), held.wait(10), pause()), 0.01)
+    assert begun.wait(10)
+    with streamer.chores.holding():
+        held.set()
+        assert future.result(10) == (None, True, None)
+
+
+def test_a_waiting_thread_can_do_chores_itself(streamer):
+    begin_endless(streamer)
+    future = streamer.chores.submit(lambda _: threading.current_thread(), 0)
+    streamer.chores.lend_a_hand()
+    assert future.result(0) is threading.current_thread()

@@ -1,0 +1,97 @@
+"""Live frames put off work that a still does at once. They must catch up, and never compile."""
+
+import subprocess
+import sys
+import time
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import outcrop as oc
+from outcrop.streaming.settings import StreamSettings
+from outcrop_viewer.drawing.context import offscreen_context
+from outcrop_viewer.drawing.renderer import Renderer
+from outcrop_viewer.drawing.scene import Scene
+from outcrop_viewer.drawing.settings import RenderSettings
+
+pytestmark = pytest.mark.gl
+
+SIZE, LOW = (96, 64), RenderSettings(quality="low")
+CAMERA = oc.Camera(0, 0, 14, 0, -20)
+STREAMING = StreamSettings(workers=1, clip_radius=2, max_clip_level=3)
+STRIPES = oc.Look(materials=[oc.Material("red", "#ff0000", oc.sin(oc.x / 3) + 0.5)])
+WORLD = oc.World(oc.z - oc.noise2(30, octaves=5) * 9, look=STRIPES)
+
+FLIGHT = """
+import gc, outcrop as oc
+from outcrop import warmup
+from outcrop.streaming.settings import StreamSettings
+from outcrop_viewer.drawing import context, renderer, scene, settings
+
+def loaded():
+    kernels = [each for each in gc.get_objects() if type(each).__name__ == "CPUDispatcher"]
+    return {(kernel.__name__, str(kinds)) for kernel in kernels for kinds in kernel.signatures}
+
+for _, step in warmup.steps():
+    step()
+before, low = loaded(), settings.RenderSettings(quality="low")
+streaming = StreamSettings(clip_radius=2, max_clip_level=4)
+world = oc.World(oc.z - oc.noise2(50) * 9, water=0, props=[oc.scatter(oc.boulder())])
+with context.offscreen_context() as gl:
+    live = scene.Scene(renderer.Renderer(gl), world, streaming)
+    for step in range(8):
+        camera = oc.Camera(0, 5 * step, 12)
+        live.frame(camera, (32, 32), low, 0)
+        live.settle(camera)
+    live.edit(world.carve(oc.sphere((0, 35, 0), 3)))
+    live.settle(camera)
+    live.still(camera, (32, 32), low)
+    live.streamer.inspect(camera.eye)
+print(len(before) > 10, loaded() - before)
+"""
+
+
+@pytest.fixture
+def scene():
+    with offscreen_context() as context:
+        renderer = Renderer(context)
+        with Scene(renderer, WORLD, STREAMING) as scene:
+            yield scene
+        renderer.release()
+
+
+def draw_until(scene, camera, done):
+    deadline_s = time.monotonic() + 60
+    while True:
+        scene.frame(camera, SIZE, LOW, 0)
+        if done(scene.renderer.read_colour().astype(int)):
+            return
+        assert time.monotonic() < deadline_s
+
+
+def test_live_frames_come_to_the_pixels_of_a_still(scene):
+    with Scene(Renderer(scene.renderer.context), WORLD, STREAMING) as other:
+        other.settle(CAMERA)
+        other.still(CAMERA, SIZE, LOW)
+        still = other.renderer.read_colour()
+    other.renderer.release()
+    assert 0.2 < (still[..., 0] > still[..., 1] + 25.0).mean() < 0.8
+    draw_until(scene, CAMERA, lambda pixels: (abs(pixels - still) > 2).mean() < 0.002)
+
+
+def test_new_tiles_are_painted_while_the_workers_never_rest(scene):
+    def is_striped(pixels):
+        return np.mean(pixels[..., 0] > pixels[..., 1] + 25) > 0.05
+
+    draw_until(scene, CAMERA, is_striped)
+    scene.configure(replace(STREAMING, job_delay_ms=30))
+    far = oc.Camera(5000, 0, 6, 0, -60)
+    scene.frame(far, SIZE, LOW, 0)
+    draw_until(scene, far, lambda pixels: not is_striped(pixels))
+    draw_until(scene, far, is_striped)
+    assert any(lod.queued for lod in scene.streamer.snapshot().lods)
+
+
+def test_after_the_warm_up_no_frame_waits_for_the_compiler():
+    assert subprocess.check_output([sys.executable, "-c", FLIGHT], text=True) == "True set()\n"
