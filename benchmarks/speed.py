@@ -8,6 +8,7 @@ import argparse
 import functools
 import tracemalloc
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -176,12 +177,29 @@ def skirts(rounds: int) -> Iterator[Row]:
 
 
 def workers(rounds: int) -> Iterator[Row]:
+    """With a control, since a shared machine does not always give two whole cores."""
+    points = np.random.default_rng(0).uniform(-1000, 1000, (1 << 16, 3))
+    busy = oc.World(sum(oc.noise3(8, octaves=16, seed=seed) for seed in range(3)))
+
+    def control(threads: int) -> Trial:
+        def work() -> None:
+            with ThreadPoolExecutor(threads) as pool:
+                list(pool.map(busy.density, [points] * 16))
+
+        return timed(work)
+
+    trials = {f"control {n}": control(n) for n in (1, 2)}
     for name in ("reference", "reference_islands"):
         world = reference(name)
-        one, two = medians({str(n): cold_view(world, workers=n) for n in (1, 2)}, rounds).values()
-        yield Row(
-            f"One worker ÷ two: `{name}.py`", f"{_ms(one)} ÷ {_ms(two)}", one / two, None, 1.75
-        )
+        trials |= {f"{name} {n}": cold_view(world, workers=n) for n in (1, 2)}
+    seconds = medians(trials, 3 * rounds)
+    for name, work, target in (
+        ("reference", "One worker ÷ two: `reference.py`", 1.75),
+        ("reference_islands", "The same for `reference_islands.py`", 1.75),
+        ("control", "The same for bare noise kernels, which share nothing", None),
+    ):
+        one, two = seconds[f"{name} 1"], seconds[f"{name} 2"]
+        yield Row(work, f"{_ms(one)} ÷ {_ms(two)}", one / two, None, target)
 
 
 def built_in(rounds: int) -> Iterator[Row]:

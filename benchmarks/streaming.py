@@ -38,7 +38,7 @@ def speeds(seconds: float) -> str:
 
 def costly(seconds: float) -> str:
     slow = {"workers": 10, "job_delay_ms": 66}
-    ways = ("fly", 40), ("fall", 50)
+    ways = ("fly", 40), ("fly", 60), ("fall", 50)
     rows = [flight(seconds, *way, **slow, lookahead=on) for way in ways for on in (True, False)]
     return table(HEADING, rows)
 

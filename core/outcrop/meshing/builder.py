@@ -8,7 +8,7 @@ import itertools
 import threading
 import time
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -120,7 +120,7 @@ class TileBuilder:
             (r[:3], new) for r, new, old in zip(requests, pages, cached, strict=True) if old is None
         ]
         twice = sum([self._columns.put(*item) for item in fresh])
-        meshes = _meshes(work.reports[: len(izs)].tolist(), words)
+        meshes = iter(_meshes(work.reports[: len(izs)], words))
         stacks = [
             Stack(list(itertools.islice(meshes, len(request.izs))), sampled)
             for request, sampled in zip(requests, orders[:, -1].tolist(), strict=True)
@@ -202,13 +202,14 @@ def _orders(
     return np.array(rows, np.int64)
 
 
-def _meshes(reports: list[list[int]], words: list[kernels.Words]) -> Iterator[TileMesh | None]:
-    surfaces = iter(words)
-    for report in reports:
-        if report[0] == kernels.HAS_SURFACE:
-            yield TileMesh(next(surfaces), tuple(report[2:]), report[1])
-        else:
-            yield _WITHOUT_SURFACE[report[0]]
+def _meshes(reports: NDArray[np.int64], words: list[kernels.Words]) -> list[TileMesh | None]:
+    outcomes = reports[:, 0].tolist()
+    meshes = list(map(_WITHOUT_SURFACE.get, outcomes))
+    places = [at for at, outcome in enumerate(outcomes) if outcome == kernels.HAS_SURFACE]
+    for at, own in zip(places, words, strict=True):
+        _, solid_faces, *sections = reports[at].tolist()
+        meshes[at] = TileMesh(own, tuple(sections), solid_faces)
+    return meshes
 
 
 @kernel

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 CELLS = 32
 
-MAX_STACK, MAX_REQUESTS = 32, 12  # Tiles in a request, and requests in a call.
+MAX_STACK, MAX_REQUESTS = 32, 32  # Tiles in a request, and requests in a call.
 
 # Names the geometry. Any change to the bytes of a mesh needs a new number.
 RECIPE = 1

@@ -11,6 +11,7 @@ it that is touched.
 """
 
 import enum
+import mmap
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -161,8 +162,10 @@ class Workspace:
     """One record that starts on a cache line, and views of what Python uses most."""
 
     def __init__(self) -> None:
-        memory = np.zeros(WORKSPACE.itemsize + 64, np.uint8)
-        start = -memory.ctypes.data % 64
-        self.record: Any = memory[start : start + WORKSPACE.itemsize].view(WORKSPACE)[0]
-        self.address = memory.ctypes.data + start
+        # Straight from the system, so that the pages which no tile reaches cost nothing.
+        records = np.frombuffer(
+            mmap.mmap(-1, WORKSPACE.itemsize, access=mmap.ACCESS_COPY), WORKSPACE
+        )
+        self.record: Any = records[0]
+        self.address = records.ctypes.data
         self.izs, self.reports, self.tally = (self.record[n] for n in ("izs", "reports", "tally"))

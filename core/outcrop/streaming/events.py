@@ -99,6 +99,8 @@ def _make_children(tree: Tree, n: int) -> None:
     else:
         node.child = tree.sizes[USED]
         tree.sizes[USED] += 8
+        for fresh in range(node.child, node.child + 8):
+            tree.nodes[fresh] = tree.nodes[len(tree.nodes) - 1]
     for octant in range(8):
         child = tree.nodes[node.child + octant]
         child.ix = 2 * node.ix + (octant & 1)

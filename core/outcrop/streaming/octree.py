@@ -70,7 +70,7 @@ RETIRE = -1  # In place of a mask in the log.
 
 
 class Tree(NamedTuple):
-    nodes: NDArray[Any]
+    nodes: NDArray[Any]  # Beyond those in use they hold anything, but the last is blank.
     queue: NDArray[np.int64]
     marked: NDArray[np.int64]  # A second list of nodes, for a pass to collect into.
     log: NDArray[np.int64]  # Rows of node, slot and mask: what the residents must do.
@@ -102,19 +102,21 @@ class Tree(NamedTuple):
     def with_room(self, more: int) -> Self:
         """This tree, or a larger one, in which `more` nodes can be made."""
         used, spares, _, logged = self.sizes.tolist()
-        if used - 8 * spares + more <= len(self.nodes):
+        if used - 8 * spares + more < len(self.nodes):
             return self
         size = 2 * used + 3 * more
+        nodes = _grown(self.nodes, used, size + 1)
+        nodes[-1] = np.zeros((), NODE)
         return self._replace(
-            nodes=_grown(self.nodes, used, size),
-            queue=np.zeros(size + 4 * LODS, np.int64),  # Its tail serves as a stack.
-            marked=np.zeros(size, np.int64),
+            nodes=nodes,
+            queue=np.empty(size + 4 * LODS, np.int64),  # Its tail serves as a stack.
+            marked=np.empty(size, np.int64),
             log=_grown(self.log, logged, 3 * size),  # Each node can retire two meshes and draw one.
         )
 
 
 def _grown(array: NDArray[Any], used: int, size: int) -> NDArray[Any]:
-    grown = np.zeros((size, *array.shape[1:]), array.dtype)  # Pages cost nothing until touched.
+    grown = np.empty((size, *array.shape[1:]), array.dtype)  # Pages cost nothing until touched.
     grown[:used] = array[:used]
     return grown
 

@@ -18,7 +18,8 @@ from outcrop.streaming.view import Milestone
 
 MAX_BACKLOG = 256  # Meshes that await upload. Air and rock do not count.
 
-_JOB_S = 0.004  # Jobs are cut to about this long, so that urgent work soon finds a worker.
+# Jobs are cut to about this long, so that urgent work soon finds a worker. At rest, little is.
+_JOB_S, _RESTING_JOB_S = 0.004, 0.01
 _LANES = {
     Order.NEAR_FIRST: (Lane.URGENT, Lane.NEAR, Lane.FAR),
     Order.COARSE_FIRST: (Lane.URGENT, Lane.FAR, Lane.NEAR),
@@ -177,11 +178,12 @@ class Scheduler:
         tile_s = max(self._tile_s, self.settings.job_delay_ms / 1000)
         if tile_s <= _JOB_S:
             # Each call costs some Python, and a turn at the GIL. But every worker gets its share.
-            stacks = min(int(_JOB_S / self._stack_s), len(queue) // workers, MAX_REQUESTS)
+            job_s = _JOB_S if self._keep_reserve else _RESTING_JOB_S
+            stacks = min(int(job_s / self._stack_s), len(queue) // workers, MAX_REQUESTS)
             requests = queue.pop_run(stacks)
             tiles = sum(len(request.izs) for request in requests)
             return requests, min(
-                int(2 * _JOB_S / tile_s), tiles, max(MAX_BACKLOG // 2 // workers, 1)
+                int(2 * job_s / tile_s), tiles, max(MAX_BACKLOG // 2 // workers, 1)
             )
         request = queue.pop()
         if lane is Lane.URGENT and len(request.izs) > 1:

@@ -215,7 +215,8 @@ class Streamer:
     def _schedule(self, focus: Focus, applied: list[Result]) -> None:
         scheduler, wants = self._scheduler, None
         if focus != self._focus or scheduler.needs_plan:
-            urgent = self.shown.urgent([focus.support, *focus.lookahead], self._pool.now())
+            scouts = self._motion.scouts(self._voxel_size) if focus.lookahead else ()
+            urgent = self.shown.urgent([focus.support, *focus.lookahead, *scouts], self._pool.now())
             wants = Wants(urgent, self.shown.unbuilt, self.shown.clipmap, focus.centre, focus.upto)
         self._focus = focus
         self._cache.limit_bytes = SPARE_BYTES + self._residents.nbytes

@@ -16,6 +16,11 @@ from outcrop.streaming.clipmap import WINDOW, tile_at
 
 LOOKAHEAD_S = 0.35
 
+# After the path come these places: how many lookaheads away, and how many tiles above the course.
+# The slope may change. And a border between coarse tiles takes a split at every level, which is too
+# much for one lookahead, so those splits begin early.
+_SCOUTS = (1, 1), (1, -1), (2, 0), (4, 0)
+
 _SOLE_M = 0.01  # Feet that stand on a tile's top face are supported by that tile.
 _VELOCITY_WINDOW_S = 0.04
 _STILL_M_PER_S = 0.1
@@ -65,9 +70,16 @@ class Motion:
         """The support tiles that the feet will reach within `LOOKAHEAD_S`, soonest first."""
         if not self.moving:
             return ()
-        (x, y, z), (vx, vy, vz) = self._track[-1][1], self._velocity
-        tile_s = CELLS * voxel_size / max(abs(vx), abs(vy), abs(vz))
+        tile_s = CELLS * voxel_size / max(map(abs, self._velocity))
         steps = min(math.ceil(LOOKAHEAD_S / tile_s), WINDOW // 2)
         times = [min(step * tile_s, LOOKAHEAD_S) for step in range(steps + 1)]
-        path = (support_tile((x + vx * t, y + vy * t, z + vz * t), voxel_size) for t in times)
-        return tuple(dict.fromkeys(path))[1:]
+        return tuple(dict.fromkeys(self._support_in(time_s, voxel_size) for time_s in times))[1:]
+
+    def scouts(self, voxel_size: float) -> list[TileKey]:
+        """Support tiles that the feet may reach: off their course, or farther along it."""
+        ahead = [(self._support_in(times * LOOKAHEAD_S, voxel_size), up) for times, up in _SCOUTS]
+        return [TileKey(0, ix, iy, iz + up) for (_, ix, iy, iz), up in ahead]
+
+    def _support_in(self, time_s: float, voxel_size: float) -> TileKey:
+        (x, y, z), (vx, vy, vz) = self._track[-1][1], self._velocity
+        return support_tile((x + vx * time_s, y + vy * time_s, z + vz * time_s), voxel_size)

@@ -1,6 +1,11 @@
+from pathlib import Path
+
 import pytest
 
+import outcrop as oc
+from outcrop.bench import flight, routes
 from outcrop.meshing.tile import TileKey
+from outcrop.streaming.streamer import FRAME_S
 from outcrop.streaming.support import Motion, support_tile
 from outcrop.streaming.view import Milestone
 from support import streaming_twins as twins
@@ -48,13 +53,17 @@ def test_ring_is_shown_at_every_arrival(source, velocity, settings):
     assert flight["uncovered_frames"] == flight["unresolved"] == flight["worst_lag_ms"] == 0
 
 
-def test_lookahead_holds_where_its_absence_fails():
-    settings = COSTLY | {"job_delay_ms": 100}
-    ahead, blind = (
-        Rig(lookahead=lookahead, **settings).fly(EYE, (0, 50, 0), 5) for lookahead in (True, False)
-    )
-    assert ahead["arrivals_ready"] == ahead["arrivals"]
-    assert blind["arrivals_ready"] < blind["arrivals"] and blind["worst_lag_ms"] > 0
+def test_lookahead_holds_over_real_hills_where_its_absence_fails_at_most_arrivals():
+    world = oc.load(Path(__file__).parents[3] / "benchmarks" / "worlds" / "reference.py")
+    route = routes.northward(world.density, world.spawn_camera().eye, 60 * FRAME_S, 480)
+
+    def fly(lookahead):
+        rig = Rig(world.builder(), lookahead=lookahead, workers=10, job_delay_ms=66)
+        return flight.fly(rig.streamer, route, rig.source, rig.pool.now, rig.pool.sleep)
+
+    ahead, blind = fly(True), fly(False)
+    assert ahead["arrivals_ready"] == ahead["arrivals"] > 70
+    assert blind["arrivals_ready"] < blind["arrivals"] / 2 and blind["worst_lag_ms"] > 0
 
 
 def test_a_ring_that_comes_late_does_not_count_as_ready():
