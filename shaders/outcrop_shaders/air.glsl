@@ -50,7 +50,8 @@ vec3 through_air(vec3 colour, vec3 from, vec3 ray, float distance_m, float open)
     float end = max(above_m + ray.z * distance_m, 0.0) / HAZE_HEIGHT_M;
     float density = abs(end - start) < 0.01 ? exp(-start) : (exp(-start) - exp(-end)) / (end - start);
     // Blue is scattered first, so near ridges turn blue before far ones turn pale.
-    vec3 depth = vec3(0.62, 0.9, 1.45) * (2.3 * distance_m / look_visibility) * mix(0.2, 1.0, density);
+    // Under a cap the haze is mist, which dims all colours alike.
+    vec3 depth = (capped ? vec3(1.2) : vec3(0.62, 0.9, 1.45)) * (2.3 * distance_m / look_visibility) * mix(0.2, 1.0, density);
     float daylit = saturate(2.0 * max(open, eye_openness));
     vec3 haze = mix(look_glow * 0.3, air_colour(vec3(ray.xy, ray.z * 0.5)), daylit);
     return mix(haze, colour, exp(-depth));

@@ -1,6 +1,7 @@
 // The light that leaves the ground.
 
 #include "air.glsl"
+#include "dither.glsl"
 #include "kinds.glsl"
 #include "materials.glsl"
 #include "prop_light.glsl"
@@ -31,6 +32,25 @@ vec3 lamplight(vec3 position, vec3 normal) {
     return vec3(1.5, 1.3, 1.0) * strength * cone * facing / (1.0 + square(distance_m / range_m));
 }
 
+// The sky's few directions cast hard edges into a cave. Points round this one blur them.
+float soft_openness(vec3 position, vec3 normal, float slack_m) {
+    float open = openness(position, normal, slack_m);
+#if SOFT_SHADOWS
+    if (open < 0.8) {
+        vec3 across = normalize(cross(normal, abs(normal.z) < 0.9 ? UP : UP.zxy));
+        float angle = 6.283 * dither(gl_FragCoord.xy), far = dither(gl_FragCoord.yx + 7.0);
+        float sum = open;
+        for (int tap = 0; tap < 3; tap++, angle += 2.094) {
+            vec3 way = across * cos(angle) + cross(normal, across) * sin(angle);
+            way += normal * 4.0 * saturate(0.7 - normal.z);  // Light bounces up to an overhang.
+            sum += openness(position + way * voxel_size * 2.5 * (tap + far), normal, slack_m);
+        }
+        open = mix(sum / 4.0, open, smoothstep(0.55, 0.8, open));
+    }
+#endif
+    return open;
+}
+
 // `open` returns how much of the sky the ground sees.
 vec3 ground_colour(vec3 position, vec3 ray, Surface surface, Paint paint, out float open) {
     vec3 normal = surface.normal;
@@ -40,7 +60,7 @@ vec3 ground_colour(vec3 position, vec3 ray, Surface surface, Paint paint, out fl
     float slack_m = 0.25 * voxel_size + 0.004 * length(position);
     bool is_cap = surface.part == PART_CAP || (capped && surface.part == PART_SKIRT && normal.z < 0.0);
 
-    open = openness(position, normal, slack_m);
+    open = soft_openness(position, normal, slack_m);
 #if KIND == KIND_PLANT
     Material material = Material(prop_albedo(surface), normal, 0.0);
 #else

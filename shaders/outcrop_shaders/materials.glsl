@@ -77,6 +77,11 @@ Material material_at(vec3 position, vec3 normal, Paint paint, bool is_cap, float
         float mask = painted(paint, index, NOTHING);
         // A thin glow breaks into specks.
         float ragged = material_colours[index].a > 0.0 ? 0.19 * specks : 0.08 * detail.w;
+        // They light the ground round them.
+        float halo = material_colours[index].a * square(saturate(mask * 4.0 + 2.0));
+        halo *= dot(shares, material_grounds[index]);
+        albedo *= mix(vec3(1.0), material_colours[index].rgb * 1.5, saturate(halo));
+        glow += halo * 0.45;
         float cover = border(mask + ragged, 0.1) * border(mask + 0.4, 0.1) * dot(shares, material_grounds[index]);
         albedo = mix(albedo, material_colours[index].rgb * exp2(0.12 * detail.w), cover);
         glow = mix(glow, material_colours[index].a * 2.0, cover);

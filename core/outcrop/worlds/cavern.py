@@ -24,7 +24,7 @@ waist = 17 + ((oc.z / headroom - 0.42) * 2) ** 2 * 34
 pillars = oc.cellular2(330, seed=7, jitter=0.8) * 330 - waist
 pillars += oc.smoothstep(240, 120, oc.sqrt(oc.x**2 + (oc.y - 60) ** 2)) * 90
 
-veins = oc.smoothstep(-0.1, 0.35, oc.noise3(120, octaves=2, seed=8)) * 0.26
+veins = oc.smoothstep(-0.1, 0.35, oc.noise3(120, octaves=2, seed=8)) * 0.21
 
 world = oc.World(
     oc.union(oc.z - ground + rough * 0.3, pillars + rough, smooth=22),
@@ -38,13 +38,13 @@ world = oc.World(
         grass_line=60,
         sand="#77736a",
         rock="#877a6c",
-        water="#0f6f80",
-        water_glow=0.7,
-        clarity=9,
+        water="#0b5f74",
+        water_glow=0.45,
+        clarity=16,
         sun=(250, 33),
-        sunlight="#f0c89c",
+        sunlight="#ffd9ac",
         sky="#24404e",
-        haze="#2f6c7c",
+        haze="#2a5d70",
         visibility=2600,
         glow="#222a33",
         materials=[oc.Material("crystal", "#8ff5e0", veins * (oc.z > 90), on="rock", glow=0.8)],

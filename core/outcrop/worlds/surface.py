@@ -13,7 +13,8 @@ def cone(x: float, y: float, radius: float) -> oc.Field:
 
 
 # Land is above 0. Whatever the seed, the spawn is on a headland, with a range across a bay.
-home = cone(-500, 3500, 3100) * 0.78 - 0.05
+bays = oc.noise2(1900, octaves=2, seed=9) * oc.smoothstep(0.35, 0, cone(0, 600, 2200))
+home = cone(-500, 3500, 3100) * 0.78 - 0.05 + bays * 0.3 * (1 - cone(-500, 3500, 3100)) ** 2
 inland = oc.noise2(9000, octaves=3, seed=1) + 0.12
 inland = oc.mix(inland, home, oc.smoothstep(0, 0.4, cone(-1000, 1500, 7000)))
 land = inland + cone(14, -42, 190) * 0.175 + cone(400, 420, 300) * 0.13
@@ -24,6 +25,7 @@ cliffs = oc.smoothstep(0, 1, cliffs) * (1 - cone(0, 0, 400))
 shore = oc.curve(land, [(-0.4, -90), (-0.06, -9), (-0.02, -2), (0.01, 2), (0.11, 52), (0.5, 100)])
 ranges = oc.curve(inland, [(0.0, 0), (0.2, 0.36), (0.6, 0.9), (1, 1.2)])
 peaks = oc.noise2(2600, octaves=9, seed=4, eroded=erosion) + 0.22 + inland * 0.45
+peaks += cone(-310, 3400, 900) ** 2 * 0.25
 ground = shore + cliffs * oc.smoothstep(-0.009, 0.0, land) * 38 + ranges * peaks * height
 
 crags = oc.noise3(36, octaves=4, seed=5).at(oc.x, oc.y, oc.z * 2.2)

@@ -4,11 +4,18 @@ import outcrop as oc
 
 width = oc.param("width", 6.0, 2, 15)
 
+
+def distance(x: float, y: float) -> oc.Field:
+    return oc.sqrt((oc.x - x) ** 2 + (oc.y - y) ** 2)
+
+
 # Whatever the seed, the spawn is on the bank of a chamber's pool, where two tunnels cross.
-home = oc.sqrt(oc.x**2 + (oc.y - 22) ** 2)
+home = distance(0, 22)
 away = oc.smoothstep(40, 170, home)
 rooms = oc.mix(home, oc.cellular2(230, seed=1) * 230, away)
 spikes = oc.smoothstep(0.4, 0, oc.cellular2(3.4, seed=2)) ** 2 * (oc.noise2(11, seed=3) + 0.15) * 8
+columns = oc.cellular2(17, seed=7) * 17 + oc.smoothstep(22, 30, rooms) * 9 + oc.smoothstep(40, 30, home) * 9
+columns = oc.minimum(columns, distance(-11.5, 16), distance(10.5, 24), distance(-2.5, 35)) - 0.8
 rough = oc.noise3(10, octaves=3, seed=4).at(oc.x, oc.y, oc.z * 1.8) * 4.5
 
 
@@ -21,14 +28,14 @@ def level(height: float, seed: int) -> oc.Field:
     chambers = oc.sqrt(rooms**2 + (up * 1.9 - 4) ** 2) - 31
     dripstone = oc.maximum(spikes, 0) * oc.smoothstep(2, 9, up)
     floor = oc.noise2(9, octaves=3, seed=6) * 1.3 + oc.curve(rooms, [(9, -3), (25, 1.2)])
-    return oc.intersection(
-        oc.union(tunnels, chambers, smooth=5) + rough + dripstone, floor - up, smooth=2
-    )
+    hollow = oc.union(tunnels, chambers, smooth=5) + rough + dripstone
+    hollow = oc.difference(hollow, columns - (up - 6.5) ** 2 * 0.022 + rough * 0.35, smooth=2)
+    return oc.intersection(hollow, floor - up, smooth=2)
 
 
 shafts = rooms - 4.5 + rough + oc.maximum(abs(oc.z) - 75, 0)
 air = oc.union(level(-70, 10), level(0, 20), level(70, 30), shafts, smooth=3)
-glints = oc.smoothstep(0, 0.4, oc.noise3(11, octaves=2, seed=5)) * 0.26
+glints = oc.smoothstep(0, 0.4, oc.noise3(11, octaves=2, seed=5)) * 0.21
 
 world = oc.World(
     -air,
@@ -38,12 +45,12 @@ world = oc.World(
         rock="#9c8468",
         strata="#5e4838",
         sand="#8a7860",
-        water="#12789c",
-        water_glow=0.8,
-        clarity=3,
+        water="#0d6a94",
+        water_glow=1.0,
+        clarity=4,
         dry=(oc.z < -35) * (rooms > 9),
-        glow="#16171c",
-        lamp=1.3,
+        glow="#101218",
+        lamp=1.2,
         materials=[oc.Material("crystal", "#9fe0ff", glints, on="rock", glow=0.6)],
     ),
     props=[oc.scatter(oc.boulder(), density=400, size=(0.15, 1.1), caves=True)],

@@ -97,6 +97,10 @@ class Painter:
             task = functools.partial(self._mix, tiles, voxel_size)
             self._job = chores.submit(task, _PATIENCE_S, pressing=True)
 
+    def stop(self) -> None:
+        if self._job:
+            self._job.cancel()
+
     def _bare(self, slots: NDArray[np.int32]) -> Iterator[_Bare]:
         """The finest first."""
         if not self.channels.names or slots is self._finished:

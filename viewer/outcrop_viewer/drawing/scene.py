@@ -179,6 +179,7 @@ class Scene:
         return (settings.clip_radius * CELLS << settings.max_clip_level) * self.view.voxel_size
 
     def _repaint(self) -> None:
+        self._painter.stop()
         self._painter, self.paint_error = Painter(self.renderer.tiles, self.world, self._map), None
 
     def _tend(self, shot: _Shot, frame_s: float) -> None:
