@@ -66,7 +66,7 @@ class Custom:
 def raise_failure() -> None:
     """Raise what a custom function raised during this thread's last kernel, if anything."""
     failure = _THREAD.__dict__.pop("failure", None)
-    if isinstance(failure, Exception) and not isinstance(failure, WorldError):
+    if isinstance(failure, Exception | SystemExit) and not isinstance(failure, WorldError):
         raise WorldError(explain(failure)) from failure
     if failure is not None:
         raise failure

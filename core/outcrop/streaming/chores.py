@@ -16,9 +16,19 @@ T = TypeVar("T")
 Pause = Callable[[], None]
 
 
+class Promise(Future[T]):
+    """A future that can be cancelled while it runs: its chore then ends at its next pause."""
+
+    is_wanted = True
+
+    def cancel(self) -> bool:
+        self.is_wanted = False
+        return super().cancel()
+
+
 class Chore(NamedTuple):
     task: Callable[[Pause], Any]
-    future: Future[Any]
+    future: Promise[Any]
     patience_s: float
     pressing: bool
 
@@ -47,9 +57,9 @@ class Chores:
         """Once it has waited so long for frames, a chore runs regardless, or they would starve it.
 
         A `pressing` one also runs in the pauses of the others.
-        When the pool closes, `pause` raises `CancelledError`.
+        When its future is cancelled or the pool closes, `pause` raises `CancelledError`.
         """
-        future: Future[T] = Future()
+        future: Promise[T] = Promise()
         self._unfinished.add(future)
         future.add_done_callback(self._unfinished.discard)
         with self._work:
@@ -76,7 +86,8 @@ class Chores:
             ready = self.waiting and (self.waiting[0].pressing or not only_pressing)
             return self.waiting.popleft() if ready else None
 
-    def lend_a_hand(self) -> None:
-        """Do the chores that no worker has begun. For a thread that would only wait for them."""
-        while chore := self.take():
+    def finish(self, future: Future[T]) -> T:
+        """Wait for a result, and meanwhile do chores: while they are held, no worker begins one."""
+        while not future.done() and (chore := self.take()):
             chore.run(lambda: None)
+        return future.result()

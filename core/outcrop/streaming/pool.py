@@ -178,7 +178,7 @@ class WorkerPool:
                 )
             patience_s -= self.now() - began_s
             self._build_tiles(worker)
-            if self._closed.is_set():
+            if self._closed.is_set() or not chore.future.is_wanted:
                 raise CancelledError
             if not chore.pressing and (other := self.chores.take(only_pressing=True)):
                 self._do(worker, other)

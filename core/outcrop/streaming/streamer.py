@@ -173,10 +173,12 @@ class Streamer:
         self._focus = None
 
     def _on_show(self) -> bool:
-        with self._pool.lock:
-            idle = self._scheduler.idle
         waited = self._pool.now() - self._progress.began_s > _HELD_PATIENCE_S
-        return idle or (waited and self._progress.reached >= Milestone.RING)
+        return self._is_idle() or (waited and self._progress.reached >= Milestone.RING)
+
+    def _is_idle(self) -> bool:
+        with self._pool.lock:
+            return self._scheduler.idle
 
     def _look(self, eye: Vector, feet: Vector, upto: Milestone, now_s: float) -> Focus:
         settings, voxel_size, last = self.settings, self._voxel_size, self._focus
@@ -282,6 +284,12 @@ class Streamer:
     def ring(self) -> Ring:
         """The support ring as of the last update. `ring.ready` opens the walker's gate."""
         return self._progress.ring
+
+    @property
+    def is_done(self) -> bool:
+        """Whether the view is whole, or as whole as its failed tiles let it be."""
+        is_stuck = bool(self.shown.failures) and self._is_idle()
+        return is_stuck or self._inspector.reached is Milestone.FULL
 
     def mesh(self, key: TileKey) -> TileMesh | None:
         """The mesh shown for exactly this key (perhaps `AIR` or `ROCK`), or None."""

@@ -14,7 +14,11 @@ home = distance(0, 22)
 away = oc.smoothstep(40, 170, home)
 rooms = oc.mix(home, oc.cellular2(230, seed=1) * 230, away)
 spikes = oc.smoothstep(0.4, 0, oc.cellular2(3.4, seed=2)) ** 2 * (oc.noise2(11, seed=3) + 0.15) * 8
-columns = oc.cellular2(17, seed=7) * 17 + oc.smoothstep(22, 30, rooms) * 9 + oc.smoothstep(40, 30, home) * 9
+columns = (
+    oc.cellular2(17, seed=7) * 17
+    + oc.smoothstep(22, 30, rooms) * 9
+    + oc.smoothstep(40, 30, home) * 9
+)
 columns = oc.minimum(columns, distance(-11.5, 16), distance(10.5, 24), distance(-2.5, 35)) - 0.8
 rough = oc.noise3(10, octaves=3, seed=4).at(oc.x, oc.y, oc.z * 1.8) * 4.5
 

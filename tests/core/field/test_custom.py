@@ -1,4 +1,5 @@
 import pickle
+import sys
 
 import numpy as np
 import pytest
@@ -48,6 +49,7 @@ def test_each_load_has_a_new_identity_and_lambdas_pickle():
     ("function", "words"),
     [
         (lambda points: 1 / 0, r"test_custom.py, line \d+: ZeroDivision"),
+        (lambda points: sys.exit(), r"test_custom.py, line \d+: SystemExit"),
         (abs, "one value for each"),
     ],
 )

@@ -69,5 +69,11 @@ def test_a_chore_that_has_lost_patience_runs_though_held(streamer):
 def test_a_waiting_thread_can_do_chores_itself(streamer):
     begin_endless(streamer)
     future = streamer.chores.submit(lambda _: threading.current_thread(), 0)
-    streamer.chores.lend_a_hand()
-    assert future.result(0) is threading.current_thread()
+    assert streamer.chores.finish(future) is threading.current_thread()
+
+
+def test_a_cancelled_chore_ends_at_its_next_pause_and_frees_its_worker(streamer):
+    endless, _ = begin_endless(streamer)
+    endless.cancel()
+    assert streamer.chores.submit(lambda _: "next", 0).result(10) == "next"
+    assert isinstance(endless.exception(0), CancelledError)

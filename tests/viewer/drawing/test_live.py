@@ -2,7 +2,9 @@
 
 import subprocess
 import sys
+import threading
 import time
+from concurrent.futures import CancelledError
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +12,7 @@ import pytest
 
 import outcrop as oc
 from outcrop.streaming.settings import StreamSettings
+from outcrop.streaming.view import Milestone
 from outcrop_viewer.drawing.context import offscreen_context
 from outcrop_viewer.drawing.renderer import Renderer
 from outcrop_viewer.drawing.scene import Scene
@@ -80,10 +83,11 @@ def test_live_frames_come_to_the_pixels_of_a_still(scene):
     draw_until(scene, CAMERA, lambda pixels: (abs(pixels - still) > 2).mean() < 0.002)
 
 
-def test_new_tiles_are_painted_while_the_workers_never_rest(scene):
-    def is_striped(pixels):
-        return np.mean(pixels[..., 0] > pixels[..., 1] + 25) > 0.05
+def is_striped(pixels):
+    return np.mean(pixels[..., 0] > pixels[..., 1] + 25) > 0.05
 
+
+def test_new_tiles_are_painted_while_the_workers_never_rest(scene):
     draw_until(scene, CAMERA, is_striped)
     scene.configure(replace(STREAMING, job_delay_ms=30))
     far = oc.Camera(5000, 0, 6, 0, -60)
@@ -91,6 +95,55 @@ def test_new_tiles_are_painted_while_the_workers_never_rest(scene):
     draw_until(scene, far, lambda pixels: not is_striped(pixels))
     draw_until(scene, far, is_striped)
     assert any(lod.queued for lod in scene.streamer.snapshot().lods)
+
+
+def test_a_failed_tile_does_not_keep_paint_from_the_rest(scene):
+    def ground(points):
+        if points[:, 1].min() < -100:
+            raise ValueError("too far")
+        return points[:, 2]
+
+    scene.replace_world(oc.World(oc.custom(ground), look=STRIPES))
+    draw_until(scene, CAMERA, is_striped)
+    assert scene.streamer.snapshot().failures
+
+
+def test_no_live_frame_calls_a_users_function_for_paint(scene):
+    threads = set()
+    mask = oc.custom(lambda points: threads.add(threading.current_thread()) or points[:, 0])
+    scene.replace_world(
+        oc.World(oc.z, look=oc.Look(materials=[oc.Material("red", "#f00000", mask)]))
+    )
+    draw_until(scene, CAMERA, is_striped)
+    scene.configure(replace(STREAMING, job_delay_ms=10))
+    far = oc.Camera(5000, 0, 6, 0, -60)
+    draw_until(scene, far, lambda _: scene.reached is Milestone.FULL)
+    assert threads and threading.current_thread() not in threads
+
+
+def test_a_still_can_be_taken_within_a_frame_that_has_just_asked_for_props(scene):
+    scene.settle(CAMERA)
+    scene.replace_world(oc.World(oc.z, props=[oc.scatter(oc.boulder())]))
+    scene.settle(CAMERA)
+    with scene.streamer.chores.holding():
+        scene.frame(CAMERA, SIZE, LOW, 0)
+        scene.still(CAMERA, SIZE, LOW)
+    assert scene.props.planner.shown
+
+
+def test_the_props_of_a_new_world_do_not_wait_for_those_of_the_last(scene):
+    begun, props = threading.Event(), [oc.scatter(oc.boulder())]
+    slow = oc.custom(lambda points: begun.set() or time.sleep(0.2) or np.ones(len(points)))
+    scene.replace_world(
+        oc.World(
+            oc.z, props=[oc.scatter(oc.boulder(), where=slow, seed=seed) for seed in range(15)]
+        )
+    )
+    draw_until(scene, CAMERA, lambda _: begun.is_set())
+    outdated = scene.props._job
+    scene.replace_world(oc.World(oc.z, props=props))
+    draw_until(scene, CAMERA, lambda _: scene.props.planner.shown)
+    assert isinstance(outdated.exception(10), CancelledError)
 
 
 def test_after_the_warm_up_no_frame_waits_for_the_compiler():

@@ -117,6 +117,15 @@ def test_the_viewer_outlives_a_failing_world_and_closes_with_jobs_queued(display
         assert finish(window.process)[0] == 0
 
 
+def test_a_material_that_fails_is_reported(display, tmp_path):
+    source = """import outcrop as oc
+moss = oc.Material("moss", "#00ff00", oc.custom(lambda points: 1 / 0))
+world = oc.World(oc.z, look=oc.Look(materials=[moss]))
+"""
+    with viewer(display, tmp_path, HIGH, "--size=400x300", source=source) as window:
+        assert "line 2: ZeroDivisionError" in window.complaint()
+
+
 def test_view_records_the_spawn_and_quits(display, tmp_path):
     (tmp_path / "hills.py").write_text(HILLS)
     options = "--capture-spawn-sequence-prefix=a/s", "--quit-after-spawn-captures", "--size=160x100"

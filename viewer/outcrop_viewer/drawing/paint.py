@@ -9,21 +9,20 @@ import itertools
 import time
 from collections.abc import Iterator
 from concurrent.futures import Future
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from outcrop.field.custom import CUSTOM
+from outcrop.field.graph import Field, walk
 from outcrop.look import BUILT_IN_MATERIALS, MAX_MATERIALS, Look, linear
 from outcrop.meshing.tile import TileKey, TileMesh
 from outcrop.streaming.chores import Chores, Pause
+from outcrop.world import World
 from outcrop_viewer.drawing.gl import Uniforms
 from outcrop_viewer.drawing.settings import RAMP_COLOURS
 from outcrop_viewer.drawing.store import GpuTiles
-
-if TYPE_CHECKING:
-    from outcrop.field.graph import Field
-    from outcrop.world import World
 
 NOTHING = -10_000.0  # Far on the bare side of any border. See paint.glsl.
 
@@ -37,7 +36,7 @@ _RAMP = np.array([linear(colour) for colour in RAMP_COLOURS])
 class ColourMap(NamedTuple):
     """A field to draw in `RAMP_COLOURS`, and the values at the ramp's ends."""
 
-    field: "Field"
+    field: Field
     lo: float
     hi: float
 
@@ -70,10 +69,16 @@ class _Bare(NamedTuple):
 class Painter:
     """Paints for one world and one colour map. What an earlier painter left shows until then."""
 
-    def __init__(self, tiles: GpuTiles, world: "World", colour_map: ColourMap | None) -> None:
+    def __init__(self, tiles: GpuTiles, world: World, colour_map: ColourMap | None) -> None:
         self._tiles, self._world, self._map = tiles, world, colour_map
         self.channels = Channels.of(world.look, colour_map is not None)
         self._coat, self._layers = tiles.start_coat(self.channels.names), tiles.layers
+        look = world.look
+        fields = [*(each.where for each in look.materials), look.dry, *(colour_map or ())]
+        fields += [getattr(look, name) for name in _LINES]
+        steps = walk(*(field for field in fields if isinstance(field, Field)))
+        # A user's function may take any time, so no live frame may call it.
+        self.is_quick = not any(step.operation is CUSTOM for step in steps)
         self._job: Future[list[tuple[_Bare, Values]]] | None = None
         self._finished: object = None  # Slots that all have this coat.
 
@@ -136,7 +141,7 @@ class Painter:
         """In the order of the channels."""
         look = self._world.look
 
-        def values(field: "Field | float") -> NDArray[np.float64]:
+        def values(field: Field | float) -> NDArray[np.float64]:
             if isinstance(field, float):
                 return np.full(len(points), field)
             return self._world.evaluate(field, points, cell_size=cell_m)

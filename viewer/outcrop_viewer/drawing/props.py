@@ -42,6 +42,7 @@ _FRAME_SHARE, _FIRST_VIEW_SHARE = 0.03, 0.25
 # length. The longest rest is also how long they wait for a view that is catching up.
 _REST, _LONGEST_REST_S = 40, 0.5
 _PATIENCE_S = 0.15
+_OUTDATED_S = 1.0  # A job for an earlier world may take so long before it is given up.
 
 
 class _Rules(NamedTuple):
@@ -109,6 +110,8 @@ class Props:
 
     def _begin(self, rules: _Rules, view: View) -> None:
         afresh = rules != self._rules
+        if afresh and self._job and time.perf_counter() - self._begun_s > _OUTDATED_S:
+            self._clear()
         if not self.planner.idle or not (afresh or view.tiles is not self._aimed):
             return
         if not rules.world.props:
@@ -139,7 +142,7 @@ class Props:
         try:
             if self._job and (budget_s == math.inf or self._job.done()):
                 job, self._job = self._job, None
-                self._visibilities, transforms, work_s = job.result()
+                self._visibilities, transforms, work_s = self._chores.finish(job)
                 self._rest_s = min(_REST * work_s, _LONGEST_REST_S)
                 self.planner.take(transforms)
             self.planner.spend(self._make, budget_s)
@@ -174,6 +177,9 @@ class Props:
         self._drawing.keep_only((s.prop.shape, allowance.picture_texels) for s in world.props)
 
     def _clear(self) -> None:
+        if self._job:
+            self._job.cancel()
+        self._job = None
         self.planner.clear()
         self._drawing.show(())
         self._drawing.keep_only(())

@@ -97,14 +97,19 @@ class Relief(Owner):
             cell, (_, ix, iy, _) = tuple(cells[stack].tolist()), next(iter(meshes))
             self._made_for[cell], self._pending[cell] = sums[stack], (_tag(ix, iy), job)
 
-    def collect(self, *, wait: bool) -> None:
-        """Upload the pages that are done, or wait for them all and raise what the world raised."""
+    def collect(self) -> None:
+        """Upload the pages that are done. The streamer reports a failing field, with its tile."""
         for cell, (tag, future) in list(self._pending.items()):
-            if wait or future.done():
+            if future.done():
                 del self._pending[cell]
-                # In flight, the streamer reports a failing field, with its tile.
-                if wait or not isinstance(future.exception(), OutcropError):
+                if not isinstance(future.exception(), OutcropError):
                     self._upload(cell, tag, future.result())
+
+    def finish(self, chores: Chores) -> None:
+        """Upload every page that was asked for, or raise what the world raised."""
+        for cell in list(self._pending):
+            tag, future = self._pending.pop(cell)
+            self._upload(cell, tag, chores.finish(future))
 
     def release(self) -> None:
         self._cancel()

@@ -126,8 +126,7 @@ class Scene:
             self._painter.paint(self.view.tiles.handles, self.view.voxel_size, math.inf)
             relief = self._relief(settings)
             self._ask_for_relief(relief, _Shot(camera, size, settings), math.inf)
-            self.streamer.chores.lend_a_hand()
-            relief.collect(wait=True)
+            relief.finish(self.streamer.chores)
         return self.renderer.draw(camera, size, settings, time_s)
 
     @property
@@ -185,7 +184,7 @@ class Scene:
     def _tend(self, shot: _Shot, frame_s: float) -> None:
         """Keep the look up with the tiles, from the first whole view on."""
         self._relief(shot.settings)
-        if self.reached is Milestone.FULL:
+        if self.streamer.is_done:
             self._whole_s = self._framed_s
         for work in (self._paint_some, self._relieve_some, self._place_some):
             if self._whole_s and self.turns.is_due(work.__name__):
@@ -199,7 +198,7 @@ class Scene:
             return
         slots, voxel_size, now_s = self.view.tiles.handles, self.view.voxel_size, self._framed_s
         try:
-            if now_s - self._whole_s > _BEHIND_S:
+            if now_s - self._whole_s > _BEHIND_S and self._painter.is_quick:
                 self._painter.paint(slots, voxel_size, now_s + frame_s * _SPARE_SHARE)
             else:
                 most = math.ceil(frame_s * _PAINTED_TILES_PER_S)
@@ -209,8 +208,8 @@ class Scene:
 
     def _relieve_some(self, shot: _Shot, frame_s: float) -> None:
         relief = self._relief(shot.settings)
-        relief.collect(wait=False)
-        if self.reached is Milestone.FULL:
+        relief.collect()
+        if self._whole_s == self._framed_s:
             self._ask_for_relief(relief, shot, math.ceil(frame_s * _RELIEF_PAGES_PER_S))
 
     def _place_some(self, shot: _Shot, frame_s: float) -> None:

@@ -44,6 +44,7 @@ class Hud:
         self._history = History()
         self._readings: Readings | None = None
         self._heights: dict[str, float] = {}  # A card's height is known after it has been drawn.
+        self._places: dict[str, tuple[float, float]] = {}
         self._cards: list[tuple[float, float, float]] = []  # Left, top and height.
         self._cost_s = self._unspent_s = 0.0
         self._resting: tuple[Size, float] | None = None  # Its size, if the layout may show again.
@@ -128,16 +129,19 @@ class Hud:
         screen = imgui.get_io().display_size
         lefts = columns(screen.x)
         tops = [MARGIN] * len(lefts)
+        is_held = imgui.is_any_item_active() and imgui.is_mouse_down(0)  # A slider must stay put.
         for name in ["", *self._open]:
             height = self._heights.get(name, 0)
             roomy = (i for i, top in enumerate(tops) if top + height + MARGIN <= screen.y)
             column = next(roomy, min(range(1, len(tops)), key=tops.__getitem__) if name else 0)
             # With no room anywhere it lies over other panels, and leaves the summary clear.
             top = max(min(tops[column], screen.y - MARGIN - height), MARGIN)
-            with ui.card(f"card {name}", (lefts[column], top), width=CARD_WIDTH):
+            if not is_held or name not in self._places:
+                self._places[name] = lefts[column], top
+            with ui.card(f"card {name}", self._places[name], width=CARD_WIDTH):
                 self._panel(name, readings) if name else self._summary(readings)
                 self._heights[name] = imgui.get_window_height()
-            self._cards.append((lefts[column], top, self._heights[name]))
+            self._cards.append((*self._places[name], self._heights[name]))
             tops[column] += self._heights[name] + MARGIN / 2
 
     def _summary(self, readings: Readings) -> None:

@@ -41,12 +41,13 @@ class Workshop(Part):
             state.hint = self._advice
 
     def overlay(self, readings: Readings) -> None:
-        """A read that failed, or else a tile or a prop, stays on show until it is mended."""
+        """A read that failed, or else a tile, paint or a prop, stays on show until it is mended."""
         scene = self._state.scene
         failures = (
             f"Tile {tuple(key)} failed: {error}" for key, error in readings.snapshot.failures
         )
-        problem = str(self._reloader.error or next(failures, "") or scene.props.error or "")
+        errors = self._reloader.error, next(failures, ""), scene.paint_error, scene.props.error
+        problem = str(next(filter(None, errors), ""))
         if problem and problem != self._state.problem:
             terminal.remark(f"outcrop: {problem}")
         self._state.problem = problem
