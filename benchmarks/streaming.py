@@ -1,4 +1,4 @@
-"""Print the tables of docs/streaming.md. Flights run in real time, so all of it takes five minutes.
+"""Print the tables of docs/streaming.md. Flights run in real time, so all of it takes six minutes.
 
 python benchmarks/streaming.py [--seconds 15] [speeds costly admission teleports]
 """
@@ -32,13 +32,13 @@ def flight(seconds: float, way: str, speed: float, **settings: Any) -> list[str]
 
 
 def speeds(seconds: float) -> str:
-    ways = [*(("fly", speed) for speed in (6, 12, 25, 40, 150, 300, 450, 600)), ("fall", 50)]
+    ways = [*(("fly", speed) for speed in (6, 12, 25, 40, 150, 300, 600, 800)), ("fall", 50)]
     return table(HEADING, [flight(seconds, *way, workers=1) for way in ways])
 
 
 def costly(seconds: float) -> str:
     slow = {"workers": 10, "job_delay_ms": 66}
-    ways = ("fly", 40), ("fly", 60), ("fall", 50)
+    ways = ("fly", 40), ("fly", 56), ("fly", 60), ("fall", 50)
     rows = [flight(seconds, *way, **slow, lookahead=on) for way in ways for on in (True, False)]
     return table(HEADING, rows)
 

@@ -82,9 +82,7 @@ def _corner3(key: Lanes, dx: Lanes, dy: Lanes) -> Plane:
     second, third = hashed << 1, hashed << 2
     no_x, no_z = third < -(1 << 31) // 3, third > (1 << 31) // 3
     level = _signed(select(no_x, dy, dx), hashed)
-    return Plane(
-        select(no_z, level + _signed(dy, second), level), select(no_z, 0, _signed(1, second))
-    )
+    return Plane(level + select(no_z, _signed(dy, second), 0), select(no_z, 0, _signed(1, second)))
 
 
 @inline
