@@ -61,6 +61,18 @@ def test_at_any_scale_clicks_land_and_typing_does_not_move_the_camera(display, t
         assert window.at_rest() == [7, -8, 30, 0, -20]
 
 
+def test_a_panel_that_outgrows_its_column_stays_under_the_held_slider(display, tmp_path):
+    with viewer(display, tmp_path, HIGH, "--size=720x440") as window:
+        window.look()
+        window.point(200, FIRST_SLIDER[1])
+        window.do("mousedown", 1)
+        held = window.look()["params"]["height"]
+        window.point(240, FIRST_SLIDER[1])
+        window.look()
+        window.do("mouseup", 1)
+        assert window.look()["params"]["height"] > held > 15
+
+
 def test_losing_focus_lets_go_of_keys_and_other_layouts_can_move(display, tmp_path):
     home = Path(os.environ["OUTCROP_HOME"])
     (home / "keys.toml").write_bytes(b'\xef\xbb\xbfforward = ["Z", "UP"]\r\n')
