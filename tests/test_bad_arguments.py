@@ -85,3 +85,31 @@ def test_a_bad_argument_is_refused_by_name(function, arguments, name):
 def test_every_public_function_is_tried():
     functions = {value for name in oc.__all__ if inspect.isfunction(value := getattr(oc, name))}
     assert functions - set(GOOD) == {oc.model, oc.save_mesh}  # These use files: see their tests.
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda mask: oc.where(mask, 1, 2),
+        lambda mask: x * mask,
+        lambda mask: oc.Material("a", "#ffffff", mask),
+        lambda mask: oc.Look(dry=mask),
+        lambda mask: oc.scatter(oc.boulder(), where=mask),
+    ],
+)
+def test_equality_of_fields_is_not_taken_for_a_mask(use):
+    with pytest.raises(TypeError, match="== and != do not work"):
+        use(oc.floor(x) == 0)
+
+
+@pytest.mark.parametrize("name", ["seed", "water", "voxel_size", "props", "look", "solid"])
+def test_a_worlds_attributes_cannot_come_to_differ_from_its_terrain(name):
+    with pytest.raises(AttributeError, match=f"{name} cannot be changed"):
+        setattr(WORLD, name, 1)
+
+
+def test_a_misspelt_keyword_is_named():
+    with pytest.raises(TypeError, match="load has no argument 'sed'"):
+        oc.load("surface", sed=3)
+    with pytest.raises(TypeError, match=r"no setting 'fow'.* fov"):
+        outcrop_viewer.render(WORLD, fow=3)

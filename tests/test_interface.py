@@ -5,10 +5,12 @@ import inspect
 import re
 from pathlib import Path
 
+import numpy as np
 import typer
 
 import outcrop
 import outcrop_viewer
+from outcrop.heightmaps.options import Keywords
 from outcrop.streaming.settings import StreamSettings
 from outcrop_viewer import cli
 from outcrop_viewer.drawing.settings import RenderSettings
@@ -17,11 +19,15 @@ PINNED = Path(__file__).with_name("interface.txt")
 
 # Of the classes that users get and do not make, only these members are public.
 MEMBERS = {
-    "World": "cap carve density edits evaluate facing files fill identity look mesh name params"
+    "World": "cap carve density edits evaluate facing files fill look mesh name params"
     " props raycast redo replace seed shown solid spawn spawn_camera stroke tile undo"
     " view_distance voxel_size water",
     "Field": "__call__ at repeat rotate scale translate warp",
     "Camera": "eye forward looking_at parse right up",
+    "Mesh": "normals origin triangles vertices",
+    "Param": "default hi lo name value",
+    "History": "path",
+    "heightmap": "cell_size highest lowest shape size voids",
 }
 
 
@@ -38,6 +44,10 @@ def python_lines():
         "World": outcrop.World(outcrop.z),
         "Field": outcrop.z,
         "Camera": outcrop.Camera(0, 0, 0),
+        "Mesh": outcrop.Mesh([], [], []),
+        "Param": outcrop.World(outcrop.param("a", 0, 0, 1)).params["a"],
+        "History": outcrop.World(outcrop.z).edits,
+        "heightmap": outcrop.heightmap(np.eye(4)),
     }
     for module in (outcrop, outcrop_viewer):
         for name in module.__all__:
@@ -49,6 +59,7 @@ def python_lines():
         for member in members.split():
             value = getattr(samples[name], member)
             yield f"{name}.{member}{signature(value) if inspect.ismethod(value) else ''}"
+    yield from (f"heightmap option {name}" for name in Keywords.__annotations__)
     for settings in (RenderSettings, StreamSettings):
         yield from (f"setting {field.name}" for field in dataclasses.fields(settings))
 
@@ -65,7 +76,9 @@ def test_the_interface_is_as_pinned():
 
 def test_the_manual_names_all_of_the_python_interface():
     manual = "".join(page.read_text("utf-8") for page in PINNED.parent.parent.glob("docs/*.md"))
-    assert [name for name in outcrop.__all__ if name not in manual] == []
+    code = set(re.findall(r"\w+", " ".join(re.findall(r"`+([^`]+)`+", manual))))
+    names = {*outcrop.__all__, *" ".join(MEMBERS.values()).split(), *Keywords.__annotations__}
+    assert names - code == {"__call__"}
 
 
 if __name__ == "__main__":

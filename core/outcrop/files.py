@@ -42,6 +42,13 @@ def refuse_overwriting(inputs: Iterable[Path], outputs: Iterable[Path]) -> None:
             raise InputError(f"the world reads {path}, so save under another name")
 
 
+def refuse_sharing(outputs: Iterable[Path | None]) -> None:
+    paths = [path.resolve() for path in outputs if path]
+    for path in paths:
+        if paths.count(path) > 1:
+            raise InputError(f"two outputs would both be {path}: give them different files")
+
+
 @contextlib.contextmanager
 def whole(path: Path) -> Iterator[Path]:
     """Yield a hidden path with the same suffix, which replaces `path` if the block succeeds."""

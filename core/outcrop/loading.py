@@ -39,6 +39,10 @@ def load(
     another world to carry on with.
     """
     seed, path, history = limits.seed(seed), _find(name_or_path), _history(edits)
+    for name in heightmap.keys() - Keywords.__optional_keys__:
+        raise TypeError(
+            f"load has no argument {name!r}: it has seed, edits and heightmap's options"
+        )
     options = Options.checked(**heightmap)
     with notes.of_file(path) as noted:
         if path.suffix.lower() in SUFFIXES:

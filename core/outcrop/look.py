@@ -136,7 +136,7 @@ def linear(colour: object, name: str = "colour") -> Vector:
 
 
 def _field_or_number(name: str, value: object, lo: float, hi: float) -> "Field | float":
-    if isinstance(value, numbers.Real):
+    if isinstance(value, numbers.Real) and not isinstance(value, bool):
         return limits.number(name, value, lo, hi)
     from outcrop.field.graph import as_field
 

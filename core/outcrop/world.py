@@ -53,6 +53,9 @@ class World:
     `view_distance` metres.
     """
 
+    water: float | None
+    props: tuple[Scatter, ...]
+
     def __init__(
         self,
         solid: Value,
@@ -94,8 +97,10 @@ class World:
             root = Field(arithmetic.MINIMUM, ground, cap)
         tape = Tape(root, self.seed, self._values)
         self._terrain = Terrain(tape, self.cap is not None, self.voxel_size, self._own_edits)
-        self.water = None if self._water is None else number_of(self._water, self._values)
-        self.props = tuple(scatter.at(self._values) for scatter in self._scatters)
+        vars(self).update(
+            water=None if self._water is None else number_of(self._water, self._values),
+            props=tuple(scatter.at(self._values) for scatter in self._scatters),
+        )
         params_of(*self._fields())
 
     def _fields(self) -> list[Field]:
@@ -141,9 +146,9 @@ class World:
         new = object.__new__(type(self))
         vars(new).update(vars(self), _values=self._values | _checked_params(params, self.params))
         if seed is not None:
-            new.seed = limits.seed(seed)
+            vars(new)["seed"] = limits.seed(seed)
         if voxel_size is not None:
-            new.voxel_size = limits.number("voxel_size", voxel_size, *limits.VOXEL_SIZES_M)
+            vars(new)["voxel_size"] = limits.number("voxel_size", voxel_size, *limits.VOXEL_SIZES_M)
         new._compile()
         return new
 
@@ -235,6 +240,13 @@ class World:
 
     def _cell(self, cell_size: float | None) -> float:
         return self.voxel_size if cell_size is None else limits.positive("cell_size", cell_size)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if name in vars(self) and name != "name" and not name.startswith("_"):
+            raise AttributeError(
+                f"a world's {name} cannot be changed: give it to World(...), or use world.replace"
+            )
+        super().__setattr__(name, value)
 
     def __getstate__(self) -> dict[str, Any]:
         return {k: v for k, v in vars(self).items() if k not in ("_tapes", "_terrain")}

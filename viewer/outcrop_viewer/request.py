@@ -32,6 +32,9 @@ class Request:
     choices: Mapping[str, Any] = field(default_factory=dict)  # Fields of the two settings.
 
     def __post_init__(self) -> None:
+        known = _STREAM_FIELDS | {field.name for field in dataclasses.fields(RenderSettings)}
+        for name in self.choices.keys() - known:
+            raise TypeError(f"there is no setting {name!r}: there are {', '.join(sorted(known))}")
         self.settings(Quality.LOW)
 
     def settings(self, quality: Quality) -> tuple[RenderSettings, StreamSettings]:

@@ -211,6 +211,11 @@ class Field:
 def as_field(value: object, name: str = "an operand") -> Field:
     if isinstance(value, Field):
         return value
+    if isinstance(value, bool):
+        raise TypeError(
+            f"{name} must be a field or a number, not {value}."
+            " == and != do not work on fields: use abs(f - g) < 0.5"
+        )
     if not isinstance(value, numbers.Real):
         raise TypeError(f"{name} must be a field or a number, not {reprlib.repr(value)}")
     return Field(CONSTANT, settings=[limits.number(name, value) + 0.0])

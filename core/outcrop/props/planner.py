@@ -54,7 +54,7 @@ class Planner(Generic[Batch]):
         if not self.idle:
             raise RuntimeError("a view is already on its way")
         if afresh:
-            self._outdated = [batch for batches in self._owned.values() for batch in batches]
+            self._outdated += [batch for batches in self._owned.values() for batch in batches]
             self._owned, self._retired = {}, set()
         self._coming = list(serials)
         missing = [serial for serial in serials if serial not in self._owned]
@@ -69,6 +69,10 @@ class Planner(Generic[Batch]):
             for scatter, transforms in enumerate(scatters)
             for start in range(0, len(transforms), MAX_BATCH)
         )
+
+    def abandon(self) -> None:
+        """Give up the view that is on its way, and keep the one on show. Then begin afresh."""
+        self._coming = self._cuts = None
 
     def retire(self, serial: int) -> None:
         """Take a tile's receipt."""

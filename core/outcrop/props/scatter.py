@@ -91,7 +91,10 @@ def scatter(
         _range("height", height),
         _number("clusters", clusters),
         _number("tilt", prop.tilt if tilt is None else tilt),
-        where if isinstance(where, Field) else as_field(limits.number("where", where, 0, 1)),
+        as_field(
+            where if isinstance(where, Field | bool) else limits.number("where", where, 0, 1),
+            "where",
+        ),
         on,
         limits.flag("caves", caves),
         limits.flag("underwater", underwater),

@@ -83,3 +83,14 @@ def test_any_history_shows_one_whole_view_and_leaks_nothing(seed):
     assert rig.spend() == live == sorted(batch[0] for batch in rig.alive)
     rig.planner.clear()
     assert not rig.alive
+
+
+def test_an_abandoned_view_leaves_the_last_on_show_and_leaks_nothing():
+    rig = Rig()
+    rig.aim([1, 2])
+    rig.spend()
+    rig.planner.begin([1, 3], afresh=True)
+    rig.planner.abandon()
+    assert rig.spend() == [1, 2]
+    assert rig.aim([3, 4], afresh=True) == [3, 4]
+    assert rig.spend() == [3, 4] and len(rig.alive) == 2

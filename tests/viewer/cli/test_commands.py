@@ -150,3 +150,25 @@ def test_the_manual_names_every_command_and_option():
         assert f"`outcrop {name}" in manual
         flags = {flag for option in command.params for flag in option.opts if flag[0] == "-"}
         assert flags <= set(re.findall(r"--[a-z-]+", manual))
+
+
+@pytest.mark.gl
+@pytest.mark.parametrize(
+    "line",
+    [
+        "render --out=a.png --size=32x32 --quality=low",
+        "record --out=a --size=32x32 --quality=low --seconds=0.1",
+        "capture --out=a --size=32x32 --quality=low --turns=0",
+        "export --out=a.ply --view",
+        "bench",
+        "audit",
+        "new",
+    ],
+)
+def test_json_has_the_keys_that_the_manual_promises(run, line, capsys):
+    command, *options = line.split()
+    manual = (Path(__file__).parents[3] / "docs" / "commands.md").read_text(encoding="utf-8")
+    promised = re.findall(r"`(\w+)`", re.search(rf"^\| `{command}` (.*)", manual, re.M)[1])
+    world = ["a.py"] if command == "new" else ["hills.py", *SMALL[:2]]
+    assert cli.run([command, *world, *options, "--json"]) == 0
+    assert promised and set(promised) <= set(json.loads(capsys.readouterr().out))

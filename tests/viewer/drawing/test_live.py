@@ -133,7 +133,7 @@ def test_a_still_can_be_taken_within_a_frame_that_has_just_asked_for_props(scene
 
 def test_the_props_of_a_new_world_do_not_wait_for_those_of_the_last(scene):
     begun, props = threading.Event(), [oc.scatter(oc.boulder())]
-    slow = oc.custom(lambda points: begun.set() or time.sleep(0.2) or np.ones(len(points)))
+    slow = oc.custom(lambda points: begun.set() or time.sleep(0.5) or np.ones(len(points)))
     scene.replace_world(
         oc.World(
             oc.z, props=[oc.scatter(oc.boulder(), where=slow, seed=seed) for seed in range(15)]
@@ -144,6 +144,24 @@ def test_the_props_of_a_new_world_do_not_wait_for_those_of_the_last(scene):
     scene.replace_world(oc.World(oc.z, props=props))
     draw_until(scene, CAMERA, lambda _: scene.props.planner.shown)
     assert isinstance(outdated.exception(10), CancelledError)
+
+
+def test_a_mask_that_fails_in_one_place_is_reported_there_and_spoils_no_other(scene):
+    def within_the_map(points):
+        if points[:, 0].max() > 3000:
+            raise ValueError("off the map")
+        return np.ones(len(points))
+
+    mask = oc.custom(within_the_map)
+    look = oc.Look(materials=[oc.Material("red", "#ff0000", mask)], dry=mask)
+    props = [oc.scatter(oc.boulder(), where=mask, underwater=True)]
+    scene.replace_world(oc.World(oc.z, water=10, look=look, props=props))
+    far = oc.Camera(5000, 0, 6)
+    draw_until(scene, far, lambda _: scene.paint_error and scene.props.error)
+    with pytest.raises(oc.WorldError, match="off the map"):
+        scene.still(far, SIZE, LOW)
+    draw_until(scene, CAMERA, lambda pixels: is_striped(pixels) and scene.props.planner.shown)
+    assert not (scene.paint_error or scene.props.error)
 
 
 def test_after_the_warm_up_no_frame_waits_for_the_compiler():

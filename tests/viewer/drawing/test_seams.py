@@ -43,7 +43,7 @@ def test_no_background_shows_inside_settled_or_in_flight_unless_skirts_are_left_
     step_m = 2.2 if name == "tunnels" else 9
     with offscreen_scene(world, StreamSettings(workers=1)) as scene:
         scene.settle(start)
-        scene.configure(StreamSettings(workers=1, job_delay_ms=3))
+        scene.configure(StreamSettings(workers=1, job_delay_ms=25))
         for step in range(12):
             camera = start._replace(y=step * step_m, z=start.z + 3, yaw=step * 97 % 360)
             assert world.density(camera.eye) > 0.5

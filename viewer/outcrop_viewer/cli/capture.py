@@ -20,6 +20,7 @@ def capture(
 ) -> None:
     """Record the spawn sequence off-screen: the ring, LOD0, the whole view, and a look round."""
     files.writable("--out", out / "spawn_00.png")
+    files.refuse_sharing([out / "spawn.json", scene.stream.trace])
     capture_offscreen(scene.request(), out / "spawn", turns, json)
 
 

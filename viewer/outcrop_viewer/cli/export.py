@@ -60,7 +60,7 @@ def export(
         raise InputError("--lod and heightmaps go with --box, not --view")
     else:
         result, words = _view(world.load(), around, out)
-    report(json, {"file": str(out), **result}, f"Saved {out}: {words}")
+    report(json, {"out": str(out), **result}, f"Saved {out}: {words}")
 
 
 def _box(world: "World", corners: list[float], lod: int, workers: int | None, out: Path) -> Result:

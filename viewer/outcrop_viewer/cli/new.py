@@ -22,4 +22,4 @@ def new(
     with files.whole(path) as draft:
         draft.write_bytes(worlds.path_of("starter").read_bytes())
     words = f"Wrote {path}. Open it with: outcrop {shlex.quote(str(path))}"
-    report(json, {"file": str(path)}, words)
+    report(json, {"out": str(path)}, words)

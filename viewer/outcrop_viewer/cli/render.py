@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import Annotated
 
 from outcrop import files
-from outcrop.errors import InputError
 from outcrop_viewer.cli.options import Json, SceneOptions, path_option, report
 
 
@@ -21,8 +20,9 @@ def render(
     files.writable("--out", out, ".png")
     arrays = {"depth": depth, "normals": normals}
     paths = {name: files.writable(f"--{name}", at, ".npy") for name, at in arrays.items() if at}
-    if depth and normals and depth.resolve() == normals.resolve():
-        raise InputError("--depth and --normals must be different files")
+    if paths:
+        paths["calibration"] = next(iter(paths.values())).with_suffix(".camera.json")
+    files.refuse_sharing([*paths.values(), scene.stream.trace])
     request = scene.request()
     files.refuse_overwriting(request.world.files, [out, *paths.values()])
 
@@ -40,7 +40,6 @@ def render(
             for name, array in zip(arrays, geometry, strict=True):
                 if name in paths:
                     images.save_array(paths[name], array)
-            paths["calibration"] = next(iter(paths.values())).with_suffix(".camera.json")
             images.save_json(paths["calibration"], notes)
     saved = {name: str(path) for name, path in {"colour": out, **paths}.items()}
-    report(json, {**notes, "files": saved}, f"Saved {', '.join(saved.values())}")
+    report(json, {**notes, "out": str(out), "files": saved}, f"Saved {', '.join(saved.values())}")

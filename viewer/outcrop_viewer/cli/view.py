@@ -38,6 +38,7 @@ def view(
         raise InputError(f"{_QUIT_FLAG} needs {_PREFIX_FLAG}")
     if prefix:
         files.writable(_PREFIX_FLAG, Path(f"{prefix}_00.png"))
+    files.refuse_sharing([Path(f"{prefix or _PREFIX_WITH_NO_DISPLAY}.json"), scene.stream.trace])
     request = scene.request()
 
     from outcrop_viewer import terminal

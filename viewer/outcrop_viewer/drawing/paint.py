@@ -14,6 +14,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from outcrop.errors import OutcropError, WorldError
 from outcrop.field.custom import CUSTOM
 from outcrop.field.graph import Field, walk
 from outcrop.look import BUILT_IN_MATERIALS, MAX_MATERIALS, Look, linear
@@ -80,6 +81,7 @@ class Painter:
         # A user's function may take any time, so no live frame may call it.
         self.is_quick = not any(step.operation is CUSTOM for step in steps)
         self._job: Future[list[tuple[_Bare, Values]]] | None = None
+        self._failures: dict[int, OutcropError] = {}  # By serial. Such a tile stays unpainted.
         self._finished: object = None  # Slots that all have this coat.
 
     def paint(self, slots: NDArray[np.int32], voxel_size: float, deadline_s: float) -> None:
@@ -101,6 +103,11 @@ class Painter:
         if not self._job and (tiles := list(itertools.islice(self._bare(slots), most))):
             task = functools.partial(self._mix, tiles, voxel_size)
             self._job = chores.submit(task, _PATIENCE_S, pressing=True)
+
+    def error(self, slots: NDArray[np.int32]) -> OutcropError | None:
+        """What the world raised for one of these tiles."""
+        serials = self._tiles.records["serial"][slots].tolist() if self._failures else ()
+        return next(filter(None, map(self._failures.get, serials)), None)
 
     def stop(self) -> None:
         if self._job:
@@ -133,7 +140,12 @@ class Painter:
         """Any thread."""
         points = tile.mesh.positions_m(tile.key, voxel_size)
         values = np.zeros((len(points), 4 * self._layers), np.float16)
-        for channel, distance in enumerate(self._distances(points, tile.key.cell_m(voxel_size))):
+        try:
+            distances = self._distances(points, tile.key.cell_m(voxel_size))
+        except OutcropError as error:
+            self._failures[tile.serial] = WorldError(str(error))  # A traceback holds arrays.
+            return np.full_like(values, NOTHING)
+        for channel, distance in enumerate(distances):
             values[:, channel] = np.fmin(np.fmax(distance, NOTHING), -NOTHING)  # NaN is nothing.
         return values
 

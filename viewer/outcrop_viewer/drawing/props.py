@@ -65,6 +65,7 @@ class Props:
         self.planner: Planner[PropBatch] = Planner(drawing.pool.free, time.perf_counter)
         tiles.on_free = self.planner.retire
         self.error: OutcropError | None = None  # Why live frames lack their props.
+        self._failed: Tiles | None = None  # Other tiles are worth another try.
         self._job: Future[_Placed] | None = None
         self._rules: _Rules | None = None
         self._afresh = True
@@ -82,14 +83,17 @@ class Props:
         frame_s: float,
     ) -> None:
         """Do one live frame's share, without waiting."""
+        aimed = self._aimed
         try:
             self._advance(frame_s * (_FIRST_VIEW_SHARE if self._afresh else _FRAME_SHARE))
         except OutcropError as error:
-            self.error = error
+            self.error, self._failed, self._rest_s = error, aimed, _LONGEST_REST_S
         whole, rules = view.reached is Milestone.FULL, _rules(world, settings, streaming)
         due = time.perf_counter() - self._begun_s > (self._rest_s if whole else _LONGEST_REST_S)
-        failed = self.error and rules == self._rules
-        if due and settings.shows_props and not failed:
+        self._abandon(rules, _OUTDATED_S)
+        if rules != self._rules:
+            self.error = None
+        if due and settings.shows_props and not (self.error and view.tiles is self._failed):
             self._begin(rules, view)
 
     @contextlib.contextmanager
@@ -98,9 +102,11 @@ class Props:
     ) -> Iterator[None]:
         """Place while the block runs. After it, exactly this view's props are on show."""
         if settings.shows_props:
-            with contextlib.suppress(OutcropError):  # It may be an earlier world's.
+            rules = _rules(world, settings, streaming)
+            self._abandon(rules, 0)
+            with contextlib.suppress(OutcropError):  # It may be an earlier view's.
                 self._advance(math.inf)
-            self._begin(_rules(world, settings, streaming), view)
+            self._begin(rules, view)
         yield
         if settings.shows_props:
             self._advance(math.inf)
@@ -108,22 +114,27 @@ class Props:
     def close(self) -> None:
         self._clear()
 
+    def _abandon(self, rules: _Rules, patience_s: float) -> None:
+        """Give up a job that has run by other rules for so long."""
+        if self._job and rules != self._rules and time.perf_counter() - self._begun_s > patience_s:
+            self._job.cancel()
+            self._job = self._rules = None
+            self.planner.abandon()
+
     def _begin(self, rules: _Rules, view: View) -> None:
         afresh = rules != self._rules
-        if afresh and self._job and time.perf_counter() - self._begun_s > _OUTDATED_S:
-            self._clear()
         if not self.planner.idle or not (afresh or view.tiles is not self._aimed):
             return
         if not rules.world.props:
             if afresh:
                 self._clear()
-            self._rules, self.error = rules, None
+            self._rules = rules
             return
         # Tiles of another voxel size are an earlier world's, and about to go.
         if view.voxel_size != rules.world.voxel_size:
             return
         self._rules, self._aimed, self._begun_s = rules, view.tiles, time.perf_counter()
-        records, self.error, self._afresh = self._tiles.records, None, afresh
+        records, self._afresh = self._tiles.records, afresh
         shown = view.tiles.handles[np.lexsort(view.tiles.keys.T[::-1])]
         shown = shown[records["sections"][shown, CAP] > records["sections"][shown, GROUND]]
         slot_of = dict(zip(records["serial"][shown].tolist(), shown.tolist(), strict=True))
@@ -145,6 +156,7 @@ class Props:
                 self._visibilities, transforms, work_s = self._chores.finish(job)
                 self._rest_s = min(_REST * work_s, _LONGEST_REST_S)
                 self.planner.take(transforms)
+                self.error = None
             self.planner.spend(self._make, budget_s)
         except OutcropError:
             self._clear()
@@ -177,9 +189,6 @@ class Props:
         self._drawing.keep_only((s.prop.shape, allowance.picture_texels) for s in world.props)
 
     def _clear(self) -> None:
-        if self._job:
-            self._job.cancel()
-        self._job = None
         self.planner.clear()
         self._drawing.show(())
         self._drawing.keep_only(())

@@ -12,7 +12,7 @@ from typing import NamedTuple, Self
 
 from outcrop import World, limits
 from outcrop.camera import Camera
-from outcrop.errors import OutcropError
+from outcrop.errors import OutcropError, WorldError
 from outcrop.fades import FADE_S, Fades, without_fades
 from outcrop.field.graph import Field, as_field
 from outcrop.limits import Vector
@@ -64,7 +64,6 @@ class Scene:
             linger_s=FADE_S,
         )
         self.view = View(NO_TILES, (0, 0, 0), world.voxel_size, Milestone.NONE)
-        self.paint_error: OutcropError | None = None  # Why live frames lack their paint.
         self._fades = Fades()
         self._map: ColourMap | None = None
         self._painter = Painter(renderer.tiles, world, None)
@@ -124,6 +123,8 @@ class Scene:
         self.renderer.show(without_fades(self.view.tiles), self.stage(camera))
         with self.props.settling(self.world, self.view, settings, self._streaming):
             self._painter.paint(self.view.tiles.handles, self.view.voxel_size, math.inf)
+            if error := self.paint_error:
+                raise error
             relief = self._relief(settings)
             self._ask_for_relief(relief, _Shot(camera, size, settings), math.inf)
             relief.finish(self.streamer.chores)
@@ -132,6 +133,11 @@ class Scene:
     @property
     def reached(self) -> Milestone:
         return self.view.reached
+
+    @property
+    def paint_error(self) -> OutcropError | None:
+        """Why a shown tile lacks its paint."""
+        return self._painter.error(self.view.tiles.handles)
 
     def configure(self, streaming: StreamSettings) -> None:
         """Change the streamer's settings. The haze follows the edge of the view."""
@@ -179,7 +185,7 @@ class Scene:
 
     def _repaint(self) -> None:
         self._painter.stop()
-        self._painter, self.paint_error = Painter(self.renderer.tiles, self.world, self._map), None
+        self._painter = Painter(self.renderer.tiles, self.world, self._map)
 
     def _tend(self, shot: _Shot, frame_s: float) -> None:
         """Keep the look up with the tiles, from the first whole view on."""
@@ -194,17 +200,12 @@ class Scene:
 
     def _paint_some(self, shot: _Shot, frame_s: float) -> None:
         """While the workers are behind, this thread paints, so that new tiles have colours."""
-        if self.paint_error:
-            return
         slots, voxel_size, now_s = self.view.tiles.handles, self.view.voxel_size, self._framed_s
-        try:
-            if now_s - self._whole_s > _BEHIND_S and self._painter.is_quick:
-                self._painter.paint(slots, voxel_size, now_s + frame_s * _SPARE_SHARE)
-            else:
-                most = math.ceil(frame_s * _PAINTED_TILES_PER_S)
-                self._painter.delegate(slots, voxel_size, self.streamer.chores, most)
-        except OutcropError as error:
-            self.paint_error = error
+        if now_s - self._whole_s > _BEHIND_S and self._painter.is_quick:
+            self._painter.paint(slots, voxel_size, now_s + frame_s * _SPARE_SHARE)
+        else:
+            most = math.ceil(frame_s * _PAINTED_TILES_PER_S)
+            self._painter.delegate(slots, voxel_size, self.streamer.chores, most)
 
     def _relieve_some(self, shot: _Shot, frame_s: float) -> None:
         relief = self._relief(shot.settings)
@@ -237,6 +238,9 @@ class Scene:
         reach_m = self._reach_m(self.streamer.settings)
         # Until the first tile shows, the kernels that evaluate a mask may still be compiling.
         is_low = world.water is not None and camera.z < world.water and len(self.view.tiles.keys)
-        submerged = bool(is_low and under_water(world, [camera.eye])[0])
+        try:
+            submerged = bool(is_low and under_water(world, [camera.eye])[0])
+        except WorldError:  # The mask is painted too, and reported there.
+            submerged = True
         capped, paint = world.cap is not None, self._painter.channels.uniforms
         return Stage(world.look, voxel_size, world.water, capped, reach_m, submerged, paint)
