@@ -46,8 +46,10 @@ def _cellular(x: Lanes, y: Lanes, z: Lanes, data: Pointer) -> Lanes:
                 hashed = scramble(scramble(home + (i * STEP_X + j * STEP_Y + k * STEP_Z)))
                 dx = _unit(hashed) * jitter + (i + 0.5) - east.fraction
                 dy = _unit(hashed << 10) * jitter + (j + 0.5) - north.fraction
-                dz = (_unit(scramble(hashed)) * jitter + (k + 0.5) - up.fraction) * layers
-                square = dx * dx + dy * dy + dz * dz
+                square = dx * dx + dy * dy
+                if layers:
+                    dz = _unit(scramble(hashed)) * jitter + (k + 0.5) - up.fraction
+                    square += dz * dz
                 owner = select(square < first, hashed, owner)
                 first, second = lesser(first, square), lesser(second, greater(first, square))
     nearest, after = sqrt(lesser(first, 1)), sqrt(lesser(second, 1))

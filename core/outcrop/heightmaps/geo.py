@@ -97,7 +97,11 @@ def _samples(dataset: Any, options: Options) -> Grid:
         bands = [dataset.read(band) for band in ((1, 2, 3) if in_colour else (1,))]
         return images.decode(bands, _voids(dataset), options.encoding)
     values = dataset.read(1, out_dtype="float32" if kind == "float64" else kind)
-    grid = Grid(kind=kind, values=values, usual_cell_m=SURVEY_CELL_M, voids=_voids(dataset))
+    if dataset.driver == "AAIGrid" and dataset.nodata is not None:
+        voids: Mask | None = values == dataset.nodata  # GDAL would parse all of the text again.
+    else:
+        voids = _voids(dataset)
+    grid = Grid(kind=kind, values=values, usual_cell_m=SURVEY_CELL_M, voids=voids)
     if (dataset.scales[0], dataset.offsets[0]) != (1, 0):
         grid.unit_m, grid.base_m = dataset.scales[0], dataset.offsets[0]
         if not (grid.unit_m and math.isfinite(grid.unit_m + grid.base_m)):

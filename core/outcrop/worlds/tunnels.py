@@ -32,8 +32,10 @@ def level(height: float, seed: int) -> oc.Field:
     chambers = oc.sqrt(rooms**2 + (up * 1.9 - 4) ** 2) - 31
     dripstone = oc.maximum(spikes, 0) * oc.smoothstep(2, 9, up)
     floor = oc.noise2(9, octaves=3, seed=6) * 1.3 + oc.curve(rooms, [(9, -3), (25, 1.2)])
-    hollow = oc.union(tunnels, chambers, smooth=5) + rough + dripstone
-    hollow = oc.difference(hollow, columns - (up - 6.5) ** 2 * 0.022 + rough * 0.35, smooth=2)
+    plain = oc.union(tunnels, chambers, smooth=5)
+    pillars = columns - (up - 6.5) ** 2 * 0.022 + rough * 0.35
+    fine = oc.difference(plain + rough + dripstone, pillars, smooth=2)
+    hollow = oc.where(oc.cell_size < 6, fine, plain)  # Larger cells could not hold that detail.
     return oc.intersection(hollow, floor - up, smooth=2)
 
 
