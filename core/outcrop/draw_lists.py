@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from outcrop import vectors
 from outcrop.jit import brief, inline
 from outcrop.meshing.tile import FACES, FIRST_SKIRT, SECTIONS
 
@@ -123,10 +124,10 @@ def within(cubes: Array, tile_m: float, eye_m: Array, planes: Array) -> Selectio
     """The tiles that reach the positive side of every plane."""
     found = np.ones(cubes.shape[1], np.bool_)
     for plane in range(len(planes)):
-        a, b, c, d = planes[plane, 0], planes[plane, 1], planes[plane, 2], planes[plane, 3]
+        normal, offset = vectors.row(planes, plane), planes[plane, 3]
         for tile in range(len(found)):  # With no branch, so in vectors.
             x, y, z, half = _cube(cubes, tile, tile_m, eye_m)
-            found[tile] &= a * x + b * y + c * z + d + (abs(a) + abs(b) + abs(c)) * half >= 0
+            found[tile] &= reaches(normal, offset, (x, y, z), half)
     return found
 
 
@@ -181,6 +182,13 @@ def ranges(
                 offsets[found], bases[found] = 4 * sections[tile, at], sections[tile, _BASE]
                 found += bits >> at & 1
     return found
+
+
+@inline
+def reaches(normal: vectors.Vector, offset: float, centre: vectors.Vector, half: float) -> bool:
+    """Whether a cube reaches the positive side of a plane."""
+    a, b, c = normal
+    return vectors.dot(normal, centre) + offset + (abs(a) + abs(b) + abs(c)) * half >= 0
 
 
 @inline

@@ -55,7 +55,7 @@ class Material:
             choices = ", ".join(BUILT_IN_MATERIALS)
             raise InputError(f"on must be one of {choices}, not {reprlib.repr(self.on)}")
         linear(self.colour)
-        object.__setattr__(self, "where", _field_or_number("where", self.where, 0, 1))
+        object.__setattr__(self, "where", field_or_number("where", self.where, 0, 1))
         object.__setattr__(self, "glow", limits.number("glow", self.glow, 0, 100))
 
 
@@ -100,7 +100,7 @@ class Look:
             elif name == "materials":
                 value = _materials(value)
             elif name in _MAY_BE_FIELDS:
-                value = _field_or_number(name, value, *_RANGES[name])
+                value = field_or_number(name, value, *_RANGES[name])
             elif name in _RANGES:
                 value = limits.number(name, value, *_RANGES[name])
             else:
@@ -135,7 +135,7 @@ def linear(colour: object, name: str = "colour") -> Vector:
     return red, green, blue
 
 
-def _field_or_number(name: str, value: object, lo: float, hi: float) -> "Field | float":
+def field_or_number(name: str, value: object, lo: float, hi: float) -> "Field | float":
     if isinstance(value, numbers.Real) and not isinstance(value, bool):
         return limits.number(name, value, lo, hi)
     from outcrop.field.graph import as_field

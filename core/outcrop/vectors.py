@@ -1,4 +1,4 @@
-"""Arithmetic on tuples of three floats, for kernels: they stay in registers."""
+"""Arithmetic on tuples of three floats, for kernels, where they stay in registers, or Python."""
 
 import math
 

@@ -8,9 +8,11 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from outcrop.draw_lists import reaches
 from outcrop.jit import brief, inline
 from outcrop.props.sites import doubled
 from outcrop.props.transforms import NO_TRANSFORMS, TRANSFORM, Transforms
+from outcrop.vectors import row
 
 Array = NDArray[np.float64]
 
@@ -119,8 +121,7 @@ def _runs(
 def _reaches(planes: Array, x: float, y: float, z: float, half: float) -> bool:
     """Whether a cube reaches the positive side of every plane."""
     for plane in range(len(planes)):
-        a, b, c = planes[plane, 0], planes[plane, 1], planes[plane, 2]
-        if a * x + b * y + c * z + planes[plane, 3] + (abs(a) + abs(b) + abs(c)) * half < 0:
+        if not reaches(row(planes, plane), planes[plane, 3], (x, y, z), half):
             return False
     return True
 

@@ -9,7 +9,7 @@ from outcrop import limits
 from outcrop.errors import InputError
 from outcrop.field.graph import Field, Value, as_field, as_setting
 from outcrop.field.tape import number_of
-from outcrop.look import BUILT_IN_MATERIALS, Look
+from outcrop.look import BUILT_IN_MATERIALS, Look, field_or_number
 from outcrop.props.prop import Prop
 
 Range = Sequence[Value]
@@ -91,10 +91,7 @@ def scatter(
         _range("height", height),
         _number("clusters", clusters),
         _number("tilt", prop.tilt if tilt is None else tilt),
-        as_field(
-            where if isinstance(where, Field | bool) else limits.number("where", where, 0, 1),
-            "where",
-        ),
+        as_field(field_or_number("where", where, 0, 1)),
         on,
         limits.flag("caves", caves),
         limits.flag("underwater", underwater),

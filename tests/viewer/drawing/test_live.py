@@ -13,7 +13,7 @@ import pytest
 import outcrop as oc
 from outcrop.streaming.settings import StreamSettings
 from outcrop.streaming.view import Milestone
-from outcrop_viewer.drawing.context import offscreen_context
+from outcrop_viewer.drawing.offscreen import offscreen_scene
 from outcrop_viewer.drawing.renderer import Renderer
 from outcrop_viewer.drawing.scene import Scene
 from outcrop_viewer.drawing.settings import RenderSettings
@@ -57,11 +57,8 @@ print(len(before) > 10, loaded() - before)
 
 @pytest.fixture
 def scene():
-    with offscreen_context() as context:
-        renderer = Renderer(context)
-        with Scene(renderer, WORLD, STREAMING) as scene:
-            yield scene
-        renderer.release()
+    with offscreen_scene(WORLD, STREAMING) as scene:
+        yield scene
 
 
 def draw_until(scene, camera, done):

@@ -2,7 +2,6 @@
 
 import functools
 import math
-from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -10,6 +9,7 @@ from numpy.typing import NDArray
 
 from outcrop.camera import Camera
 from outcrop.meshing.tile import CELLS
+from outcrop.vectors import cross, dot
 from outcrop_viewer.drawing.settings import Size
 
 Array = NDArray[np.float64]
@@ -49,18 +49,10 @@ class Lens(NamedTuple):
     def to_view(self) -> Array:
         """The matrix from the eye's space to the screen's x and y times depth, and that depth."""
         (a, b, c), lens_m = self.rays.tolist(), self.position_m.tolist()
-        rows = _cross(b, c), _cross(c, a), _cross(a, b)  # For one matrix, LAPACK is far slower.
-        volume = _dot(a, rows[0])
-        scaled = [*([*row, -_dot(row, lens_m)] for row in rows), [0, 0, 0, volume]]
+        rows = cross(b, c), cross(c, a), cross(a, b)  # For one matrix, LAPACK is far slower.
+        volume = dot(a, rows[0])
+        scaled = [*([*row, -dot(row, lens_m)] for row in rows), [0, 0, 0, volume]]
         return np.divide(scaled, volume, dtype=np.float64)
-
-
-def _cross(a: Sequence[float], b: Sequence[float]) -> Sequence[float]:
-    return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
-
-
-def _dot(a: Sequence[float], b: Sequence[float]) -> float:
-    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 
 
 @functools.lru_cache(maxsize=8)

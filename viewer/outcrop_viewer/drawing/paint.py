@@ -74,10 +74,7 @@ class Painter:
         self._tiles, self._world, self._map = tiles, world, colour_map
         self.channels = Channels.of(world.look, colour_map is not None)
         self._coat, self._layers = tiles.start_coat(self.channels.names), tiles.layers
-        look = world.look
-        fields = [*(each.where for each in look.materials), look.dry, *(colour_map or ())]
-        fields += [getattr(look, name) for name in _LINES]
-        steps = walk(*(field for field in fields if isinstance(field, Field)))
+        steps = walk(*world.look.fields, *([colour_map.field] if colour_map else []))
         # A user's function may take any time, so no live frame may call it.
         self.is_quick = not any(step.operation is CUSTOM for step in steps)
         self._job: Future[list[tuple[_Bare, Values]]] | None = None
