@@ -45,7 +45,8 @@ def starts() -> Rows:
         yield "The same with kernels cached", _command(folder, *render)
         yield "`outcrop render`, on `high`", _command(folder, render[0], render[2])
         for flag in ("--help", "--version"):
-            yield f"`outcrop {flag}`", _command(folder, flag)
+            # A child's peak memory starts at its parent's, which is more than these use.
+            yield f"`outcrop {flag}`", _command(folder, flag).partition(",")[0]
 
 
 def _command(cache: str, *arguments: str) -> str:

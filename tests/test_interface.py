@@ -19,7 +19,7 @@ PINNED = Path(__file__).with_name("interface.txt")
 
 # Of the classes that users get and do not make, only these members are public.
 MEMBERS = {
-    "World": "cap carve density edits evaluate facing files fill look mesh name params"
+    "World": "cap carve density edits evaluate facing files fill identity look mesh name params"
     " props raycast redo replace seed shown solid spawn spawn_camera stroke tile undo"
     " view_distance voxel_size water",
     "Field": "__call__ at repeat rotate scale translate warp",
