@@ -8,7 +8,7 @@ the GIL to the chore's Python at every turn.
 import contextlib
 from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future
+from concurrent.futures import CancelledError, Future
 from threading import Condition, current_thread, main_thread
 from typing import Any, NamedTuple, TypeVar
 
@@ -36,6 +36,10 @@ class Chore(NamedTuple):
         if self.future.set_running_or_notify_cancel():
             try:
                 self.future.set_result(self.task(pause))
+            except CancelledError:
+                # With its traceback it would hold the future that holds it, and all the task's
+                # meshes with them, until Python next looks for cycles.
+                self.future.set_exception(CancelledError())
             except BaseException as error:
                 self.future.set_exception(error)
                 if not isinstance(error, Exception) and main_thread() is current_thread():

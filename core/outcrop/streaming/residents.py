@@ -41,6 +41,12 @@ class TriangleCounts(NamedTuple):
     shown_skirts: int  # Those drawn, with the unmasked faces of solid tiles.
 
 
+class _Retired(NamedTuple):
+    due_s: float
+    receipt: Receipt
+    nbytes: int
+
+
 class NoStore:
     """Stands in for a renderer where nothing is drawn."""
 
@@ -62,8 +68,8 @@ class Residents:
         self._spare: list[int] = []
         self._table = np.zeros(1024, _ROW)  # Row 0 is never used.
         self._drawn: tuple[Tiles, TriangleCounts] | None = NO_TILES, TriangleCounts(0, 0, 0)
-        self.receipts: deque[tuple[float, Receipt]] = deque()
-        self.nbytes = 0
+        self.receipts: deque[_Retired] = deque()
+        self.nbytes = self.frees = 0
         self.store_s = 0.0  # All the time that the store has taken.
 
     def __len__(self) -> int:
@@ -80,8 +86,14 @@ class Residents:
         return list(map(float, self._table["times_s"][slot]))
 
     def upload(self, key: TileKey, mesh: TileMesh, started_s: float, finished_s: float) -> int:
-        """Put a mesh in the store, not yet drawn, and return its slot."""
-        before_s = self._clock()
+        """Put a mesh in the store, not yet drawn, and return its slot.
+
+        As much as it needs is freed first, if that is due. A store keeps the size that it has grown
+        to, so uploads that outran the frees would leave it room for the dead as well.
+        """
+        before_s, needed = self._clock(), mesh.words.nbytes
+        while needed > 0 and self._is_due(before_s):
+            needed -= self._free_one()
         handle = self._store.upload(key, mesh)
         after_s = self._clock()
         slot = self._spare.pop() if self._spare else len(self._slots) + 1
@@ -116,8 +128,8 @@ class Residents:
             key, handle, mesh = self._slots.pop(slot)
             self.nbytes -= mesh.words.nbytes
             receipts.append(Receipt(key, handle))
+            self.receipts.append(_Retired(due_s, receipts[-1], mesh.words.nbytes))
         self._spare += slots
-        self.receipts += [(due_s, receipt) for receipt in receipts]
         masks = self._table["mask"]
         if (masks[slots] != _UNDRAWN).any():
             masks[slots], self._drawn = _UNDRAWN, None
@@ -126,16 +138,22 @@ class Residents:
     def retire_all(self, now_s: float) -> None:
         self.retire(list(self._slots), now_s)
 
-    def free(self, now_s: float, budget_s: float) -> int:
-        """Hand the store the receipts that are due, a few at least, and return how many."""
-        before_s, count = self._clock(), 0
-        while self.receipts and self.receipts[0][0] <= now_s:
-            if count >= _LEAST_FREES and self._clock() - before_s > budget_s:
-                break
-            self._store.free(self.receipts.popleft()[1])
-            count += 1
+    def free(self, now_s: float, budget_s: float) -> None:
+        """Hand the store the receipts that are due, a few at least."""
+        before_s, least = self._clock(), self.frees + _LEAST_FREES
+        while self._is_due(now_s) and (self.frees < least or self._clock() - before_s <= budget_s):
+            self._free_one()
         self.store_s += self._clock() - before_s
-        return count
+
+    def _is_due(self, now_s: float) -> bool:
+        return bool(self.receipts) and self.receipts[0].due_s <= now_s
+
+    def _free_one(self) -> int:
+        """Returns its size."""
+        _, receipt, nbytes = self.receipts.popleft()
+        self._store.free(receipt)
+        self.frees += 1
+        return nbytes
 
     def drawn(self) -> tuple[Tiles, TriangleCounts]:
         """The same objects for as long as nothing changes."""

@@ -94,7 +94,7 @@ class Streamer:
         self._origin_m: Vector = (0.0, 0.0, 0.0)
         self._voxel_size = source.voxel_size
         self._updated_s = self._update_ms = self._upload_ms = 0.0
-        self._retry_s = math.inf
+        self._retry_s, self._frees = math.inf, 0
         self._closed = False
         self._pool.staff(self.settings.workers)
 
@@ -144,7 +144,8 @@ class Streamer:
 
     def _free(self, now_s: float, frame_s: float) -> None:
         """Hand back what has left, and offer the room to meshes that the store had refused."""
-        freed = self._residents.free(now_s, frame_s * _FREE_SHARE)
+        self._residents.free(now_s, frame_s * _FREE_SHARE)
+        freed, self._frees = self._residents.frees > self._frees, self._residents.frees
         if freed and self.shown.refused and self._retry_s == math.inf:
             self._retry_s = now_s + _RETRY_S
         if now_s >= self._retry_s:

@@ -1,5 +1,7 @@
+import gc
 import itertools
 import threading
+import weakref
 from concurrent.futures import CancelledError
 
 import pytest
@@ -77,3 +79,16 @@ def test_a_cancelled_chore_ends_at_its_next_pause_and_frees_its_worker(streamer)
     endless.cancel()
     assert streamer.chores.submit(lambda _: "next", 0).result(10) == "next"
     assert isinstance(endless.exception(0), CancelledError)
+
+
+def test_a_cancelled_chore_lets_go_of_its_data_at_once(streamer):
+    gc.disable()
+    try:
+        endless, steps = begin_endless(streamer)
+        endless.cancel()
+        held = weakref.ref(endless)
+        del endless, steps
+        streamer.chores.submit(lambda _: None, 0).result(10)
+        assert held() is None
+    finally:
+        gc.enable()

@@ -93,6 +93,23 @@ def test_tiles_that_left_linger():
     assert not departed & rig.store.live.keys()
 
 
+def test_a_slow_store_does_not_grow_while_it_holds_tiles_that_are_due_to_be_freed():
+    rig = Rig()
+    rig.until_idle(EYE)
+    rig.store.on_call = lambda: setattr(rig.pool, "time_s", rig.pool.time_s + 100e-6)
+
+    def stored():
+        return sum(mesh.words.nbytes for _, mesh in rig.store.live.values())
+
+    before, behind = stored(), 0
+    rig.frame(far := (1e6, 0, 4.6))  # The whole view retires at once.
+    while rig.streamer.snapshot().receipts_pending:
+        assert stored() <= before
+        before, behind = stored(), behind + 1
+        rig.frame(far)
+    assert behind > 3
+
+
 def test_recentring_with_receipts_pending_commits_once_and_remeshes_nothing():
     rig = Rig(linger_s=5, **SMALL)
     rig.until_idle((230.0, 1.0, 4.6))
