@@ -67,8 +67,9 @@ def reloads() -> Rows:
         path = Path(shutil.copy(reference().files[0], folder))
         source, world, seconds = path.read_text(), oc.load(path), []
         eye, reloader = world.spawn_camera().eye, Reloader(world, lambda _: oc.load(path))
-        with Streamer(world.builder(), None, StreamSettings(workers=1)) as streamer:
-            streamer.settle(eye)
+        streamer = Streamer(world.builder(), None, StreamSettings(workers=1))
+        streamer.settle(eye)
+        with streamer, warmup.short_collections():  # As in the window.
             cold_s = streamer.snapshot().milestones_s[Milestone.FULL]
             for height in range(1101, 1108):
                 time.sleep(0.3)

@@ -1,4 +1,6 @@
+import gc
 import time
+import weakref
 
 import numpy as np
 import pytest
@@ -45,6 +47,20 @@ def test_saves_of_every_kind_reload_and_moved_sliders_stay(path):
         options_for(outcome(reloader, world).replace(params={"a b": 2})) == "--seed=7 --set 'a b=2'"
     )
     reloader.close()
+
+
+@pytest.mark.parametrize("ending", ["def helper(): pass", "mistake"])
+def test_what_earlier_saves_held_does_not_pile_up(path, monkeypatch, request, ending):
+    world, held = oc.load(path), weakref.WeakSet()
+    monkeypatch.setattr(oc, "held", held, raising=False)
+    reloader = Reloader(world, lambda seed: oc.load(path))
+    request.addfinalizer(gc.enable)
+    gc.disable()
+    for save in range(4):
+        path.write_text(SOURCE.format(save, 0) + f"oc.held.add(large := oc.x + 1)\n{ending}")
+        assert isinstance(outcome(reloader, world), oc.World) == (ending != "mistake")
+    reloader.close()
+    assert len(held) <= 1
 
 
 def test_a_world_with_no_file_can_still_change_its_seed():

@@ -3,6 +3,7 @@
 One thread calls every method. Reads run one at a time in the background, and the latest save wins.
 """
 
+import gc
 import shlex
 import subprocess
 import sys
@@ -66,7 +67,17 @@ class Reloader:
 
     def _begin(self) -> None:
         seed, self._is_stale, self._was_interrupted = self.seed, False, False
-        self._task = Task(lambda: self._read(seed))
+        self._task = Task(lambda: self._read_and_tidy(seed))
+
+    def _read_and_tidy(self, seed: int) -> World:
+        """A file that defines a function, or fails, leaves all its globals in a cycle.
+
+        Python times its collections by the count of objects, so a dozen heightmaps could pile up.
+        """
+        try:
+            return self._read(seed)
+        finally:
+            gc.collect()
 
     def _finish(self, task: Task[World], shown: World) -> World | None:
         self._task = None
@@ -76,7 +87,7 @@ class Reloader:
             world = with_sliders_of(shown, task.result())
         except OutcropError as error:
             if not self._is_stale:  # Or it may have read half a file.
-                self.error = error
+                self.error = OutcropError(str(error))  # Its traceback holds the globals.
                 self._watch(*self._files, *_suspects(self._files, error))
             return None
         self.error, self._files = None, tuple(world.files) if self._files else ()
