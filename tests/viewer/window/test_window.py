@@ -88,6 +88,38 @@ def test_losing_focus_lets_go_of_keys_and_other_layouts_can_move(display, tmp_pa
         assert window.at_rest()[0] < 0
 
 
+def test_where_the_pointer_cannot_be_warped_looking_neither_spins_nor_jumps(display, tmp_path):
+    source = f"from pyglet.libs.x11 import xlib\nxlib.XWarpPointer = lambda *_: 0\n{HILLS}"
+    with viewer(display, tmp_path, HIGH, "--size=800x500", source=source) as window:
+        window.point(700, 100)  # Far from the middle, to which a capture would warp it.
+        window.do("key", "m")
+        window.look()
+        for x in 701, 721, 741:
+            window.point(x, 100)
+        assert window.at_rest()[3:] == pytest.approx([6, -20])
+        window.do("key", "Escape")
+        window.look()
+        window.drag((600, 300), (700, 280))
+        assert window.at_rest()[3:] == pytest.approx([21, -17])
+
+
+@pytest.mark.parametrize("ending, status", [(None, 0), (signal.SIGINT, 130), (signal.SIGTERM, 143)])
+def test_it_ends_with_edits_saved_and_hours_of_jobs_queued(display, tmp_path, ending, status):
+    options = "--camera=0,0,20,0,-89", "--size=800x400", "--clip-radius=15", "--job-delay=10000"
+    with viewer(display, tmp_path, *options) as window:
+        window.do("key", "x")
+        window.look()
+        window.point(600, 200)
+        window.do("mousedown", 1)  # It ends in the middle of the stroke.
+        window.look()
+        if ending:
+            window.process.send_signal(ending)
+        else:
+            display.ask_to_close(window.window)
+        assert finish(window.process)[0] == status
+    assert oc.load(tmp_path / "hills.py", edits=tmp_path / "hills.py.edits").edited
+
+
 def test_save_walk_dig_and_interrupt(display, tmp_path):
     plain = "import outcrop as oc, level\nworld = oc.World(oc.z - level.ground)\n"
     (tmp_path / "level.py").write_text("ground = 2.1")
@@ -120,7 +152,7 @@ def test_save_walk_dig_and_interrupt(display, tmp_path):
     assert len(oc.load(tmp_path / "hills.py", edits=tmp_path / "hills.py.edits").edits) == 1
 
 
-def test_the_viewer_outlives_a_failing_world_and_closes_with_jobs_queued(display, tmp_path):
+def test_the_viewer_outlives_a_failing_world(display, tmp_path):
     options = "--camera=0,0,2,0,0", "--size=400x300", "--clip-radius=6"
     with viewer(display, tmp_path, *options, source=FAILING) as window:
         assert "failed: " in (complaint := window.complaint())
