@@ -5,11 +5,13 @@
 
 import argparse
 import gc
+import mmap
 import random
 import tempfile
 import time
 from collections import Counter
 from pathlib import Path
+from typing import NamedTuple
 
 import moderngl
 import numpy as np
@@ -98,8 +100,14 @@ class Soak:
         self.camera = self.camera._replace(x=x, y=y, z=hit.position[2] + height_m)
 
 
-def resident_mb() -> float:
-    return int(Path("/proc/self/statm").read_text().split()[1]) * 4096 / 1e6
+class Memory(NamedTuple):
+    resident_mb: float
+    pools_mb: float  # The GPU's. A software driver keeps them in the resident size.
+
+
+def memory(scene: Scene) -> Memory:
+    pages = int(Path("/proc/self/statm").read_text().split()[1])
+    return Memory(pages * mmap.PAGESIZE / 1e6, scene.renderer.tiles.capacity_bytes / 1e6)
 
 
 def gl_objects() -> int:
@@ -109,17 +117,17 @@ def gl_objects() -> int:
     return sum(not isinstance(each.mglo, moderngl.InvalidObject) for each in made)
 
 
-def soak(seconds: float, seed: int) -> tuple[Counter[str], list[float]]:
+def soak(seconds: float, seed: int) -> tuple[Counter[str], list[Memory]]:
     """Returns what was done, and the memory at each twentieth of the time."""
     with (
         tempfile.TemporaryDirectory() as folder,
         offscreen_scene(oc.load("surface", edits=Path(folder, "edits"))) as scene,
     ):
-        run, began, memory_mb = Soak(scene, seed), time.monotonic(), list[float]()
-        while len(memory_mb) < 20:
+        run, began, levels = Soak(scene, seed), time.monotonic(), list[Memory]()
+        while len(levels) < 20:
             run.round()
             due = min(int(20 * (time.monotonic() - began) / seconds), 20)
-            memory_mb += [resident_mb()] * (due - len(memory_mb))
+            levels += [memory(scene)] * (due - len(levels))
         scene.settle(run.camera)
         scene.still(run.camera, run.size, LOOK)
         objects = gl_objects()
@@ -130,7 +138,7 @@ def soak(seconds: float, seed: int) -> tuple[Counter[str], list[float]]:
         scene.close()
         tiles = scene.renderer.tiles
         assert not (tiles.used_bytes or tiles.meshes), "a buffer range or a receipt leaked"
-    return run.done, memory_mb
+    return run.done, levels
 
 
 if __name__ == "__main__":
@@ -138,8 +146,10 @@ if __name__ == "__main__":
     parser.add_argument("--minutes", type=float, default=20)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
-    done, memory_mb = soak(options.minutes * 60, options.seed)
-    print(dict(done), "MB:", *(f"{mb:.0f}" for mb in memory_mb))
-    assert memory_mb[-1] <= 1.1 * memory_mb[4], (
+    done, levels = soak(options.minutes * 60, options.seed)
+    print(dict(done))
+    for name, column in zip(Memory._fields, zip(*levels, strict=True), strict=True):
+        print(name, *(f"{mb:.0f}" for mb in column))
+    assert levels[-1].resident_mb <= 1.1 * levels[4].resident_mb, (
         "memory grew by over a tenth after the first quarter"
     )
