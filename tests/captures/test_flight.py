@@ -39,6 +39,14 @@ def test_flight_stays_above_the_water():
     assert fly(sea_bed, water=0, start=(0, 0, 90, 0, 0))[:, 2].min() > 5
 
 
+@pytest.mark.parametrize("water", [0, 40])
+def test_flight_does_not_follow_a_sinking_roof_under_water(water):
+    def roof(p):
+        return water + 12 - p[:, 1] / 4 - p[:, 2]
+
+    assert fly(roof, water, start=(0, 0, water + 2, 0, 0), seconds=6)[:, 2].min() > water
+
+
 def test_a_start_inside_rock_is_refused():
     with pytest.raises(OutcropError, match="no room to fly"):
         fly(boulder_ahead, start=(0, 150, 20, 0, 0))

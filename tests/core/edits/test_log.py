@@ -135,6 +135,7 @@ def foreign(path):
         (lambda path: sql(path, "DROP TABLE log"), "damaged"),
         (lambda path: sql(path, "UPDATE log SET ax = 'far'"), "row 1"),
         (lambda path: sql(path, "UPDATE log SET radius = 1e999"), "row 1"),
+        (lambda path: sql(path, "UPDATE log SET radius = -3"), "row 1"),
         (lambda path: sql(path, "UPDATE log SET action = x'ff'"), "row 1"),
         (lambda path: sql(path, "UPDATE log SET action = CAST(x'ff' AS TEXT)"), "row 1"),
     ],

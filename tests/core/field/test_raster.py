@@ -59,6 +59,13 @@ def test_bounds_hold(name):
     assert escapes(ROUGH[name]) == 0
 
 
+@pytest.mark.parametrize("shift", [-1, 0, 1])
+def test_bounds_hold_at_a_cliff_where_two_bands_of_the_pyramid_meet(shift):
+    samples = np.zeros((raster._BAND + 12, 5))
+    samples[raster._BAND - raster.PAD + shift :] = 100
+    assert escapes(samples) == 0
+
+
 def test_the_check_finds_a_pyramid_that_forgets_the_steps(monkeypatch):
     halved = raster._halved
     monkeypatch.setattr(

@@ -189,6 +189,16 @@ def test_colour_codes_are_told_apart_and_transparency_is_a_void(tmp_path, suffix
     assert oc.heightmap(path, encoding="grey").highest == colours[..., 0][codes > codes[5, 5]].max()
 
 
+@pytest.mark.parametrize("clear", [0, 65535])
+def test_the_transparent_level_of_a_16_bit_picture_is_a_void(tmp_path, clear):
+    levels = hills(32, 32, 1000, 2000).astype(np.uint16)
+    levels[5, 5] = clear
+    Image.fromarray(levels).save(path := tmp_path / "map.png", transparency=clear)
+    field = oc.heightmap(path)
+    assert field.voids == 1
+    assert 1000 <= field.lowest < field.highest <= 3000
+
+
 def test_a_colour_picture_is_not_mistaken_for_heights(tmp_path):
     shade = hills(base=90, relief=70)
     Image.fromarray(np.uint8(np.dstack([shade, shade * 1.3, shade / 2]))).save(tmp_path / "a.png")

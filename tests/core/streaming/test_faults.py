@@ -89,6 +89,18 @@ def test_full_store_keeps_coarser_tiles_says_so_and_recovers():
     assert not rig.streamer.snapshot().failures
 
 
+def test_a_refused_mesh_is_offered_again_while_tiles_are_freed_without_a_pause():
+    rig, refused = Rig(**SMALL), TileKey(0, 2, 1, 0)
+    rig.store.refuses = lambda key, mesh: key == refused
+    rig.until_idle(EYE)
+    assert rig.streamer.mesh(refused) is None
+    rig.store.refuses = lambda key, mesh: False
+    for _ in range(60):
+        rig.edit((4, 4, 4), 1)
+        rig.frame(EYE)
+    assert rig.streamer.mesh(refused) is not None
+
+
 def test_refused_face_of_rock_is_missing_until_there_is_room():
     rig, there = Rig(**SMALL), (17.0, 1.0, 4.6)
     rig.store.refuses = lambda key, mesh: mesh is ROCK

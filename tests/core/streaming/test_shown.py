@@ -93,6 +93,14 @@ def test_tiles_that_left_linger():
     assert not departed & rig.store.live.keys()
 
 
+def test_uploads_take_no_room_from_tiles_that_still_linger():
+    rig = Rig(linger_s=60, **SMALL)
+    before = set(rig.until_idle(EYE).tiles.handles.tolist())
+    after = set(rig.until_idle((900.0, 1.0, 4.6)).tiles.handles.tolist())
+    assert after and not after & before
+    assert before <= rig.store.live.keys()
+
+
 def test_a_slow_store_does_not_grow_while_it_holds_tiles_that_are_due_to_be_freed():
     rig = Rig()
     rig.until_idle(EYE)

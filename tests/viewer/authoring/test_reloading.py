@@ -49,6 +49,24 @@ def test_saves_of_every_kind_reload_and_moved_sliders_stay(path):
     reloader.close()
 
 
+def test_a_save_during_a_read_that_finds_a_new_helper_is_not_missed(path):
+    saves = [SOURCE.format(3, 0)]
+
+    def read_and_be_overtaken(seed):
+        world = oc.load(path)
+        if saves:
+            path.write_text(saves.pop())
+        return world
+
+    reloader = Reloader(world := oc.load(path), read_and_be_overtaken)
+    reloader.close()  # As if this watcher were too slow. The helper brings the next.
+    path.with_name("helper.py").write_text("level = 2")
+    path.write_text("import helper\n" + SOURCE.format("helper.level", 0))
+    reloader.reload()
+    assert [outcome(reloader, world).density([0, 0, 0]) for _ in range(2)] == [-2, -3]
+    reloader.close()
+
+
 @pytest.mark.parametrize("ending", ["def helper(): pass", "mistake"])
 def test_what_earlier_saves_held_does_not_pile_up(path, monkeypatch, request, ending):
     world, held = oc.load(path), weakref.WeakSet()

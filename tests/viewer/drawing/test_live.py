@@ -11,9 +11,12 @@ import numpy as np
 import pytest
 
 import outcrop as oc
+from outcrop.meshing.tile import TileKey
+from outcrop.streaming.chores import Chores
 from outcrop.streaming.settings import StreamSettings
-from outcrop.streaming.view import Milestone
+from outcrop.streaming.view import Milestone, Receipt
 from outcrop_viewer.drawing.offscreen import offscreen_scene
+from outcrop_viewer.drawing.paint import Painter
 from outcrop_viewer.drawing.renderer import Renderer
 from outcrop_viewer.drawing.scene import Scene
 from outcrop_viewer.drawing.settings import RenderSettings
@@ -92,6 +95,22 @@ def test_new_tiles_are_painted_while_the_workers_never_rest(scene):
     draw_until(scene, far, lambda pixels: not is_striped(pixels))
     draw_until(scene, far, is_striped)
     assert any(lod.queued for lod in scene.streamer.snapshot().lods)
+
+
+def test_paint_mixed_for_a_tile_that_left_is_not_put_on_the_next_in_its_slot(scene, monkeypatch):
+    world = oc.World(oc.z - 3, look=oc.Look(materials=[oc.Material("red", "#ff0000", oc.x > 0)]))
+    tiles, chores, reds = scene.renderer.tiles, Chores(threading.Condition()), []
+    monkeypatch.setattr(tiles, "paint", lambda _, values: reds.append((values[:, 0] > 0).all()))
+    painter, slots = Painter(tiles, world, None), np.zeros(1, np.int32)
+    west, east = TileKey(0, -2, 0, 0), TileKey(0, 2, 0, 0)
+    slots[0] = tiles.upload(west, world.builder().tile(west))
+    painter.delegate(slots, world.voxel_size, chores, 1)
+    tiles.free(Receipt(west, slots[0]))
+    assert tiles.upload(east, world.builder().tile(east)) == slots[0]
+    for _ in west, east:
+        chores.take().run(lambda: None)
+        painter.delegate(slots, world.voxel_size, chores, 1)
+    assert reds == [True]
 
 
 def test_a_failed_tile_does_not_keep_paint_from_the_rest(scene):
