@@ -46,6 +46,7 @@ class History:
     def add(self, edit: Edit) -> Boxes:
         with self._lock:
             entry = self._record(lambda number: Entry(number, self._stroke_for(number), edit))
+            assert entry
             if entry.stroke == entry.id:
                 self._to_undo.append(entry.stroke)
             self._open_stroke = entry.stroke if self._holds else None
@@ -74,22 +75,25 @@ class History:
         return (is_open and self._open_stroke) or number
 
     def _turn(self, source: list[int], target: list[int], *, undoes: bool) -> Boxes:
-        with self._lock:
+        def entry_numbered(number: int) -> Entry | None:
             while source and (source[-1] in self._undone) == undoes:
                 source.pop()  # Another program got there first.
-            if source:
-                self._record(lambda number: Entry(number, source[-1], None, undoes))
+            return Entry(number, source[-1], None, undoes) if source else None
+
+        with self._lock:
+            if source and self._record(entry_numbered):
                 target.append(source.pop())
             return self._report()
 
-    def _record(self, entry_numbered: Callable[[int], Entry]) -> Entry:
+    def _record(self, entry_numbered: Callable[[int], Entry | None]) -> Entry | None:
+        """The entry is made only once the file has been read, since that can change anything."""
         with log.appending(self.path) if self.path else contextlib.nullcontext() as file:
             if file:
                 self._catch_up(file)
             entry = entry_numbered(self._entries[-1].id + 1 if self._entries else 1)
-            if file:
+            if file and entry:
                 file.append(entry)
-        self._replay([entry])
+        self._replay([entry] if entry else [])
         return entry
 
     def _catch_up(self, file: log.Transaction) -> None:

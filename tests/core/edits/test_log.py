@@ -115,6 +115,29 @@ def test_a_file_that_is_deleted_starts_afresh(file):
     assert xs(history) == xs(History(file)) == [2]
 
 
+@pytest.mark.parametrize("turn", [History.undo, History.redo])
+@pytest.mark.parametrize("replacement", [[], [7]])
+def test_nothing_of_a_deleted_or_replaced_file_is_left_to_undo_or_redo(file, turn, replacement):
+    history = History(file)
+    history.add(ball(1))
+    history.add(ball(2))
+    history.undo()
+    file.unlink()
+    for x in replacement:
+        History(file).add(ball(x))
+    assert turn(history) == [ball(x).extent for x in [1, *replacement]]
+    assert xs(history) == xs(History(file)) == replacement
+
+
+def test_undo_passes_over_a_stroke_that_another_program_has_undone(file):
+    ours = History(file)
+    for x in 1, 2, 3:
+        ours.add(ball(x))
+    History(file).undo()
+    ours.undo()
+    assert xs(ours) == xs(History(file)) == [1]
+
+
 def cut(length):
     return lambda path: path.write_bytes(path.read_bytes()[:length])
 

@@ -10,10 +10,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from outcrop import World
-from outcrop.limits import Vector
+from outcrop.edits.history import Boxes
 from outcrop_viewer.authoring.brushes import Brush, Dab, Points, Shape, Tool
-
-Boxes = Sequence[tuple[Vector, Vector]]
 
 _FIRST_REPEAT_S, _REPEAT_S = 0.35, 0.15  # As a key repeats, so that a click is one dab.
 _JOINED_RADII = 6.0  # A longer jump went over an edge, or onto other ground.

@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterable, Mapping
 
 import numpy as np
 
+from outcrop.edits.history import Boxes
 from outcrop.errors import OutcropError
 from outcrop_viewer.authoring.brushes import RADII_M, Brush, Dab, Points, Shape, Tool
-from outcrop_viewer.authoring.digging import Boxes, Stroke, would_bury
+from outcrop_viewer.authoring.digging import Stroke, would_bury
 from outcrop_viewer.hud import theme
 from outcrop_viewer.hud import widgets as ui
 from outcrop_viewer.hud.readings import Panel, Readings
