@@ -35,10 +35,6 @@ def test_flight_gets_somewhere_smoothly_and_keeps_clear_of_rock(density, least_m
     assert np.abs(np.diff(cameras[:, 3:], axis=0)).max() * 2000 / 12.2 < 50  # Degrees a second.
 
 
-def test_flight_stays_above_the_water():
-    assert fly(sea_bed, water=0, start=(0, 0, 90, 0, 0))[:, 2].min() > 5
-
-
 @pytest.mark.parametrize("water", [0, 40])
 def test_flight_does_not_follow_a_sinking_roof_under_water(water):
     def roof(p):

@@ -40,7 +40,7 @@ FRAME_S = 1 / 60
 
 # The shares of a frame for the store. They grow with a slow frame, which so holds up no streaming.
 _UPLOAD_SHARE, _FIRST_VIEW_UPLOAD_SHARE, _FREE_SHARE = 0.06, 0.4, 0.02
-_SLOWEST_FRAME_S = 0.5
+SLOWEST_FRAME_S = 0.5
 _LEAST_UPLOADS = 4
 
 _RETRY_S = 0.5  # The least time between offers of refused meshes to the store.
@@ -106,7 +106,7 @@ class Streamer:
         Nothing beyond `upto` is requested. So a new streamer with a still eye shows exactly that
         milestone's tiles once `View.reached` gets there, whatever the number of workers.
         """
-        frame_s = min(max(self._pool.now() - self._updated_s, FRAME_S), _SLOWEST_FRAME_S)
+        frame_s = min(max(self._pool.now() - self._updated_s, FRAME_S), SLOWEST_FRAME_S)
         return self._update(eye, feet, upto, frame_s)
 
     def settle(self, eye: Vector, upto: Milestone = Milestone.FULL) -> View:
@@ -118,7 +118,7 @@ class Streamer:
             if self.settings.admission is Admission.LEGACY:
                 self._pool.sleep(self._updated_s + FRAME_S - self._pool.now())
             else:
-                self._pool.wait(_SLOWEST_FRAME_S / 10)
+                self._pool.wait(SLOWEST_FRAME_S / 10)
         if self._editions.error:
             raise self._editions.error
         return view

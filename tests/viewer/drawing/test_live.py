@@ -1,9 +1,11 @@
 """Live frames put off work that a still does at once. They must catch up, and never compile."""
 
+import math
 import subprocess
 import sys
 import threading
 import time
+import weakref
 from concurrent.futures import CancelledError
 from dataclasses import replace
 
@@ -178,6 +180,48 @@ def test_a_mask_that_fails_in_one_place_is_reported_there_and_spoils_no_other(sc
         scene.still(far, SIZE, LOW)
     draw_until(scene, CAMERA, lambda pixels: is_striped(pixels) and scene.props.planner.shown)
     assert not (scene.paint_error or scene.props.error)
+
+
+def test_the_errors_of_a_mask_do_not_outlast_their_tiles(scene):
+    look = oc.Look(materials=[oc.Material("red", "#ff0000", oc.custom(lambda _: 1 / 0))])
+    world, tiles = oc.World(oc.z - 3, look=look), scene.renderer.tiles
+    painter, key = Painter(tiles, world, None), TileKey(0, 0, 0, 0)
+    slots, errors = np.zeros(1, np.int32), weakref.WeakSet()
+    for _ in range(5):
+        slots[0] = tiles.upload(key, world.builder().tile(key))
+        assert painter.error(slots) is None
+        painter.paint(slots.copy(), world.voxel_size, math.inf)
+        errors.add(painter.error(slots))
+        tiles.free(Receipt(key, slots[0]))
+    assert len(errors) == 1
+
+
+def test_a_pool_that_cannot_grow_says_so_and_recovers_with_a_smaller_view(monkeypatch):
+    monkeypatch.setattr("outcrop_viewer.drawing.store.FIRST_INDICES", 1000)
+    monkeypatch.setattr("outcrop_viewer.drawing.pool.MAX_BUFFER_BYTES", 4 << 20)
+    monkeypatch.setattr("outcrop_viewer.drawing.store.FIRST_VERTICES", 1000)
+    with offscreen_scene(WORLD, STREAMING) as scene:
+        draw_until(scene, CAMERA, lambda _: scene.streamer.is_done)
+        assert "Lower the clip radius" in str(scene.streamer.snapshot().failures[0].error)
+        scene.configure(replace(STREAMING, max_clip_level=0))
+        draw_until(scene, CAMERA, lambda _: scene.reached is Milestone.FULL)
+        scene.close()
+        assert scene.renderer.tiles.used_bytes == 0
+
+
+def test_with_no_room_for_paint_the_terrain_is_drawn_bare_and_says_why(scene, monkeypatch):
+    scene.replace_world(oc.World(WORLD.solid))
+    scene.settle(CAMERA)
+    with monkeypatch.context() as patch:
+        patch.setattr("outcrop_viewer.drawing.pool.MAX_BUFFER_BYTES", 1 << 20)
+        scene.replace_world(WORLD)
+        scene.paint(oc.x)
+        scene.frame(CAMERA, SIZE, LOW, 0)
+    assert "Lower the clip radius" in str(scene.paint_error)
+    assert scene.renderer.context.error == "GL_NO_ERROR"
+    scene.paint(None)
+    draw_until(scene, CAMERA, is_striped)
+    assert scene.paint_error is None
 
 
 def test_after_the_warm_up_no_frame_waits_for_the_compiler():

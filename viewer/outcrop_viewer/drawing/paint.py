@@ -21,6 +21,7 @@ from outcrop.look import BUILT_IN_MATERIALS, MAX_MATERIALS, Look, linear
 from outcrop.meshing.tile import TileKey, TileMesh
 from outcrop.streaming.chores import Chores, Pause
 from outcrop.world import World
+from outcrop_viewer.drawing.context import GLError
 from outcrop_viewer.drawing.gl import Uniforms
 from outcrop_viewer.drawing.settings import RAMP_COLOURS
 from outcrop_viewer.drawing.store import GpuTiles
@@ -73,12 +74,19 @@ class Painter:
     def __init__(self, tiles: GpuTiles, world: World, colour_map: ColourMap | None) -> None:
         self._tiles, self._world, self._map = tiles, world, colour_map
         self.channels = Channels.of(world.look, colour_map is not None)
-        self._coat, self._layers = tiles.start_coat(self.channels.names), tiles.layers
+        self._refusal: OutcropError | None = None
+        try:
+            self._coat = tiles.start_coat(self.channels.names)
+        except GLError as error:  # The terrain is still drawn, bare.
+            self.channels, self._refusal = Channels.of(Look(), False), GLError(str(error))
+            self._coat = tiles.start_coat(self.channels.names)
+        self._layers = tiles.layers
         steps = walk(*world.look.fields, *([colour_map.field] if colour_map else []))
         # A user's function may take any time, so no live frame may call it.
         self.is_quick = not any(step.operation is CUSTOM for step in steps)
         self._job: Future[list[tuple[_Bare, Values]]] | None = None
-        self._failures: dict[int, OutcropError] = {}  # By serial. Such a tile stays unpainted.
+        # By slot, with the serial of the tile that failed there. It stays unpainted.
+        self._failures: dict[int, tuple[int, OutcropError]] = {}
         self._finished: object = None  # Slots that all have this coat.
 
     def paint(self, slots: NDArray[np.int32], voxel_size: float, deadline_s: float) -> None:
@@ -102,9 +110,12 @@ class Painter:
             self._job = chores.submit(task, _PATIENCE_S, pressing=True)
 
     def error(self, slots: NDArray[np.int32]) -> OutcropError | None:
-        """What the world raised for one of these tiles."""
-        serials = self._tiles.records["serial"][slots].tolist() if self._failures else ()
-        return next(filter(None, map(self._failures.get, serials)), None)
+        """Why one of these tiles lacks its paint."""
+        for slot in slots.tolist() if self._failures else ():
+            serial, error = self._failures.get(slot, (0, None))
+            if serial == self._tiles.records["serial"][slot]:
+                return error
+        return self._refusal
 
     def stop(self) -> None:
         if self._job:
@@ -140,7 +151,8 @@ class Painter:
         try:
             distances = self._distances(points, tile.key.cell_m(voxel_size))
         except OutcropError as error:
-            self._failures[tile.serial] = WorldError(str(error))  # A traceback holds arrays.
+            # Without its traceback, which holds arrays.
+            self._failures[tile.slot] = tile.serial, WorldError(str(error))
             return np.full_like(values, NOTHING)
         for channel, distance in enumerate(distances):
             values[:, channel] = np.fmin(np.fmax(distance, NOTHING), -NOTHING)  # NaN is nothing.

@@ -71,9 +71,9 @@ class Pool:
 
     def set_elements(self, index: int, element_bytes: int) -> None:
         """Replace one buffer with an empty one whose elements have this size."""
-        self._element_bytes[index] = element_bytes
+        empty = self._buffer(self.ranges.capacity * element_bytes)
         self.buffers[index].release()
-        self.buffers[index] = self._buffer(self.ranges.capacity * element_bytes)
+        self.buffers[index], self._element_bytes[index] = empty, element_bytes
 
     def add(self, *arrays: memoryview) -> int:
         """Copy arrays of bytes into the first buffers, and return the first unit that they took."""

@@ -87,7 +87,8 @@ class Props:
         try:
             self._advance(frame_s * (_FIRST_VIEW_SHARE if self._afresh else _FRAME_SHARE))
         except OutcropError as error:
-            self.error, self._failed, self._rest_s = error, aimed, _LONGEST_REST_S
+            self.error = OutcropError(str(error))  # Its traceback holds meshes.
+            self._failed, self._rest_s = aimed, _LONGEST_REST_S
         whole, rules = view.reached is Milestone.FULL, _rules(world, settings, streaming)
         due = time.perf_counter() - self._begun_s > (self._rest_s if whole else _LONGEST_REST_S)
         self._abandon(rules, _OUTDATED_S)

@@ -19,7 +19,7 @@ from outcrop.limits import Vector
 from outcrop.materials import under_water
 from outcrop.meshing.tile import CELLS
 from outcrop.streaming.settings import StreamSettings
-from outcrop.streaming.streamer import Streamer
+from outcrop.streaming.streamer import SLOWEST_FRAME_S, Streamer
 from outcrop.streaming.view import NO_TILES, Milestone, View
 from outcrop_viewer.drawing.paint import ColourMap, Painter
 from outcrop_viewer.drawing.props import Props
@@ -31,7 +31,7 @@ from outcrop_viewer.drawing.stats import FrameStats
 from outcrop_viewer.drawing.turns import Turns
 
 # Look-only work in a live frame grows with the frame's time, so a slow one does not starve it.
-_SPARE_SHARE, _SLOWEST_FRAME_S = 0.07, 0.5
+_SPARE_SHARE = 0.07
 _PAINTED_TILES_PER_S, _RELIEF_PAGES_PER_S, _SHADOW_MAPS = 4000, 400, 3
 _BEHIND_S = 0.1  # The workers are, once the view has not been whole for so long.
 _USUAL_LEVEL = StreamSettings().max_clip_level
@@ -87,7 +87,7 @@ class Scene:
         with self.streamer.chores.holding():
             self.advance(camera, frozen, feet=feet, upto=upto)
             now_s = time.perf_counter()
-            frame_s, self._framed_s = min(now_s - self._framed_s, _SLOWEST_FRAME_S), now_s
+            frame_s, self._framed_s = min(now_s - self._framed_s, SLOWEST_FRAME_S), now_s
             self.turns.plan(frame_s, frame_s * _SPARE_SHARE - (now_s - started_s))
             self._tend(_Shot(camera, size, settings), frame_s)
             maps = _SHADOW_MAPS if self.turns.is_due("shadows") else 0

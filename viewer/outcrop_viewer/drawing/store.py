@@ -82,8 +82,8 @@ class GpuTiles:
     def start_coat(self, channels: tuple[str, ...]) -> int:
         """Begin a new coat of paint, and return its number. Paint of other channels comes off."""
         if channels != self._channels:
+            self._vertices.set_elements(_PAINT, _layers(channels) * _LAYER_BYTES)
             self._channels, self.records["coat"], self._listed = channels, 0, None
-            self._vertices.set_elements(_PAINT, self.layers * _LAYER_BYTES)
         self._coat += 1
         return self._coat
 
@@ -95,7 +95,7 @@ class GpuTiles:
 
     @property
     def layers(self) -> int:
-        return -(-len(self._channels) // 4)
+        return _layers(self._channels)
 
     @property
     def capacity_bytes(self) -> int:
@@ -161,3 +161,7 @@ class GpuTiles:
         if self.layers:
             content.append((paint, f"{4 * self.layers}f2", "vertex_paint"))
         self._layout = self._device.context.vertex_array(program, content, indices)
+
+
+def _layers(channels: tuple[str, ...]) -> int:
+    return -(-len(channels) // 4)
