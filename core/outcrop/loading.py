@@ -5,12 +5,13 @@ afterwards, so that the next load sees their changes.
 """
 
 import contextlib
-import importlib
+import importlib.util
 import os
 import sys
 import threading
 import types
 from collections.abc import Iterator
+from importlib.machinery import ModuleSpec, SourceFileLoader
 from pathlib import Path
 from typing import Unpack
 
@@ -95,7 +96,8 @@ def _own_imports(path: Path, read: list[Path]) -> Iterator[types.ModuleType]:
     """Let the file import from its folder, and add what it imported from there to `read`."""
     with _IMPORTS_LOCK:
         known, no_bytecode = set(sys.modules), sys.dont_write_bytecode
-        module = sys.modules[_MODULE_NAME] = types.ModuleType(_MODULE_NAME)
+        spec = ModuleSpec(_MODULE_NAME, SourceFileLoader(_MODULE_NAME, str(path)))
+        module = sys.modules[_MODULE_NAME] = importlib.util.module_from_spec(spec)
         module.__file__ = str(path)
         sys.path.insert(0, str(path.parent))
         sys.dont_write_bytecode = True  # Bytecode misses a second save within one second.

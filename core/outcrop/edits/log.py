@@ -29,6 +29,7 @@ _TABLE = """CREATE TABLE log (
     ax REAL, ay REAL, az REAL, bx REAL, by REAL, bz REAL, radius REAL  -- Metres.
 )"""
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
+_FORBIDDEN = (sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY)
 
 # On POSIX, closing a file to which we only peeked drops every lock that the process has on it.
 _ONE_AT_A_TIME = threading.Lock()
@@ -92,14 +93,17 @@ def _connected(path: Path, purpose: str) -> Iterator[sqlite3.Connection]:
         with _ONE_AT_A_TIME:
             _refuse_foreign(path)
             path.parent.mkdir(parents=True, exist_ok=True)
-            database = sqlite3.connect(path, _PATIENCE_S, isolation_level=None)
+            database = sqlite3.connect(path, timeout=_PATIENCE_S, isolation_level=None)
             database.text_factory = lambda text: text.decode(errors="replace")
             with contextlib.closing(database):
                 yield database
     except (_Damaged, sqlite3.Error, OSError) as error:
-        if isinstance(error, _Damaged) or getattr(error, "sqlite_errorcode", None) in _DAMAGE:
+        code = getattr(error, "sqlite_errorcode", 0)
+        if isinstance(error, _Damaged) or code in _DAMAGE:
             raise _refusal(path, f"is damaged ({error})") from error
         cause = getattr(error, "strerror", None) or error
+        if code & 0xFF in _FORBIDDEN:  # The higher bits are details.
+            cause = "it or its folder is protected. Choose another file with --edits"
         raise OutcropError(f"cannot {purpose} the edits file {path}: {cause}") from error
 
 

@@ -107,6 +107,12 @@ def test_a_full_disk_refuses_the_edit_and_keeps_the_rest(file):
     assert len(History(file)) == i + 1
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a folder that even root cannot write to")
+def test_a_protected_folder_is_named_as_the_cause():
+    with pytest.raises(oc.OutcropError, match=r"its folder is protected.*--edits"):
+        History(Path("/proc/a.edits")).add(ball(1))
+
+
 def test_a_file_that_is_deleted_starts_afresh(file):
     history = History(file)
     history.add(ball(1))

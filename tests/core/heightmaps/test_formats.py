@@ -312,10 +312,11 @@ def test_too_large_a_map_is_refused_from_its_header(tmp_path, side):
     (tmp_path / "a.png").write_bytes(data)
     text = write_asc(tmp_path / "a.asc", HILLS).read_text()
     (tmp_path / "a.asc").write_text(text.replace("s 40", f"s {side}").replace("s 24", f"s {side}"))
-    profile = {"dtype": "float32", "sparse_ok": True, "tiled": True, "bigtiff": True, **UTM}
+    profile = {"dtype": "float32", "sparse_ok": True, "tiled": True, "bigtiff": "YES", **UTM}
     rasterio.open(tmp_path / "a.tif", "w", "GTiff", side, side, 1, **profile).close()
     for name in "a.png", "a.asc", "a.tif":
-        with pytest.raises(oc.InputError, match="limit is 134,217,728"):
+        # A newer GDAL itself notices that a text grid is far too short for its header.
+        with pytest.raises(oc.InputError, match=r"limit is 134,217,728|whole \.asc .*Too large"):
             oc.heightmap(tmp_path / name)
 
 
