@@ -7,7 +7,7 @@ import pytest
 
 import outcrop as oc
 from outcrop_viewer.authoring import maps
-from outcrop_viewer.authoring.brushes import Brush, Tool
+from outcrop_viewer.authoring.brushes import Brush, Shape, Tool
 from outcrop_viewer.authoring.digging import Stroke
 from outcrop_viewer.authoring.reloading import Reloader, options_for
 
@@ -100,6 +100,16 @@ def test_a_held_brush_cuts_one_groove_and_a_fill_spares_the_body():
     assert (world.density(groove) < 0).all()
     brush = Brush(Tool.FILL, radius_m=9)
     assert Stroke(world).hold(world, brush, brush.dab(0 * up, up, -up), [eye], 0) == []
+
+
+@pytest.mark.parametrize("shape", Shape)
+def test_a_held_brush_bores_through_a_wall_and_spares_what_is_behind(shape):
+    world = oc.World(oc.union(oc.box((-50, 5, -50), (50, 25, 50)), 1000 - oc.y))
+    stroke, brush, eye, north = Stroke(world), Brush(shape=shape), np.zeros(3), np.eye(3)[1]
+    for _ in range(40):
+        spot = np.array(world.raycast(eye, north).position)
+        stroke.hold(world, brush, brush.dab(spot, -north, north), [eye], 0.2)
+    assert world.raycast(eye, north).position[1] == pytest.approx(1000, abs=0.01)
 
 
 def test_the_map_has_north_up_and_the_slice_has_its_zero_line():

@@ -38,13 +38,14 @@ class Stroke:
         has_moved = (
             last is not None and np.linalg.norm(np.cross(last - eye, direction)) >= dab.radius_m
         )
-        if last is not None and not has_moved and self._rest_s > 0:
+        is_near = last is not None and math.dist(dab.start, last) < _JOINED_RADII * dab.radius_m
+        # A resting aim that has broken through must not go on in whatever lies far behind.
+        if last is not None and not has_moved and (self._rest_s > 0 or not is_near):
             return []
         self._last = dab.start
         self._rest_s = _FIRST_REPEAT_S if last is None or has_moved else _REPEAT_S
-        if last is not None and has_moved and brush.shape is Shape.SPHERE:
-            is_near = np.linalg.norm(dab.start - last) < _JOINED_RADII * dab.radius_m
-            dab = dab._replace(start=last) if is_near else dab  # A groove, not a row of pits.
+        if last is not None and has_moved and is_near and brush.shape is Shape.SPHERE:
+            dab = dab._replace(start=last)  # A groove, not a row of pits.
         if brush.tool is Tool.CARVE:
             return world.carve(dab.solid())
         return [] if would_bury(dab, body) else world.fill(dab.solid())
