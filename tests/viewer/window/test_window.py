@@ -152,6 +152,20 @@ def test_save_walk_dig_and_interrupt(display, tmp_path):
     assert len(oc.load(tmp_path / "hills.py", edits=tmp_path / "hills.py.edits").edits) == 1
 
 
+def test_home_goes_to_the_spawn_that_was_last_saved(display, tmp_path):
+    source = "import outcrop as oc\nworld = oc.World(oc.z - {}, spawn=({}, 0), facing=(0, 0))\n"
+    with viewer(display, tmp_path, HIGH, "--size=400x300", source=source.format(0, 0)) as window:
+
+        def goes_home_to(*eye):
+            window.do("key", "Home")
+            return window.look()["camera"][:3] == pytest.approx(eye, abs=0.2)
+
+        window.do("key", "w")
+        window.wait_for(lambda: goes_home_to(0, 0, 20))
+        (tmp_path / "hills.py").write_text(source.format(50, 100))
+        window.wait_for(lambda: goes_home_to(100, 0, 51.6))
+
+
 def test_the_viewer_outlives_a_failing_world(display, tmp_path):
     options = "--camera=0,0,2,0,0", "--size=400x300", "--clip-radius=6"
     with viewer(display, tmp_path, *options, source=FAILING) as window:

@@ -58,7 +58,8 @@ def run(
         state = stack.enter_context(request.open(context, camera, quality))
         photographer = stack.enter_context(closing(Photographer(state, bool(request.hud))))
         controls = Controls(desktop, canvas, bindings)
-        parts = [*_parts(state, context, controls, reloader), Screenshots(photographer, desktop)]
+        parts = _parts(state, context, controls, reloader, request.camera)
+        parts.append(Screenshots(photographer, desktop))
         if spawn:
             parts.append(SpawnCaptures(photographer, request.size, spawn))
         for part in parts:
@@ -75,7 +76,11 @@ def run(
 
 
 def _parts(
-    state: State, context: moderngl.Context, controls: Controls, reloader: Reloader
+    state: State,
+    context: moderngl.Context,
+    controls: Controls,
+    reloader: Reloader,
+    start: Camera | None,
 ) -> list[Part]:
     return [
         Pilot(state),
@@ -86,7 +91,7 @@ def _parts(
         Spade(state),
         Appearance(state),
         Policies(state),
-        Places(state, Bookmarks(settings_file("bookmarks.json"))),
+        Places(state, Bookmarks(settings_file("bookmarks.json")), start),
         Keyframes(state),
         KeyList(state, controls),
     ]

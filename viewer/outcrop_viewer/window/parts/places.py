@@ -12,6 +12,8 @@ from outcrop.errors import InputError, OutcropError
 from outcrop_viewer.hud import widgets as ui
 from outcrop_viewer.hud.readings import Panel, Readings
 from outcrop_viewer.state import State
+from outcrop_viewer.tasks import Task
+from outcrop_viewer.window.controls import Intent
 from outcrop_viewer.window.part import Part
 
 
@@ -77,23 +79,39 @@ def destination(text: str, here: Camera) -> Camera:
 
 
 class Places(Part):
-    def __init__(self, state: State, bookmarks: Bookmarks) -> None:
-        self._state, self._bookmarks, self._start = state, bookmarks, state.camera
+    def __init__(self, state: State, bookmarks: Bookmarks, start: Camera | None) -> None:
+        """The start is the present world's spawn, or else `start` until a save moves that."""
+        self._state, self._bookmarks, self._start = state, bookmarks, start
+        self._first_spawn = state.scene.world.spawn
+        self._finding: Task[Camera] | None = None
         self._listed: dict[str, dict[str, Camera]] = {}
         self._typed_place = self._typed_name = ""
 
     def commands(self) -> Mapping[str, Callable[[], None]]:
-        return {"spawn": lambda: self._go(self._start), "bookmark": self._bookmark}
+        return {"spawn": self._go_to_start, "bookmark": self._bookmark}
 
     def panels(self) -> Iterable[Panel]:
         return [Panel("Places", self._panel)]
+
+    def update(self, intent: Intent, seconds: float) -> None:
+        if self._finding and self._finding.wait():
+            found, self._finding = self._finding, None
+            with self._state.reporting():
+                self._go(found.result())
 
     @property
     def _world(self) -> str:
         return f"{self._state.scene.world.name}/{self._state.scene.world.seed}"
 
     def _go(self, camera: Camera) -> None:
-        self._state.camera = camera
+        self._state.camera, self._finding = camera, None
+
+    def _go_to_start(self) -> None:
+        world = self._state.scene.world
+        if self._start and world.spawn == self._first_spawn:
+            self._go(self._start)
+        else:
+            self._finding = Task(world.spawn_camera)
 
     def _bookmark(self) -> None:
         name = self._bookmarks.add(self._world, self._typed_name.strip(), self._state.camera)
@@ -109,21 +127,24 @@ class Places(Part):
             entered, self._typed_name = ui.field("Bookmark", "a name for here", self._typed_name)
             if entered:
                 self._bookmark()
-        self._place("Start", self._start, is_bookmark=False)
+        self._place("Start", None)
         with self._state.reporting():
             if self._world not in self._listed:
                 self._listed = {self._world: {}}  # So that a damaged file is reported once.
                 self._listed[self._world] = self._bookmarks.of(self._world)
         for name, camera in self._listed[self._world].items():
-            self._place(name, camera, is_bookmark=True)
+            self._place(name, camera)
 
-    def _place(self, name: str, camera: Camera, *, is_bookmark: bool) -> None:
-        imgui.push_id(f"{is_bookmark}{name.encode().hex()}")
+    def _place(self, name: str, bookmark: Camera | None) -> None:
+        imgui.push_id(f"{bool(bookmark)}{name.encode().hex()}")
         if imgui.small_button("Go"):
-            self._go(camera)
+            if bookmark:
+                self._go(bookmark)
+            else:
+                self._go_to_start()
         imgui.same_line()
         ui.text(name[:36])
-        if is_bookmark and ui.cross():
+        if bookmark and ui.cross():
             with self._state.reporting():
                 self._bookmarks.remove(self._world, name)
                 self._listed = {}

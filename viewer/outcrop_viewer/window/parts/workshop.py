@@ -1,5 +1,6 @@
 """Keep the world in step with its files, its sliders and its seed."""
 
+import functools
 from collections.abc import Callable, Iterable, Mapping
 
 from imgui_bundle import imgui
@@ -7,11 +8,12 @@ from imgui_bundle import imgui
 from outcrop.errors import InputError
 from outcrop.streaming.view import Milestone
 from outcrop_viewer import terminal
-from outcrop_viewer.authoring.advice import advice_for
+from outcrop_viewer.authoring.advice import advice_for, buries
 from outcrop_viewer.authoring.reloading import Reloader, moved_params, options_for
 from outcrop_viewer.hud import widgets as ui
 from outcrop_viewer.hud.readings import Panel, Readings
 from outcrop_viewer.state import State
+from outcrop_viewer.tasks import Task
 from outcrop_viewer.window.controls import Intent
 from outcrop_viewer.window.part import Part
 
@@ -22,6 +24,7 @@ class Workshop(Part):
     def __init__(self, state: State, reloader: Reloader) -> None:
         self._state, self._reloader = state, reloader
         self._advice, self._waited_s = advice_for(state.scene.world), 0.0
+        self._is_buried: Task[bool] | None = None
 
     def commands(self) -> Mapping[str, Callable[[], None]]:
         return {"reload": self._reloader.reload}
@@ -36,6 +39,11 @@ class Workshop(Part):
             state.scene.replace_world(world)
             state.say(f"Seed {world.seed}" if is_reseeded else f"Reloaded {world.name}")
             self._advice = advice_for(world)
+            self._is_buried = Task(functools.partial(buries, world, state.camera.eye))
+        if self._is_buried and self._is_buried.wait():
+            if self._is_buried.result() and not state.feet:  # A walker gets out by itself.
+                state.say("The new world has rock here: fly out, or press Home", is_error=True)
+            self._is_buried = None
         self._waited_s = 0 if state.scene.reached is Milestone.FULL else self._waited_s + seconds
         if self._advice and self._waited_s > _SLOW_VIEW_S:
             state.hint = self._advice
