@@ -42,7 +42,7 @@ class Workshop(Part):
             self._is_buried = Task(functools.partial(buries, world, state.camera.eye))
         if self._is_buried and self._is_buried.wait():
             if self._is_buried.result() and not state.feet:  # A walker gets out by itself.
-                state.say("The new world has rock here: fly out, or press Home", is_error=True)
+                state.say("The new world has rock here: fly out, or press Home")
             self._is_buried = None
         self._waited_s = 0 if state.scene.reached is Milestone.FULL else self._waited_s + seconds
         if self._advice and self._waited_s > _SLOW_VIEW_S:
