@@ -9,6 +9,7 @@ import functools
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -22,6 +23,11 @@ import sys, moderngl
 backend = {"backend": "egl"} if sys.platform == "linux" else {}
 moderngl.create_context(standalone=True, require=410, **backend)
 """
+
+
+def pytest_configure():
+    """A shell's background job ignores Ctrl+C, and so would every process that a test starts."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_runtest_setup(item):

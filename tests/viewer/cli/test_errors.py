@@ -130,11 +130,7 @@ def test_a_result_that_cannot_be_printed_fails_in_one_line():
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_while_a_world_file_runs_is_not_its_mistake(number, tmp_path):
-    (tmp_path / "w.py").write_text(
-        "import signal\n"
-        "signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.\n"
-        f"signal.raise_signal({number})"
-    )
+    (tmp_path / "w.py").write_text(f"import signal\nsignal.raise_signal({number})")
     status, _, err = finish(start("bench", "w.py", folder=tmp_path))
     assert (status, err.strip()) == (128 + number, "")
 
