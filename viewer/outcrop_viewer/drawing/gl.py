@@ -5,9 +5,9 @@ do. Only the draws of a software rasteriser release it, lest they hold up the wo
 """
 
 import ctypes
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from types import SimpleNamespace
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 import moderngl
 import numpy as np
@@ -23,6 +23,17 @@ _TEXTURE0, _TEXTURE_BUFFER, _RGBA32I = 0x84C0, 0x8C2A, 0x8D82
 _TEXTURES = moderngl.Texture, moderngl.Texture3D, moderngl.TextureArray
 
 Uniforms = Mapping[str, Any]
+
+
+class Attribute(NamedTuple):
+    """One vertex attribute. `format` is moderngl's, such as "3f4"."""
+
+    location: int
+    buffer: moderngl.Buffer
+    format: str
+    offset: int
+    stride: int
+    divisor: int = 0
 
 
 class Releasable(Protocol):
@@ -110,6 +121,19 @@ class Device(Owner):
             self._programs[key] = self.own(self.context.program(vertex, fragment))
             self._programs[key].extra = {}  # For `set_uniforms`.
         return self._programs[key]
+
+    def vertex_array(
+        self, attributes: Iterable[Attribute], indices: moderngl.Buffer
+    ) -> moderngl.VertexArray:
+        """Make a vertex array that serves every program whose shader uses these locations.
+
+        Attributes are bound by location, because drivers disagree on the names of array attributes.
+        """
+        any_program = self.program("shadow.vert", "shadow.frag")  # moderngl requires one.
+        array = self.context.vertex_array(any_program, [], indices)
+        for location, buffer, form, offset, stride, divisor in attributes:
+            array.bind(location, form[1], buffer, form, offset, stride, divisor)
+        return array
 
     def draw_ranges(
         self,

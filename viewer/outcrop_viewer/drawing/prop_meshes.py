@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from outcrop.props.culling import PICTURES_PER_RUN, RUN
 from outcrop.props.shape import Shape
-from outcrop_viewer.drawing.gl import Device, Owner, set_uniforms
+from outcrop_viewer.drawing.gl import Attribute, Device, Owner, set_uniforms
 
 VIEWS = {"COLUMNS": 8, "ROWS": 4}
 UNITS = {"textures": 1, "colours": 2, "forms": 3}
@@ -42,18 +42,10 @@ class Geometry(Owner):
         points = self.own(context.buffer(vertices.tobytes()))
         indices = self.own(context.buffer(triangles.astype(np.uint32).tobytes()))
         self._runs = self.own(context.buffer(reserve=RUN.itemsize * 64, dynamic=True))
-        # The shaders fix the attributes' places, so this layout serves every program.
-        program = device.program("shadow.vert", "shadow.frag")
-        self.layout = self.own(context.vertex_array(program, [], indices))
-        for buffer, parts, stride in (
-            (points, attributes, vertices.strides[0]),
-            (self._runs, _RUN, RUN.itemsize),
-        ):
-            for form, place, offset in parts:
-                divisor = int(buffer is self._runs)
-                self.layout.bind(
-                    place, form[1], buffer, form, offset=offset, stride=stride, divisor=divisor
-                )
+        stride = vertices.strides[0]
+        layout = [Attribute(at, points, form, offset, stride) for form, at, offset in attributes]
+        layout += [Attribute(at, self._runs, f, offset, RUN.itemsize, 1) for f, at, offset in _RUN]
+        self.layout = self.own(device.vertex_array(layout, indices))
 
     def draw(self, program: moderngl.Program, runs: NDArray[np.void]) -> None:
         self._runs.orphan(runs.nbytes)

@@ -6,7 +6,6 @@ GPU, which each vertex names. Which tiles to upload, and when, is the streamer's
 
 import struct
 from collections.abc import Callable
-from typing import Any
 
 import moderngl
 import numpy as np
@@ -18,7 +17,7 @@ from outcrop.meshing.tile import SECTIONS, VERTEX, TileKey, TileMesh
 from outcrop.streaming.view import Receipt
 from outcrop_viewer.drawing.batch import Batch, Selection, rank
 from outcrop_viewer.drawing.context import GLError
-from outcrop_viewer.drawing.gl import Device
+from outcrop_viewer.drawing.gl import Attribute, Device
 from outcrop_viewer.drawing.pool import Pool
 
 TABLE_WIDTH = 1024
@@ -152,15 +151,16 @@ class GpuTiles:
         vertices, slots, paint, indices = buffers
         if self._layout:
             self._layout.release()
-        # tile.glsl fixes the attributes' locations, so one layout serves every program.
-        program = self._device.program("geometry.vert", "geometry.frag", LAYERS=self.layers)
-        content: list[tuple[Any, ...]] = [
-            (vertices, "3f4 2i2", "cells", "packed_normal"),
-            (slots, "i4", "slot"),
+        attributes = [
+            Attribute(0, vertices, "3f4", 0, VERTEX.itemsize),
+            Attribute(1, vertices, "2i2", 12, VERTEX.itemsize),
+            Attribute(2, slots, "1i4", 0, 4),
+            *(
+                Attribute(3 + layer, paint, "4f2", layer * _LAYER_BYTES, self.layers * _LAYER_BYTES)
+                for layer in range(self.layers)
+            ),
         ]
-        if self.layers:
-            content.append((paint, f"{4 * self.layers}f2", "vertex_paint"))
-        self._layout = self._device.context.vertex_array(program, content, indices)
+        self._layout = self._device.vertex_array(attributes, indices)
 
 
 def _layers(channels: tuple[str, ...]) -> int:
