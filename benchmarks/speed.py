@@ -22,7 +22,7 @@ from measuring import Trial, machine, medians, reference, table, timed
 from outcrop import bench, worlds
 from outcrop.field.noise import NOISE3
 from outcrop.field.operation import BY_LANE, BY_ROW, VARYING
-from outcrop.lanes import SIDE, WIDTH, call, pointer
+from outcrop.jit.simd import SIDE, WIDTH, call, pointer
 from outcrop.meshing.kernels import mesh_grid
 from outcrop.meshing.tile import CELLS, FIRST_SKIRT
 from outcrop.meshing.workspace import PATCHES, PATCHES_ACROSS, SAMPLES, Workspace

@@ -112,7 +112,7 @@ def _fly(
     world: oc.World, quality: Quality, size: Size, speed: float, count: int
 ) -> dict[str, list[float]]:
     """The milliseconds of each frame and of its stages, as the window runs them."""
-    start, rows = loading.prepare(world, None), []
+    start, rows = loading.prepare(world, None, warmup.everything()), []
     route = northward(world.density, start.eye, speed * FRAME_S, count)
     with (
         offscreen_context() as context,

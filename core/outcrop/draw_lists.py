@@ -5,19 +5,19 @@ each tile's centre and half its width, in LOD0 tiles of `tile_m`. Planes and mat
 from `eye_m`.
 """
 
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from outcrop import vectors
-from outcrop.jit import brief, inline
+from outcrop.jit import Array1, Array2, inline, kernel
 from outcrop.meshing.tile import FACES, FIRST_SKIRT, SECTIONS
 
-Array = NDArray[np.float64]
-Integers = NDArray[np.int32]
-Selection = NDArray[np.bool_]
-Ranges = tuple[Integers, NDArray[np.int64], Integers]  # For glMultiDrawElementsBaseVertex.
+Matrix = Array2[np.float64]
+Position = Array1[np.float64]
+Integers = Array1[np.int32]
+Selection = Array1[np.bool_]
+Ranges = tuple[Integers, Array1[np.int64], Integers]  # For glMultiDrawElementsBaseVertex.
 
 # A tile on the GPU.
 RECORD = np.dtype(
@@ -32,6 +32,7 @@ RECORD = np.dtype(
     ],
     align=True,
 )
+Records = Annotated[Array1[np.void], RECORD]
 
 _BASE = SECTIONS + 1
 _SCRAMBLE = 0x5851F42D4C957F2D  # Any large odd number whose bits look random.
@@ -43,19 +44,10 @@ def room_for_ranges(tiles: int) -> Ranges:
     return np.empty(size, np.int32), np.empty(size, np.int64), np.empty(size, np.int32)
 
 
-def load_kernels() -> None:
-    records, eye_m, matrix = np.zeros(0, RECORD), np.zeros(3), np.eye(4)
-    slots, lags, skirts = np.zeros(0, "i4"), np.zeros((0, 2), "i4"), np.zeros((0, FACES), bool)
-    keys, cubes, _, sections, drawn, *_ = gather(records, slots, skirts, lags, slots.argsort())
-    none = within(cubes, 1.0, eye_m, matrix)
-    ranges(sections, drawn, none, 0, *room_for_ranges(0))
-    unhidden(cubes, 1.0, eye_m, matrix, np.zeros((1, 1), np.float32), none)
-    digest(records, slots, skirts, lags)
-    fill_table(records, slots, lags, keys)
-
-
-@brief
-def digest(records: Any, slots: Any, skirts: Any, lags: Any) -> int:
+@kernel(nogil=False)
+def digest(
+    records: Records, slots: Integers, skirts: Array2[np.bool_], lags: Array2[np.int32]
+) -> int:
     """A 64-bit hash of all that `gather` reads, whatever its order."""
     total = 0
     for tile in range(len(slots)):
@@ -68,8 +60,14 @@ def digest(records: Any, slots: Any, skirts: Any, lags: Any) -> int:
     return total
 
 
-@brief
-def gather(records: Any, slots: Any, skirts: Any, lags: Any, order: Any) -> tuple[Any, ...]:
+@kernel(nogil=False)
+def gather(
+    records: Records,
+    slots: Integers,
+    skirts: Array2[np.bool_],
+    lags: Array2[np.int32],
+    order: Array1[np.int64],
+) -> tuple[Any, ...]:
     """The tiles in this order: their keys, cubes, serials, and sections with the first vertex.
 
     Then what to draw of each: a bit for each section, and how many triangles. Last, which are
@@ -109,8 +107,10 @@ def gather(records: Any, slots: Any, skirts: Any, lags: Any, order: Any) -> tupl
     return keys, cubes, serials, sections, drawn, triangles, current, totals
 
 
-@brief
-def fill_table(records: Any, slots: Any, lags: Any, texels: Any) -> None:
+@kernel(nogil=False)
+def fill_table(
+    records: Records, slots: Integers, lags: Array2[np.int32], texels: Array2[np.int32]
+) -> None:
     """Write these slots' texels, as tile.glsl reads them."""
     for tile in range(len(slots)):
         slot, row = slots[tile], records[slots[tile]]
@@ -119,8 +119,8 @@ def fill_table(records: Any, slots: Any, lags: Any, texels: Any) -> None:
         texels[slot, 0] |= lags[tile, 0] << 8 | lags[tile, 1] << 16 | (row.coat > 0) << 24
 
 
-@brief
-def within(cubes: Array, tile_m: float, eye_m: Array, planes: Array) -> Selection:
+@kernel(nogil=False)
+def within(cubes: Matrix, tile_m: float, eye_m: Position, planes: Matrix) -> Selection:
     """The tiles that reach the positive side of every plane."""
     found = np.ones(cubes.shape[1], np.bool_)
     for plane in range(len(planes)):
@@ -131,13 +131,13 @@ def within(cubes: Array, tile_m: float, eye_m: Array, planes: Array) -> Selectio
     return found
 
 
-@brief
+@kernel(nogil=False)
 def unhidden(
-    cubes: Array,
+    cubes: Matrix,
     tile_m: float,
-    eye_m: Array,
-    to_clip: Array,
-    depths_m: NDArray[np.float32],
+    eye_m: Position,
+    to_clip: Matrix,
+    depths_m: Array2[np.float32],
     selection: Selection,
 ) -> Selection:
     """The selected tiles, less those that lie behind what is drawn in every pixel they may cover.
@@ -162,14 +162,14 @@ def unhidden(
     return found
 
 
-@brief
+@kernel(nogil=False)
 def ranges(
-    sections: Integers,
+    sections: Array2[np.int32],
     drawn: Integers,
     selection: Selection,
     wanted: int,
     lengths: Integers,
-    offsets: NDArray[np.int64],
+    offsets: Array1[np.int64],
     bases: Integers,
 ) -> int:
     """Fill a `Ranges` with the `wanted` sections of the selected tiles, and return how many."""
@@ -193,7 +193,7 @@ def reaches(normal: vectors.Vector, offset: float, centre: vectors.Vector, half:
 
 @inline
 def _cube(
-    cubes: Array, tile: int, tile_m: float, eye_m: Array
+    cubes: Matrix, tile: int, tile_m: float, eye_m: Position
 ) -> tuple[float, float, float, float]:
     x, y = cubes[0, tile] * tile_m - eye_m[0], cubes[1, tile] * tile_m - eye_m[1]
     return x, y, cubes[2, tile] * tile_m - eye_m[2], cubes[3, tile] * tile_m
@@ -201,7 +201,7 @@ def _cube(
 
 @inline
 def _on_screen(
-    to_clip: Array, x: float, y: float, z: float, half: float
+    to_clip: Matrix, x: float, y: float, z: float, half: float
 ) -> tuple[float, float, float, float, float]:
     """The rectangle round a cube, from -1 to 1, and its least depth."""
     left, right, bottom, top, nearest_m = 1.0, -1.0, 1.0, -1.0, np.inf
@@ -222,7 +222,7 @@ def _on_screen(
 
 
 @inline
-def _dot(matrix: Array, row: int, x: float, y: float, z: float) -> float:
+def _dot(matrix: Matrix, row: int, x: float, y: float, z: float) -> float:
     return float(matrix[row, 0] * x + matrix[row, 1] * y + matrix[row, 2] * z + matrix[row, 3])
 
 

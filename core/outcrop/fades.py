@@ -6,15 +6,14 @@ no overlap, however many changes are fading at once. A skirt is drawn if any suc
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from outcrop.draw_lists import RECORD
-from outcrop.jit import brief
+from outcrop.jit import STRIDED, Array1, Array2, kernel
 from outcrop.meshing.tile import FACES
-from outcrop.streaming.view import NO_TILES, Tiles
+from outcrop.streaming.view import Tiles
 
 FADE_S = 0.25
 LAGS = 64  # A pixel's lag is a whole number below this.
@@ -25,6 +24,8 @@ _SKIRTS = np.arange(1 << FACES)[:, None] >> np.arange(FACES) & 1 == 0  # For eac
 _SEEN = np.dtype(
     [("serial", "i8"), ("since_s", "f8"), ("until_s", "f8"), ("skirts_s", "f8", FACES)]
 )
+_Seen = Annotated[Array1[np.void], _SEEN]
+_Serials = Annotated[Array1[np.int64], STRIDED]
 
 
 class Cast(NamedTuple):
@@ -66,14 +67,14 @@ class Fades:
         return self._settled
 
 
-def load_kernels() -> None:
-    fades, serials = Fades(), np.zeros(2, RECORD)["serial"]
-    for tiles in NO_TILES, NO_TILES._replace():
-        fades.advance(tiles, serials, 0.0)
-
-
-@brief
-def _record(seen: Any, serials: Any, slots: Any, masks: Any, changed_s: float) -> None:
+@kernel(nogil=False)
+def _record(
+    seen: _Seen,
+    serials: _Serials,
+    slots: Array1[np.int32],
+    masks: Array1[np.int32],
+    changed_s: float,
+) -> None:
     for slot in range(len(seen)):
         row = seen[slot]
         if row.until_s > changed_s:
@@ -93,8 +94,10 @@ def _record(seen: Any, serials: Any, slots: Any, masks: Any, changed_s: float) -
                 row.skirts_s[face] = -np.inf
 
 
-@brief
-def _recent(seen: Any, serials: Any, now_s: float) -> tuple[Any, Any, Any]:
+@kernel(nogil=False)
+def _recent(
+    seen: _Seen, serials: _Serials, now_s: float
+) -> tuple[Array1[np.int32], Array2[np.bool_], Array2[np.int32]]:
     slots, lags = np.empty(len(seen), np.int32), np.empty((len(seen), 2), np.int32)
     skirts, count = np.empty((len(seen), FACES), np.bool_), 0
     for slot in range(len(seen)):

@@ -1,39 +1,74 @@
-"""Load the kernels ahead of their first use, in steps that a progress bar can count.
+"""Which kernels each job needs, in the order in which to compile them: the slowest first.
 
-The very first run on a machine compiles them. After that, no world ever waits for the compiler.
+The first run on a machine compiles them (see `jit.processes`). After that, no world ever waits for
+the compiler.
 """
 
 import contextlib
 import gc
-from collections.abc import Callable, Iterator
+import importlib
+from collections.abc import Iterator
 
-Step = tuple[str, Callable[[], object]]
+from outcrop import draw_lists, fades, jit
+from outcrop.field import edits, machine, points
+from outcrop.field.arithmetic import KEEP, MINIMUM, SQUARE, TAG
+from outcrop.field.graph import Field, walk
+from outcrop.field.operation import KERNELS
+from outcrop.jit import EntryPoint
+from outcrop.meshing.kernels import MESHER
+from outcrop.props import culling, sites
+from outcrop.streaming import shown
+from outcrop.walking import motion, patch
+from outcrop.world import World
+
+_OTHER_MODULES = "outcrop._api", "outcrop.audit.rays"
 
 
-def steps() -> list[Step]:
-    """In order. Each is quick when called again, and any thread may call them."""
-    import outcrop as oc
-    from outcrop import draw_lists, fades
-    from outcrop.field import edits
-    from outcrop.field.operation import OPERATIONS, Operation
-    from outcrop.props import culling, sites
-    from outcrop.streaming.shown import load_kernels
+def for_meshing(world: World) -> list[EntryPoint]:
+    return [MESHER, *for_fields(world)]
 
-    def loader(operation: Operation) -> Callable[[], int]:
-        return lambda: operation.address
 
-    plane = oc.World(oc.z)
-    return [
-        *[(f"Compiling {name}", loader(op)) for name, op in OPERATIONS.items() if op.bound],
-        ("Compiling edits", edits.address),
-        ("Compiling the interpreter", lambda: plane.density([0, 0, 0])),
-        ("Compiling the mesher", lambda: plane.builder().prepare()),
-        ("Compiling the streamer", load_kernels),
-        ("Compiling placement", sites.load_kernels),
-        ("Compiling draw lists", draw_lists.load_kernels),
-        ("Compiling fades", fades.load_kernels),
-        ("Compiling culling", culling.load_kernels),
-    ]
+def for_fields(world: World) -> list[EntryPoint]:
+    """To evaluate the world's solid, its edits, and the fields of its look and of `show`."""
+    operations = for_operations(world.solid, *world.look.fields, *world.shown.values())
+    if world.cap is not None:
+        operations += [*for_operations(world.cap), KERNELS[TAG], KERNELS[MINIMUM]]
+    return [*jit.entry_points_in(points, machine), *[edits.APPLY] * world.edited, *operations]
+
+
+def for_operations(*fields: Field) -> list[EntryPoint]:
+    """With the two operations that a tape adds of its own."""
+    used = dict.fromkeys([KEEP, SQUARE, *(field.operation for field in walk(*fields))])
+    return [KERNELS[operation] for operation in used if operation in KERNELS]
+
+
+def for_streaming(world: World) -> list[EntryPoint]:
+    return [MESHER, *shown.KERNELS, *for_fields(world)]
+
+
+def for_drawing(world: World) -> list[EntryPoint]:
+    """For the first picture, which has no props."""
+    return [MESHER, *shown.KERNELS, *jit.entry_points_in(draw_lists, fades), *for_fields(world)]
+
+
+def for_props(world: World) -> list[EntryPoint]:
+    fields = [field for scatter in world.props for field in scatter.fields]
+    return [*jit.entry_points_in(culling, sites), *for_operations(*fields)] if world.props else []
+
+
+def for_editing() -> list[EntryPoint]:
+    return [edits.APPLY]
+
+
+def for_walking() -> list[EntryPoint]:
+    return jit.entry_points_in(motion, patch)
+
+
+def everything() -> list[EntryPoint]:
+    for module in _OTHER_MODULES:
+        importlib.import_module(module)
+    ours = [entry for entry in jit.ENTRY_POINTS.values() if entry.module.startswith("outcrop.")]
+    return sorted(ours, key=lambda entry: entry is not MESHER)
 
 
 @contextlib.contextmanager

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from outcrop import World, files, limits
 from outcrop.camera import Camera
 from outcrop_viewer import photographs
-from outcrop_viewer.drawing.settings import DEFAULT_SIZE, Size, checked_size
+from outcrop_viewer.drawing.settings import AUTO, DEFAULT_SIZE, Size, checked_size
 from outcrop_viewer.request import Request
 
 
@@ -21,11 +21,13 @@ def view(
     frame_limit: float | None = None,
     proofs: bool = True,
     trace: str | Path | None = None,
+    render_scale: float | None = None,
     **settings: Any,
 ) -> Camera | None:
     """Open a window on a world, from the main thread, and return the last camera when it closes.
 
     `settings` are fields of `RenderSettings` and `StreamSettings`, such as `fov` and `workers`.
+    `quality` is "auto" by default, which also chooses the `render_scale` unless that is given.
     Returns None if the window was closed before the world had loaded.
     """
     from outcrop_viewer.window import loop  # `render` needs neither pyglet nor imgui.
@@ -34,8 +36,21 @@ def view(
         frame_limit = limits.number("frame_limit", frame_limit, *limits.FRAMES_PER_SECOND)
     if trace is not None:
         trace = files.writable("trace", limits.path("trace", trace), ".json", ".jsonl")
+    if render_scale is not None:
+        render_scale = limits.number("render_scale", render_scale, *limits.RENDER_SCALES)
+    if isinstance(settings.get("quality"), str) and settings["quality"] == AUTO:
+        del settings["quality"]
     shown, proofs = None if limits.flag("hud", hud) else False, limits.flag("proofs", proofs)
-    request = _request(world, camera, size, settings, hud=shown, proofs=proofs, trace=trace)
+    request = _request(
+        world,
+        camera,
+        size,
+        settings,
+        hud=shown,
+        proofs=proofs,
+        trace=trace,
+        render_scale=render_scale,
+    )
     return loop.run(request, frame_limit)
 
 

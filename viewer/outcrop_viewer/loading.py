@@ -1,32 +1,87 @@
-"""Load the kernels on a thread of their own, so that the window and Ctrl+C stay alive meanwhile."""
+"""Get a world ready to stream: compile the kernels that the cache lacks, and find the spawn.
 
-import time
-from collections.abc import Callable
+The work runs in other processes and on a background thread, so the window and Ctrl+C stay
+responsive. Progress is shown in the terminal.
+"""
 
-from outcrop import World, warmup
+from collections.abc import Callable, Iterable, Iterator
+from typing import Generic, NamedTuple, Self, TypeVar
+
+from outcrop import World, jit
 from outcrop.camera import Camera
+from outcrop.jit import EntryPoint
+from outcrop.jit.processes import Compilation
+from outcrop.streaming.settings import available_cores
 from outcrop_viewer import terminal
 from outcrop_viewer.tasks import Task
 
+T = TypeVar("T")
 
-def prepare(
-    world: World, camera: Camera | None, idle: Callable[[str, float, float], None] | None = None
-) -> Camera:
-    """Return the camera to start from once the kernels are ready, with progress in the terminal.
+COMPILING = "Compiling kernels for this machine. Later runs will find them in the cache."
 
-    `idle(label, share done, seconds so far)` is called about ten times a second, and may raise.
-    """
-    cameras = [camera] if camera else []
-    steps: list[tuple[str, Callable[[], object]]] = [*warmup.steps()]
-    if not camera:
-        steps.append(("Finding the spawn", lambda: cameras.append(world.spawn_camera())))
-    began = time.monotonic()
-    with terminal.explaining_delay(), terminal.progress(len(steps)) as advance:
-        for done, (label, step) in enumerate(steps):
-            advance(done, label)
-            task = Task(step)
-            while not task.wait(0.1):
-                if idle:
-                    idle(label, done / len(steps), time.monotonic() - began)
-            task.result()
-    return cameras[0]
+
+class StartupProgress(NamedTuple):
+    label: str
+    share: float  # From 0 to 1.
+    seconds: float
+    is_compiling: bool
+
+
+class Startup(Generic[T]):
+    """Loads the `first` kernels, then calls `then`. The `later` ones compile until it is closed."""
+
+    def __init__(
+        self, first: list[EntryPoint], then: Callable[[], T], later: Iterable[EntryPoint] = ()
+    ) -> None:
+        self._compilation = Compilation(first, later, cores=available_cores())
+        self._task = Task(lambda: self._run(first, then))
+
+    @property
+    def compiled(self) -> int:
+        """How many of the first kernels were not in the cache."""
+        return len(self._compilation.first)
+
+    def steps(self, interval_s: float = 0.1) -> Iterator[StartupProgress]:
+        """Yield the progress at this interval, until `result` no longer has to wait."""
+        total = self.compiled
+        if total:
+            terminal.remark(COMPILING)
+        with terminal.progress(total + 1) as advance:
+            while not self._task.wait(interval_s):
+                done = self._compilation.done
+                label = "Compiling kernels" if done < total else "Loading the world"
+                advance(done, label)
+                yield StartupProgress(label, done / (total + 1), self._task.seconds, done < total)
+
+    def result(self) -> T:
+        return self._task.result()
+
+    def finish(self) -> T:
+        """Wait, with progress in the terminal, and return the result."""
+        for _ in self.steps():
+            pass
+        return self.result()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._compilation.close()
+
+    @staticmethod
+    def _run(kernels: list[EntryPoint], then: Callable[[], T]) -> T:
+        jit.load(reversed(kernels))  # The slowest to compile come first in the list.
+        return then()
+
+
+def prepare(world: World, camera: Camera | None, kernels: list[EntryPoint]) -> Camera:
+    """Load these kernels, and return `camera`, or the world's spawn if that is None."""
+    with Startup(kernels, lambda: camera or world.spawn_camera()) as startup:
+        return startup.finish()
+
+
+def load(kernels: list[EntryPoint]) -> int:
+    """Load these kernels, and return how many had to be compiled."""
+    with Startup(kernels, lambda: None) as startup:
+        startup.finish()
+    return startup.compiled

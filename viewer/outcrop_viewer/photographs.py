@@ -51,7 +51,7 @@ class Photographer:
 def offscreen(request: Request) -> Iterator[Photographer]:
     """A scene that needs no display, with nothing streamed yet."""
     with offscreen_context() as context:
-        camera = loading.prepare(request.world, request.camera)
+        camera = loading.prepare(request.world, request.camera, request.kernels_for_files())
         with (
             request.open(context, camera, RenderSettings().quality) as state,
             contextlib.closing(Photographer(state, bool(request.hud))) as photographer,

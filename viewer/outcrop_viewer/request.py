@@ -9,8 +9,9 @@ from typing import Any
 
 import moderngl
 
-from outcrop import World
+from outcrop import World, warmup
 from outcrop.camera import Camera
+from outcrop.jit import EntryPoint
 from outcrop.streaming.settings import StreamSettings
 from outcrop_viewer.drawing.renderer import Renderer
 from outcrop_viewer.drawing.scene import Scene
@@ -29,6 +30,7 @@ class Request:
     hud: bool | None = None  # None shows it in the window, and not in files.
     proofs: bool = True
     trace: Path | None = None
+    render_scale: float | None = None  # For the window. None is 1, or automatic with the quality.
     choices: Mapping[str, Any] = field(default_factory=dict)  # Fields of the two settings.
 
     def __post_init__(self) -> None:
@@ -43,6 +45,11 @@ class Request:
         rest = {name: value for name, value in self.choices.items() if name not in stream}
         look = dataclasses.replace(RenderSettings(quality=quality), **rest)
         return look, StreamSettings(**clipmap_for(look.quality, self.world) | stream)
+
+    def kernels_for_files(self) -> list[EntryPoint]:
+        """All that a settled picture needs."""
+        shows_props = self.settings(Quality.LOW)[0].shows_props
+        return [*warmup.for_drawing(self.world), *warmup.for_props(self.world) * shows_props]
 
     @contextlib.contextmanager
     def open(self, context: moderngl.Context, camera: Camera, quality: Quality) -> Iterator[State]:

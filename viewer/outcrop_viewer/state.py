@@ -32,6 +32,10 @@ class State:
     camera: Camera
     look: RenderSettings
     stream: StreamSettings  # Change it with `configure`.
+    auto_quality: bool = False  # Whether the window chooses `look.quality` by its frame times.
+    auto_scale: bool = False  # The same for `render_scale`.
+    render_scale: float = 1.0  # The terrain's resolution, as a share of the window's.
+    is_capturing: bool = False  # The spawn sequence is being recorded, at a fixed quality.
     feet: Vector | None = None  # Set while walking.
     upto: Milestone = Milestone.FULL
     frozen: bool = False

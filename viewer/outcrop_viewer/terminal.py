@@ -1,19 +1,22 @@
 """Progress and remarks on stderr, as plain text, so that stdout holds only results."""
 
 import contextlib
+import shlex
+import subprocess
 import sys
-import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 import rich.progress
 from rich.console import Console
 
-COMPILING = "Compiling kernels for this machine. Only the first run has to."
-PATIENCE_S = 2.5
-
 
 def remark(words: str) -> None:
     print(words, file=sys.stderr, flush=True)
+
+
+def command_line(words: Sequence[str]) -> str:
+    """Join arguments, quoted for this platform's shell."""
+    return subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)
 
 
 @contextlib.contextmanager
@@ -35,15 +38,3 @@ def progress(total: int) -> Iterator[Callable[[int, str], None]]:
     with bar:
         task = bar.add_task("", total=total)
         yield lambda done, label: bar.update(task, completed=done, description=label)
-
-
-@contextlib.contextmanager
-def explaining_delay() -> Iterator[None]:
-    """Say why loading the kernels is slow, if it is."""
-    timer = threading.Timer(PATIENCE_S, remark, [COMPILING])
-    timer.daemon = True
-    timer.start()
-    try:
-        yield
-    finally:
-        timer.cancel()

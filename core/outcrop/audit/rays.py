@@ -4,10 +4,9 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from outcrop.audit.survey import Points, Survey
-from outcrop.jit import inline, kernel
+from outcrop.jit import Array1, Array2, inline, kernel
 from outcrop.meshing.tile import FACES, FIRST_SKIRT
 from outcrop.vectors import Vector, cross, dot, minus, row
 
@@ -15,13 +14,16 @@ _BUNCH = 32  # Triangles that follow one another lie close, so a box round a few
 
 
 class Hits(NamedTuple):
-    distances: NDArray[np.float64]  # Infinite for a ray that meets nothing.
-    on_back: NDArray[np.bool_]
-    tiles: NDArray[np.int64]  # Indices into the survey's masks.
+    distances: Array1[np.float64]  # Infinite for a ray that meets nothing.
+    on_back: Array1[np.bool_]
+    tiles: Array1[np.int64]  # Indices into the survey's masks.
 
 
 def cast(survey: Survey, origins: Points, directions: Points) -> Hits:
     count = len(origins)
+    origins, directions = (
+        np.require(rays, np.float64, ["C", "W"]) for rays in (origins, directions)
+    )
     hits = Hits(np.full(count, np.inf), np.zeros(count, np.bool_), np.full(count, -1))
     for tile, (key, mask) in enumerate(survey.masks.items()):
         mesh = survey.meshes[key]
@@ -35,10 +37,10 @@ def cast(survey: Survey, origins: Points, directions: Points) -> Hits:
 
 @kernel
 def _cast(
-    vertices: Points,
-    triangles: NDArray[np.uint32],
-    origins: Points,
-    directions: Points,
+    vertices: Array2[np.float64],
+    triangles: Array2[np.uint32],
+    origins: Array2[np.float64],
+    directions: Array2[np.float64],
     hits: Hits,
     tile: int,
 ) -> None:

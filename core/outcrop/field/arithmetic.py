@@ -10,7 +10,7 @@ import numpy as np
 
 from outcrop.field.operation import Interval, Operation, widened
 from outcrop.jit import inline
-from outcrop.lanes import (
+from outcrop.jit.simd import (
     Lanes,
     Pointer,
     cast,

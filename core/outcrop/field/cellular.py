@@ -10,8 +10,8 @@ from outcrop import limits
 from outcrop.field.lattice import STEP_X, STEP_Y, STEP_Z, scramble, split
 from outcrop.field.noise import axes, middle, octave_of, pack_octaves, radius
 from outcrop.field.operation import Interval, Operation
-from outcrop.jit import inline, routine
-from outcrop.lanes import Lanes, Pointer, cast, greater, lesser, select, sqrt
+from outcrop.jit import inline, kernel_function
+from outcrop.jit.simd import Lanes, Pointer, cast, greater, lesser, select, sqrt
 
 KINDS = ("distance", "edge", "value")
 _KIND = len(pack_octaves(0, 1, 1, 0, 1, False))  # Its own settings follow one octave's data.
@@ -31,7 +31,7 @@ def _unit(hashed: Lanes) -> Lanes:
     return cast(hashed, np.float32) * 2.0**-32
 
 
-@routine
+@kernel_function
 def _cellular(x: Lanes, y: Lanes, z: Lanes, data: Pointer) -> Lanes:
     kind, jitter, layers = data[_KIND], data[_JITTER], int(data[_LAYERS])
     octave = octave_of(data, 0)

@@ -7,8 +7,8 @@ import numpy as np
 from outcrop.errors import InputError
 from outcrop.field.noise import middle, radius
 from outcrop.field.operation import Interval, Operation, widened
-from outcrop.jit import inline, routine
-from outcrop.lanes import Lanes, Pointer, cast, floor, greater, lesser, select, sqrt
+from outcrop.jit import inline, kernel_function
+from outcrop.jit.simd import Lanes, Pointer, cast, floor, greater, lesser, select, sqrt
 
 _PIECE = 6  # A piece of a curve: its start, 1 / its width, and a cubic from 0 to 1.
 _SEGMENT = 7  # A segment of a line: its start, its run, and 1 / its length squared.
@@ -29,7 +29,7 @@ def _pack_curve(seed: int, smooth: bool, *numbers: float) -> list[float]:
     return [len(pieces), 1e-13 * np.abs(ys).max(), *pieces.ravel()]
 
 
-@routine
+@kernel_function
 def _curve(a: Lanes, b: Lanes, c: Lanes, data: Pointer) -> Lanes:
     value = a
     for i in range(int(data[0])):
@@ -63,7 +63,7 @@ def _pack_polyline(seed: int, *numbers: float) -> list[float]:
     return [len(segments), 1e-14 * np.abs(points).max(), *segments.ravel()]
 
 
-@routine
+@kernel_function
 def _polyline(x: Lanes, y: Lanes, z: Lanes, data: Pointer) -> Lanes:
     nearest = cast(np.inf, np.float64)
     for i in range(int(data[0])):

@@ -18,7 +18,7 @@ from numpy.typing import ArrayLike, NDArray
 from outcrop.errors import WorldError, explain
 from outcrop.field.arithmetic import HUGE
 from outcrop.field.operation import BOUNDS, BY_ROW, Operation
-from outcrop.lanes import WIDTH
+from outcrop.jit.simd import WIDTH
 
 Array = NDArray[np.float64]
 Function = Callable[[Array], ArrayLike]

@@ -29,8 +29,8 @@ from outcrop.field.operation import (
     row_of,
     store_interval,
 )
-from outcrop.jit import inline, routine
-from outcrop.lanes import (
+from outcrop.jit import inline, kernel_function
+from outcrop.jit.simd import (
     WIDTH,
     Lanes,
     Pointer,
@@ -194,16 +194,10 @@ NO_EDITS = EditList()
 
 def addresses(packed: Array) -> tuple[int, int]:
     """Of the function that applies a packed table, and of the table; zeros for `NOTHING`."""
-    return (0, 0) if packed is NOTHING else (address(), packed.ctypes.data)
+    return (0, 0) if packed is NOTHING else (APPLY.address, packed.ctypes.data)
 
 
-@functools.cache
-def address() -> int:
-    """Of a function in the shape of an operation on x, y and z, which changes `out` in place."""
-    return jit.address(_entry_point, SIGNATURE, home=__name__)
-
-
-def _entry_point(
+def _apply_edits(
     out: Pointer,
     xs: Pointer,
     ys: Pointer,
@@ -228,7 +222,11 @@ def _entry_point(
             _apply(out, x, y, z, data, form, first, min(rows - first, WIDTH))
 
 
-@routine
+# In the shape of an operation on x, y and z, which changes `out` in place.
+APPLY = jit.CFunction(_apply_edits, SIGNATURE, __name__)
+
+
+@kernel_function
 def _fit_row(out: Pointer, places: Operand, row: int, form: int, fit: Pointer) -> None:
     lo, hi = _span(places, row, form)
     store_interval(out, 0, _fitted(lo, fit), _fitted(hi, fit))
@@ -242,7 +240,7 @@ def _fitted(place: Lanes, fit: Pointer) -> Lanes:
     return lesser(greater(place, fit[1]), fit[2]) + fit[6] + below + above
 
 
-@routine
+@kernel_function
 def _apply(
     out: Pointer,
     x: Operand,
@@ -320,7 +318,7 @@ def _apply_one(
         store(out, row * WIDTH, _edited(load(out, row * WIDTH), distance, fills, reach, tags))
 
 
-@routine
+@kernel_function
 def _extents(places: Operand, form: int, first: int, rows: int) -> Interval:
     """In each lane, the least and the greatest of one row."""
     span = _span(places, first, form)

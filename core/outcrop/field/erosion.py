@@ -15,8 +15,8 @@ from outcrop import limits
 from outcrop.field.lattice import SLOPE_2D, STEP_X, STEP_Y, Axis, gradient2, lerp, scramble
 from outcrop.field.noise import Octave, axes, middle, octave_of, pack_octaves, radius
 from outcrop.field.operation import Interval, Operation
-from outcrop.jit import inline, routine
-from outcrop.lanes import Lanes, Pointer, cast, floor, greater, lesser, pointer, select, sqrt
+from outcrop.jit import inline, kernel_function
+from outcrop.jit.simd import Lanes, Pointer, cast, floor, greater, lesser, pointer, select, sqrt
 
 HILL_OCTAVES = 2
 STRIPES = 0.9  # In each cell of an octave's lattice.
@@ -39,7 +39,7 @@ def _pack(seed: int, size: float, *settings: float) -> list[float]:
     return [limits.number("eroded", strength, 0, 2), *plain]
 
 
-@routine
+@kernel_function
 def _eroded(x: Lanes, y: Lanes, c: Lanes, packed: Pointer) -> Lanes:
     data, depth = pointer(packed, 1), packed[0] * DEPTH
     count, first = int(data[0]), octave_of(data, 0)

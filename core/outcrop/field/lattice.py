@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from outcrop.jit import inline
-from outcrop.lanes import Lanes, cast, floor, reinterpret, select
+from outcrop.jit.simd import Lanes, cast, floor, reinterpret, select
 
 # Gradients are as long as keeps the noise within ±1, and with these lengths it is never steeper
 # than the slopes below, per lattice cell. Tests search every cell for the worst case of each.

@@ -13,8 +13,8 @@ from outcrop.field import arithmetic
 from outcrop.field.custom import CUSTOM
 from outcrop.field.operation import BY_ROW, VARYING
 from outcrop.field.tape import CELL_VALUE, FIRST_CONSTANT, Step, Tape
-from outcrop.jit import inline, kernel, routine
-from outcrop.lanes import (
+from outcrop.jit import inline, kernel, kernel_function
+from outcrop.jit.simd import (
     WIDTH,
     Pointer,
     address_of,
@@ -25,7 +25,7 @@ from outcrop.lanes import (
     pointer_at,
     store,
 )
-from outcrop.structs import Struct, struct_at
+from outcrop.jit.structs import Struct, struct_at
 
 ROWS = 40  # Rows of values in a register: a few registers stay in the L1 cache.
 PYTHON_ROWS = 1024  # The same where a batch has to pay for a call into Python.
@@ -192,7 +192,7 @@ def set_cell_size(machine: Struct, cell_m: float) -> None:
     store(pointer_at(machine.constants, np.float64), WIDTH, cast(cell_m, np.float64))
 
 
-@routine
+@kernel_function
 def run(machine: Struct, code: Code, rows: int, form: int) -> None:
     """`form` is VALUES or BOUNDS. Volume code ends with the edits."""
     choices = pointer_at(machine.choices, np.int64)
@@ -214,7 +214,7 @@ def run(machine: Struct, code: Code, rows: int, form: int) -> None:
         call(function, out, x.address, y.address, z.address, machine.edits, choices, forms, rows)
 
 
-@routine
+@kernel_function
 def prune(machine: Struct, code: Code, room: Code, lane: int, rows: int) -> Code:
     """Drop the branches of `code` that are dead in one lane of some rows (a mask) of its last run.
 
@@ -237,7 +237,7 @@ def prune(machine: Struct, code: Code, room: Code, lane: int, rows: int) -> Code
     return Code(_allocate(machine, code, room.end), room.end) if dropped else code
 
 
-@routine
+@kernel_function
 def _allocate(machine: Struct, code: Code, start: int) -> int:
     """Copy the live steps backward from `start`, and give them registers on the way.
 

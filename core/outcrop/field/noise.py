@@ -10,8 +10,8 @@ from outcrop import limits
 from outcrop.field import lattice
 from outcrop.field.lattice import SLOPE_2D, SLOPE_3D, Axis, between, plane, split
 from outcrop.field.operation import BY_ROW, Interval, Operand, Operation, row_of
-from outcrop.jit import inline, routine
-from outcrop.lanes import (
+from outcrop.jit import inline, kernel_function
+from outcrop.jit.simd import (
     WIDTH,
     Lanes,
     Pointer,
@@ -134,7 +134,7 @@ def _noise3(out: Pointer, x: Operand, y: Operand, z: Operand, data: Pointer, row
     _finish_sums(out, rows)
 
 
-@routine
+@kernel_function
 def _add_stacked(sums: Pointer, x: Lanes, y: Lanes, z: Pointer, data: Pointer, rows: int) -> None:
     """Rows that lie above one another share the lattice's planes, which are most of the work."""
     heights, cells = scratch(np.float64), scratch(np.int32)

@@ -19,7 +19,7 @@ from numpy.typing import ArrayLike
 
 from outcrop import jit
 from outcrop.jit import inline
-from outcrop.lanes import WIDTH, Lanes, Pointer, bits, load, store
+from outcrop.jit.simd import WIDTH, Lanes, Pointer, bits, load, store
 
 # How an operand varies over its batch. What does not vary by row is stored, and computed, once.
 UNIFORM, BY_ROW, BY_LANE, VARYING = 0, 1, 2, 3
@@ -28,7 +28,7 @@ VALUES, BOUNDS = 0, 1 << 6
 
 _DOUBLES = types.CPointer(types.float64)
 # out, a, b, c, data, choices, form, rows
-SIGNATURE = types.void(*[_DOUBLES] * 5, types.CPointer(types.int64), types.int64, types.int64)
+SIGNATURE = (*[_DOUBLES] * 5, types.CPointer(types.int64), types.int64, types.int64)
 
 
 class Interval(NamedTuple):
@@ -91,6 +91,10 @@ class Operation:
 
     def __post_init__(self) -> None:
         OPERATIONS[self.name] = self
+        if self.bound:
+            function = _entry_point(self.value, self.batch, self.bound, self.choose or _needs_both)
+            function.__qualname__ = f"operation_{self.name}"
+            KERNELS[self] = jit.CFunction(function, SIGNATURE, self.bound.__module__)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _named, (self.name,)
@@ -98,14 +102,11 @@ class Operation:
     @functools.cached_property
     def address(self) -> int:
         """Loads the machine code, or compiles it the very first time."""
-        if self.bound is None:
-            return 0
-        function = _entry_point(self.value, self.batch, self.bound, self.choose or _needs_both)
-        function.__qualname__ = f"operation_{self.name}"
-        return jit.address(function, SIGNATURE, home=self.bound.__module__)
+        return KERNELS[self].address if self.bound else 0
 
 
 OPERATIONS: dict[str, Operation] = {}
+KERNELS: dict[Operation, jit.CFunction] = {}  # Inputs, constants and `custom` have none.
 
 
 def _named(name: str) -> Operation:

@@ -22,9 +22,9 @@ from outcrop.field.machine import (
 )
 from outcrop.field.operation import BOUNDS, VALUES
 from outcrop.field.tape import Tape
-from outcrop.jit import inline, kernel, routine
-from outcrop.lanes import WIDTH, Pointer, bits, cast, copy, load, load_triples, pointer, store
-from outcrop.structs import Struct, struct_at
+from outcrop.jit import Array2, Array3, inline, kernel, kernel_function
+from outcrop.jit.simd import WIDTH, Pointer, bits, cast, copy, load, load_triples, pointer, store
+from outcrop.jit.structs import Struct, struct_at
 
 
 def evaluate(
@@ -57,7 +57,7 @@ def _checked(points: ArrayLike) -> NDArray[np.float64]:
 def _run(
     tape: Tape, places: NDArray[np.float64], cell_m: float, edits: EditList
 ) -> NDArray[np.float64]:
-    values, packed = np.empty(places.shape[:2]), NOTHING
+    values, packed = np.empty((len(places), places.shape[1])), NOTHING
     if edits and len(places):
         packed = edits.packed(places.min(axis=(0, 1)), places.max(axis=(0, 1)), cell_m)
     machine = machine_of(tape).address
@@ -71,10 +71,10 @@ def _run(
 @kernel
 def _run_batches(
     address: int,
-    places: NDArray[np.float64],
+    places: Array3[np.float64],
     cell_m: float,
     edits: tuple[int, int],
-    values: NDArray[np.float64],
+    values: Array2[np.float64],
 ) -> bool:
     """Each place is one point, or the two corners of a box. Stops at one that is not finite."""
     machine, (total, ends) = struct_at(address, MACHINE, 0), values.shape
@@ -97,7 +97,7 @@ def _run_batches(
     return True
 
 
-@routine
+@kernel_function
 def _take_places(machine: Struct, places: Pointer, count: int, ends: int) -> bool:
     """Part x, y and z into their registers, and fill the last row with the last place."""
     xs, ys, zs = register(machine, 0), register(machine, 1), register(machine, 2)

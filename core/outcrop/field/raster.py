@@ -13,8 +13,8 @@ import xxhash
 from numpy.typing import NDArray
 
 from outcrop.field.operation import Interval, Operation, widened
-from outcrop.jit import inline, routine
-from outcrop.lanes import (
+from outcrop.jit import inline, kernel_function
+from outcrop.jit.simd import (
     Lanes,
     Pointer,
     cast,
@@ -125,12 +125,12 @@ def _fetch(floats: Pointer, offset: int, at: Lanes) -> Lanes:
     return cast(gather(pointer(floats, offset), at), np.float64)
 
 
-@routine
+@kernel_function
 def _along_row(row: Pointer, at: Lanes, t: Lanes) -> Lanes:
     return _cubic(_fetch(row, 0, at), _fetch(row, 1, at), _fetch(row, 2, at), _fetch(row, 3, at), t)
 
 
-@routine
+@kernel_function
 def _surface(u: Lanes, v: Lanes, c: Lanes, data: Pointer) -> Lanes:
     column, across = _locate(u, data[_COLUMNS])
     row, down = _locate(v, data[_ROWS])

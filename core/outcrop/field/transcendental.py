@@ -3,18 +3,18 @@
 import math
 
 from outcrop.field.operation import Interval, Operation, widened
-from outcrop.jit import inline, routine
-from outcrop.lanes import WIDTH, Lanes, Pointer, floor, greater, lane, lesser, select, with_lane
+from outcrop.jit import inline, kernel_function
+from outcrop.jit.simd import WIDTH, Lanes, Pointer, floor, greater, lane, lesser, select, with_lane
 
 
-@routine
+@kernel_function
 def _sin(a: Lanes, b: Lanes, c: Lanes, data: Pointer) -> Lanes:
     for i in range(WIDTH):
         a = with_lane(a, i, math.sin(lane(a, i)))
     return a
 
 
-@routine
+@kernel_function
 def _cos(a: Lanes, b: Lanes, c: Lanes, data: Pointer) -> Lanes:
     for i in range(WIDTH):
         a = with_lane(a, i, math.cos(lane(a, i)))
@@ -45,7 +45,7 @@ SIN = Operation("sin", _sin, _sin_bound, costly=True)
 COS = Operation("cos", _cos, _cos_bound, costly=True)
 
 
-@routine
+@kernel_function
 def _exp(a: Lanes, b: Lanes, c: Lanes, data: Pointer) -> Lanes:
     for i in range(WIDTH):
         a = with_lane(a, i, math.exp(lane(a, i)))
@@ -61,7 +61,7 @@ def _exp_bound(a: Interval, b: Interval, c: Interval, data: Pointer) -> Interval
 EXP = Operation("exp", _exp, _exp_bound, costly=True)
 
 
-@routine
+@kernel_function
 def _power(a: Lanes, b: Lanes, c: Lanes, data: Pointer) -> Lanes:
     for i in range(WIDTH):
         a = with_lane(a, i, math.pow(lane(a, i), lane(b, i)))
@@ -81,7 +81,7 @@ def _power_bound(a: Interval, b: Interval, c: Interval, data: Pointer) -> Interv
 POWER = Operation("power", _power, _power_bound, costly=True)
 
 
-@routine
+@kernel_function
 def _atan2(y: Lanes, x: Lanes, c: Lanes, data: Pointer) -> Lanes:
     for i in range(WIDTH):  # Adding 0 turns -0 into 0, which pruning does not tell apart.
         y = with_lane(y, i, math.atan2(lane(y, i) + 0.0, lane(x, i) + 0.0))

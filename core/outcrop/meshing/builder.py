@@ -15,13 +15,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from outcrop import jit
 from outcrop.errors import FieldWarning
 from outcrop.field import arithmetic, custom, edits
 from outcrop.field.edits import NO_EDITS, EditList
 from outcrop.field.machine import machine_of
 from outcrop.field.tape import Tape
 from outcrop.jit import kernel
-from outcrop.lanes import ticks
+from outcrop.jit.simd import ticks
 from outcrop.meshing import kernels
 from outcrop.meshing.columns import ColumnCache, Pages
 from outcrop.meshing.tile import (
@@ -95,11 +96,8 @@ class TileBuilder:
         return self.terrain.voxel_size
 
     def prepare(self) -> None:
-        machine, orders = machine_of(self.terrain.tape), np.zeros((0, 0), np.int64)
-        work = Workspace()
-        kernels.build_stacks(machine.address, work.address, orders, 0, 1.0, 0, 0)
-        if self.edits:
-            edits.address()
+        jit.load([kernels.MESHER, *[edits.APPLY] * bool(self.edits)])
+        machine_of(self.terrain.tape)
 
     def build_stacks(self, requests: Sequence[Request], max_sampled: int) -> list[Stack]:
         start, spares, lod = _ticks() if self._start else 0, _SPARES.workspaces, requests[0].lod

@@ -19,8 +19,8 @@ from outcrop.field.machine import (
 )
 from outcrop.field.operation import BY_LANE, VALUES, VARYING, store_interval
 from outcrop.field.tape import X_VALUE, Y_VALUE
-from outcrop.jit import inline, routine
-from outcrop.lanes import (
+from outcrop.jit import inline, kernel_function
+from outcrop.jit.simd import (
     SIDE,
     WIDTH,
     Pointer,
@@ -34,6 +34,7 @@ from outcrop.lanes import (
     pointer,
     store,
 )
+from outcrop.jit.structs import Struct
 from outcrop.meshing.workspace import (
     COLUMNS,
     GROUPS,
@@ -45,7 +46,6 @@ from outcrop.meshing.workspace import (
     Site,
     Work,
 )
-from outcrop.structs import Struct
 
 Pages = NDArray[np.float64]  # (the tape's columns, PAGE)
 StackKey = tuple[int, int, int]
@@ -81,7 +81,7 @@ class ColumnCache:
             return twice
 
 
-@routine
+@kernel_function
 def place_columns(work: Work, site: Site) -> None:
     """Fill the pages of x and y."""
     xs, ys = work.places, pointer(work.places, PAGE)
@@ -98,7 +98,7 @@ def place_columns(work: Work, site: Site) -> None:
         store_interval(pointer(page, WHOLE_RANGE), 0, lo, hi)
 
 
-@routine
+@kernel_function
 def compute_columns(machine: Struct, work: Work, pages: Pointer) -> None:
     for start in range(0, COLUMNS, machine.capacity):
         rows = min(machine.capacity, COLUMNS - start) // WIDTH

@@ -7,8 +7,8 @@ operations with the columns beside it. Vertices and normals are then made sixtee
 import numpy as np
 from numpy.typing import NDArray
 
-from outcrop.jit import inline, routine
-from outcrop.lanes import (
+from outcrop.jit import inline, kernel_function
+from outcrop.jit.simd import (
     WIDTH,
     Lanes,
     Pointer,
@@ -82,7 +82,7 @@ _Z_EDGES = _columns_with(CELL_BITS, CELLS + 1, CELLS + 1)
 _COMMON_INDICES = 9  # Few cells have more, and writing this many regardless saves a branch.
 
 
-@routine
+@kernel_function
 def find_edges(work: Work) -> int:
     """List and number the crossed edges. Returns how many there are."""
     signs = plane(work, SIGNS)
@@ -110,7 +110,7 @@ def find_edges(work: Work) -> int:
     return total
 
 
-@routine
+@kernel_function
 def want_halo(work: Work) -> None:
     """Mark in WANTED what proofs skipped of the crossed edges' ends and their six neighbours."""
     ends, along_x, along_y = plane(work, ENDS), plane(work, CROSSED_X), plane(work, CROSSED_Y)
@@ -136,7 +136,7 @@ def samples_of(edges: Lanes) -> tuple[Lanes, Lanes]:
     return start, select(axis == 0, start + 1, select(axis == 1, start + SPAN, start + COLUMNS))
 
 
-@routine
+@kernel_function
 def find_crossings(work: Work) -> None:
     """Set `along` by a straight line between each edge's two samples."""
     for at in range(0, work.edge_count, WIDTH):
@@ -145,7 +145,7 @@ def find_crossings(work: Work) -> None:
         store(work.along, at, a / (a - b))
 
 
-@routine
+@kernel_function
 def make_vertices(work: Work) -> None:
     """Normals are the grid's central differences, blended along the edge."""
     grid = work.grid
@@ -189,7 +189,7 @@ def _pack_normals(x: Lanes, y: Lanes, z: Lanes) -> Lanes:
     return cast(low, np.int32) & 0xFFFF | cast(high, np.int32) << 16
 
 
-@routine
+@kernel_function
 def make_triangles(work: Work) -> None:
     """Write them all as ground."""
     signs, indices, total, cells = plane(work, SIGNS), work.indices, 0, 0
@@ -227,7 +227,7 @@ def _write_cell(indices: Pointer, vertices: Pointer, case: int) -> int:
     return int(edges[MAX_CUBE_INDICES])
 
 
-@routine
+@kernel_function
 def split_off_cap(work: Work) -> None:
     """Move the cap's triangles after the ground's. A cap sample is one whose last bit is set."""
     tags, on_cap = pointer_at(work.grid, np.int32), work.points

@@ -4,8 +4,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from outcrop.field.machine import MACHINE, prune, set_cell_size, volume_code
-from outcrop.jit import inline, kernel, routine
-from outcrop.lanes import (
+from outcrop.jit import (
+    Array2,
+    Array3,
+    entry_point_of,
+    inline,
+    kernel,
+    kernel_function,
+)
+from outcrop.jit.simd import (
     WIDTH,
     Pointer,
     address_of,
@@ -19,6 +26,7 @@ from outcrop.lanes import (
     store,
     ticks,
 )
+from outcrop.jit.structs import Struct, struct_at
 from outcrop.meshing import columns, cubes, sampling
 from outcrop.meshing.refine import FIRST_REFINED_LOD, refine
 from outcrop.meshing.sampling import Sampler
@@ -40,7 +48,6 @@ from outcrop.meshing.workspace import (
     lap,
     plane,
 )
-from outcrop.structs import Struct, struct_at
 
 Words = NDArray[np.uint32]
 
@@ -57,7 +64,7 @@ _TALLIES = len(Tally)
 def build_stacks(
     machine_address: int,
     work_address: int,
-    orders: NDArray[np.int64],
+    orders: Array2[np.int64],
     lod: int,
     cell_m: float,
     flags: int,
@@ -87,8 +94,11 @@ def build_stacks(
     return meshes
 
 
+MESHER = entry_point_of(build_stacks)
+
+
 @kernel
-def mesh_grid(work_address: int, grid: NDArray[np.float32]) -> Words:
+def mesh_grid(work_address: int, grid: Array3[np.float32]) -> Words:
     """Mesh a ready-made [z, y, x] grid of SAMPLES³ finite values into the first report."""
     work = struct_at(work_address, WORKSPACE, 0)
     signs = plane(work, SIGNS)
@@ -118,7 +128,7 @@ def _begin(work: Work, lod: int, flags: int) -> None:
             work.tally[i] = 0
 
 
-@routine
+@kernel_function
 def _settle_stack(
     machine: Struct, work: Work, order: Struct, site: Site, first: int, flags: int
 ) -> None:
@@ -139,7 +149,7 @@ def _settle_stack(
     lap(work, Tally.PROOFS)
 
 
-@routine
+@kernel_function
 def _sample_tile(
     machine: Struct, work: Work, pages: Pointer, stack: Site, iz: Pointer, flags: int
 ) -> tuple[int, bool]:
@@ -168,7 +178,7 @@ def _sample_tile(
     return HAS_SURFACE if crossed else uniform, sampled
 
 
-@routine
+@kernel_function
 def _make_mesh(work: Work, report: Pointer, flags: int) -> int:
     """Returns its size in words."""
     cubes.make_vertices(work)
@@ -184,7 +194,7 @@ def _make_mesh(work: Work, report: Pointer, flags: int) -> int:
     return int(work.sections[SECTIONS] + 4 * work.vertex_count)
 
 
-@routine
+@kernel_function
 def _pack(work: Work, words: Pointer) -> None:
     copy(words, work.indices, work.sections[SECTIONS])
     copy(pointer(words, work.sections[SECTIONS]), work.vertices, 4 * work.vertex_count)

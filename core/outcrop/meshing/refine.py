@@ -7,8 +7,8 @@ An edge's search depends on nothing but the edge, so neighbouring tiles agree.
 
 import numpy as np
 
-from outcrop.jit import inline, routine
-from outcrop.lanes import (
+from outcrop.jit import inline, kernel_function
+from outcrop.jit.simd import (
     WIDTH,
     Lanes,
     bits,
@@ -34,7 +34,7 @@ _STUBBORN_ROUNDS = 8  # After so many, every other guess is the middle, which al
 _LO, _HI, _AT_LO, _AT_HI, _LAST_MOVED, _VERTEX = (i * MAX_POINTS for i in range(6))
 
 
-@routine
+@kernel_function
 def refine(sampler: Sampler, work: Work, first: int, end: int, on_columns: bool) -> None:
     """Refine `along` for a run of the edges."""
     # Leave room for rounding the vertex to its steps.

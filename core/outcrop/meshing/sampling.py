@@ -34,8 +34,8 @@ from outcrop.field.operation import (
     store_interval,
 )
 from outcrop.field.tape import Z_VALUE
-from outcrop.jit import inline, routine
-from outcrop.lanes import (
+from outcrop.jit import inline, kernel_function
+from outcrop.jit.simd import (
     SIDE,
     WIDTH,
     Lanes,
@@ -54,6 +54,7 @@ from outcrop.lanes import (
     store,
     store_patch,
 )
+from outcrop.jit.structs import Struct
 from outcrop.meshing.columns import bind_pages
 from outcrop.meshing.tile import CELLS
 from outcrop.meshing.workspace import (
@@ -79,7 +80,6 @@ from outcrop.meshing.workspace import (
     plane,
     unpack_edges,
 )
-from outcrop.structs import Struct
 
 BLOCK_HEIGHT = 4
 LAYERS = -(-SAMPLES // BLOCK_HEIGHT)
@@ -95,7 +95,7 @@ class Sampler(NamedTuple):
     site: Site
 
 
-@routine
+@kernel_function
 def prove_tiles(
     machine: Struct, work: Work, pages: Pointer, izs: Pointer, tiles: int, cell_m: float
 ) -> tuple[int, int]:
@@ -115,7 +115,7 @@ def prove_tiles(
     return air, rock
 
 
-@routine
+@kernel_function
 def sample_signs(sampler: Sampler, work: Work, proofs: bool) -> bool:
     """Fill the planes SIGNS and KNOWN. Returns whether the proofs left anything to sample."""
     machine, sampled = sampler.machine, False
@@ -216,7 +216,7 @@ def _count_blocks(work: Work, rock: int, unproven: int) -> None:
         count(work, Tally.BLOCKS_SAMPLED, sampled)
 
 
-@routine
+@kernel_function
 def sample_wanted(sampler: Sampler, work: Work, for_signs: bool) -> None:
     """Take the samples of the plane WANTED, wherever they are.
 
@@ -243,7 +243,7 @@ def sample_wanted(sampler: Sampler, work: Work, for_signs: bool) -> None:
     lap(work, Tally.SAMPLING)
 
 
-@routine
+@kernel_function
 def sample_points(sampler: Sampler, work: Work, total: int, on_columns: bool) -> None:
     """Set `values` from `points` and `offsets`. Points `on_columns` can use the pages."""
     machine, site = sampler.machine, sampler.site

@@ -16,8 +16,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from outcrop.jit import inline, routine
-from outcrop.lanes import (
+from outcrop.jit import inline, kernel_function
+from outcrop.jit.simd import (
     WIDTH,
     Pointer,
     bits,
@@ -73,7 +73,7 @@ class _Face(NamedTuple):
     firsts: Pointer  # and the number of the first.
 
 
-@routine
+@kernel_function
 def make_skirts(work: Work) -> int:
     """Append the six skirts. Returns a mask of the faces that are rock all over."""
     lines, used, firsts = scratch(np.int64), scratch(np.int64), scratch(np.int64)

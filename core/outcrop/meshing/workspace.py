@@ -17,7 +17,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from outcrop.jit import inline
-from outcrop.lanes import SIDE, WIDTH, Lanes, Pointer, pointer, ticks
+from outcrop.jit.simd import SIDE, WIDTH, Lanes, Pointer, pointer, ticks
 from outcrop.meshing.tile import CELLS, FACES, MAX_REQUESTS, MAX_STACK, SECTIONS
 
 SAMPLES = CELLS + 3

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from outcrop.draw_lists import reaches
-from outcrop.jit import brief, inline
+from outcrop.jit import Array1, Array2, inline, kernel, kernel_function
 from outcrop.props.sites import doubled
-from outcrop.props.transforms import NO_TRANSFORMS, TRANSFORM, Transforms
+from outcrop.props.transforms import TRANSFORM, Transforms
 from outcrop.vectors import row
 
 Array = NDArray[np.float64]
@@ -52,20 +52,16 @@ def cull(
     return runs.view(RUN)[:, 0], starts
 
 
-def load_kernels() -> None:
-    cull(np.zeros((0, COLUMNS)), NO_TRANSFORMS, 0, np.zeros(3), np.ones((1, 4)))
-
-
-@brief
+@kernel(nogil=False)
 def _cull(
-    rows: Array,
-    words: NDArray[np.float32],
+    rows: Array2[np.float64],
+    words: Array2[np.float32],
     meshes: int,
-    eye_m: Array,
-    planes: Array,
+    eye_m: Array1[np.float64],
+    planes: Array2[np.float64],
     mesh_reach: float,
     least_shadow_m: float,
-) -> tuple[NDArray[np.float32], NDArray[np.int64]]:
+) -> tuple[Array2[np.float32], Array1[np.int64]]:
     metres, picks, count = words.view(np.int32), np.empty((1024, 4), np.int32), 0
     for batch in range(len(rows)):
         tallest, bulk, half = rows[batch, TALLEST], rows[batch, BULK], rows[batch, HALF_WIDTH]
@@ -95,7 +91,7 @@ def _cull(
     return _runs(rows, picks[:count], 2 * meshes)
 
 
-@brief
+@kernel_function(allocates=True)
 def _runs(
     rows: Array, picks: NDArray[np.int32], groups: int
 ) -> tuple[NDArray[np.float32], NDArray[np.int64]]:

@@ -7,14 +7,16 @@ holds all the sites of a sparser one.
 """
 
 import math
+from typing import Annotated
 
 import numpy as np
 from numpy.typing import NDArray
 
-from outcrop.jit import inline, kernel
-from outcrop.meshing.tile import AIR, CAP, CELLS, TileKey, TileMesh
+from outcrop.jit import READ_ONLY, Array1, Array2, inline, kernel, kernel_function
+from outcrop.meshing.tile import CAP, CELLS, TileKey, TileMesh
 
 Array = NDArray[np.float64]
+_Points = Annotated[Array2[np.float32], READ_ONLY]
 
 # The columns of a site. Z is on the triangles, and each draw is a random number from 0 to 1.
 X, Y, Z, CELL, TILE, THRESHOLD, DRAWS, COLUMNS = 0, 1, 2, 3, 4, 5, 6, 14
@@ -27,7 +29,8 @@ class Floors:
 
     def __init__(self, key: TileKey, mesh: TileMesh, voxel_size: float) -> None:
         self.cell_m = key.cell_m(voxel_size)
-        self.corner_m = tuple(float(index * CELLS * self.cell_m) for index in key[1:])
+        x, y, z = (float(index * CELLS * self.cell_m) for index in key[1:])
+        self.corner_m = x, y, z
         self._points = mesh.words[mesh.sections[-1] :].view(np.float32).reshape(-1, 4)
         self._corners, self._starts = _sort_floors(self._points, mesh.words[: mesh.sections[CAP]])
 
@@ -37,14 +40,10 @@ class Floors:
         return _sites(*floors, *place, tile, np.uint64(salt), float(density_m2))
 
 
-def load_kernels() -> None:
-    Floors(TileKey(0, 0, 0, 0), AIR, 1.0).sites(0, 0.0, 0)
-
-
 @kernel
 def _sort_floors(
-    points: NDArray[np.float32], indices: NDArray[np.uint32]
-) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+    points: _Points, indices: Annotated[Array1[np.uint32], READ_ONLY]
+) -> tuple[Array2[np.int32], Array1[np.int32]]:
     """Column c has the triangles from `starts[c]` to `starts[c + 1]`."""
     columns = np.empty(len(indices) // 3, np.int64)
     starts = np.zeros(CELLS * CELLS + 2, np.int32)
@@ -70,10 +69,10 @@ def _sort_floors(
 
 @kernel
 def _sites(
-    points: NDArray[np.float32],
-    corners: NDArray[np.int32],
-    starts: NDArray[np.int32],
-    corner_m: tuple[float, ...],
+    points: _Points,
+    corners: Array2[np.int32],
+    starts: Array1[np.int32],
+    corner_m: tuple[float, float, float],
     cell_m: float,
     tile: int,
     salt: np.uint64,
@@ -124,9 +123,7 @@ def _draw(state: np.uint64, index: int) -> float:
 
 
 @inline
-def _height(
-    points: NDArray[np.float32], corners: NDArray[np.int32], triangle: int, u: float, v: float
-) -> float:
+def _height(points: _Points, corners: Array2[np.int32], triangle: int, u: float, v: float) -> float:
     """Of a triangle over a point, or -1 if it is not over it."""
     total = height = 0.0
     for corner in range(3):
@@ -138,7 +135,7 @@ def _height(
     return height / total if total else -1
 
 
-@kernel
+@kernel_function(allocates=True)
 def doubled(table: np.ndarray) -> np.ndarray:
     """A copy with room for as many rows again."""
     larger = np.empty((2 * len(table), table.shape[1]), table.dtype)

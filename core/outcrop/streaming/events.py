@@ -5,7 +5,9 @@ Each only notes the news and marks it dirty. What is shown changes in `swaps.swa
 
 from typing import Any
 
-from outcrop.jit import brief, routine
+import numpy as np
+
+from outcrop.jit import Array1, Array2, Array3, kernel, kernel_function
 from outcrop.meshing.tile import CELLS, REACH_CELLS
 from outcrop.streaming.clipmap import LODS, WINDOW
 from outcrop.streaming.octree import (
@@ -33,8 +35,10 @@ RETRY = 1  # In place of a tile's content: forget that it failed.
 _OUTSIDE, _ACROSS, _INSIDE = range(3)
 
 
-@brief
-def aim(tree: Tree, before: Any, boxes: Any, moved: Any, top: int) -> None:
+@kernel(nogil=False)
+def aim(
+    tree: Tree, before: Array3[np.int64], boxes: Array3[np.int64], moved: Array1[np.bool_], top: int
+) -> None:
     """Give each node its role among new boxes. `moved[lod]` says that a box differs from before.
 
     The caller has made room for a whole clipmap of new nodes.
@@ -55,7 +59,7 @@ def aim(tree: Tree, before: Any, boxes: Any, moved: Any, top: int) -> None:
             end = push_block(tree.queue, end, node.child)
 
 
-@routine
+@kernel_function
 def _role(node: Node, boxes: Any, top: int) -> int:
     if node.lod > 0 and _relation(node, boxes, min(node.lod - 1, top)) != _OUTSIDE:
         return SPLIT
@@ -64,7 +68,7 @@ def _role(node: Node, boxes: Any, top: int) -> int:
     return UNWANTED
 
 
-@routine
+@kernel_function
 def _holds_a_change(node: Node, before: Any, boxes: Any, moved: Any) -> bool:
     for lod in range(min(node.lod, LODS)):
         if moved[lod]:
@@ -74,7 +78,7 @@ def _holds_a_change(node: Node, before: Any, boxes: Any, moved: Any) -> bool:
     return False
 
 
-@routine
+@kernel_function
 def _relation(node: Node, boxes: Any, lod: int) -> int:
     """Where a node lies against the box of its own or a finer LOD."""
     size = 1 << node.lod - lod
@@ -88,7 +92,7 @@ def _relation(node: Node, boxes: Any, lod: int) -> int:
     return relation
 
 
-@routine
+@kernel_function
 def _make_children(tree: Tree, n: int) -> None:
     """A spare block holds no mesh and is counted nowhere, so little of it needs resetting."""
     node = tree.nodes[n]
@@ -109,8 +113,8 @@ def _make_children(tree: Tree, n: int) -> None:
         child.lod, child.parent, child.edited, child.dirty = node.lod - 1, n, node.edited, False
 
 
-@brief
-def stage(tree: Tree, rows: Any) -> None:
+@kernel(nogil=False)
+def stage(tree: Tree, rows: Array2[np.int64]) -> None:
     """Take in built tiles. A row is lod, ix, iy, a first iz, bits from there up, content and slot.
 
     NOTHING as the content is a failure. A tile of no use any more has its slot retired.
@@ -133,8 +137,8 @@ def stage(tree: Tree, rows: Any) -> None:
             mark_dirty(tree.nodes, n)
 
 
-@brief
-def outdate(tree: Tree, boxes_voxels: Any, version: int, together: bool) -> None:
+@kernel(nogil=False)
+def outdate(tree: Tree, boxes_voxels: Array3[np.float64], version: int, together: bool) -> None:
     """From `version` on, the world differs in these boxes: [box, low or high, axis].
 
     With `together`, the tiles touched do not swap while they are marked as edited.
@@ -152,7 +156,7 @@ def outdate(tree: Tree, boxes_voxels: Any, version: int, together: bool) -> None
                 end = push_block(tree.queue, end, node.child)
 
 
-@routine
+@kernel_function
 def _touches(node: Node, boxes_voxels: Any) -> bool:
     cell = float(1 << node.lod)
     for box in range(len(boxes_voxels)):

@@ -7,13 +7,13 @@ right: their borders are then equal to the bit, however many edits lie elsewhere
 
 from typing import Any
 
-from outcrop.jit import routine
+from outcrop.jit import kernel_function
 from outcrop.meshing.tile import ALL_FACES, FACES
 from outcrop.streaming.clipmap import LODS
 from outcrop.streaming.octree import ALL_AIR, ALL_ROCK, HERE, NOTHING, RETIRE, Tree, find, log
 
 
-@routine
+@kernel_function
 def remask(tree: Tree, end: int) -> None:
     """Log the new mask of each tile that is, or touches, a changed node among `queue[:end]`."""
     nodes, count = tree.nodes, 0
@@ -32,7 +32,7 @@ def remask(tree: Tree, end: int) -> None:
         _update_mask(tree, tree.marked[at])
 
 
-@routine
+@kernel_function
 def _across(nodes: Any, n: int, face: int) -> int:
     """The node across a face: the one shown there if it is coarser, else the one of this LOD."""
     node, axis, step = nodes[n], face >> 1, 2 * (face & 1) - 1
@@ -40,7 +40,7 @@ def _across(nodes: Any, n: int, face: int) -> int:
     return find(nodes, n, node.lod, ix, iy, iz + step * (axis == 2), True)
 
 
-@routine
+@kernel_function
 def _mark(nodes: Any, marked: Any, count: int, n: int) -> int:
     node = nodes[n]
     if node.shown == NOTHING or node.shown == ALL_AIR or node.remask:
@@ -50,7 +50,7 @@ def _mark(nodes: Any, marked: Any, count: int, n: int) -> int:
     return count + 1
 
 
-@routine
+@kernel_function
 def _mark_along(
     nodes: Any, marked: Any, count: int, stack: Any, bottom: int, top: int, face: int
 ) -> int:
@@ -68,7 +68,7 @@ def _mark_along(
     return count
 
 
-@routine
+@kernel_function
 def _update_mask(tree: Tree, n: int) -> None:
     node, mask = tree.nodes[n], 0
     for face in range(FACES):

@@ -5,12 +5,12 @@ dirty paths alone, so a frame costs what changed in it, whatever the size of the
 breadth first through `Tree.queue`: forwards is top down, and backwards is bottom up.
 """
 
-from typing import Any, NamedTuple, Self
+from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from outcrop.jit import routine
+from outcrop.jit import Array1, Array2, Array3, kernel_function
 from outcrop.meshing.tile import ALL_FACES
 from outcrop.streaming.clipmap import LODS, WINDOW
 
@@ -29,7 +29,7 @@ HERE, BELOW = 1, 2
 
 FOREVER = 2**31 - 1
 
-# Whatever is passed to a routine is 64 bits wide: numba compiles it anew for each other width.
+# Arguments of kernel functions are 64 bits wide, since numba compiles them again for other widths.
 NODE = np.dtype(
     [
         ("lod", "i8"),
@@ -58,6 +58,7 @@ NODE = np.dtype(
     ],
     align=True,
 )
+Nodes = Annotated[Array1[np.void], NODE]
 Node = Any  # One record of NODE. Inside a kernel it is a reference.
 
 # The columns of `Tree.counts`.
@@ -70,13 +71,13 @@ RETIRE = -1  # In place of a mask in the log.
 
 
 class Tree(NamedTuple):
-    nodes: NDArray[Any]  # Beyond those in use they hold anything, but the last is blank.
-    queue: NDArray[np.int64]
-    marked: NDArray[np.int64]  # A second list of nodes, for a pass to collect into.
-    log: NDArray[np.int64]  # Rows of node, slot and mask: what the residents must do.
-    sizes: NDArray[np.int64]
-    counts: NDArray[np.int64]  # [lod, tally]
-    unbuilt: NDArray[np.uint32]  # [lod, ix, iy], with a bit for each iz; all modulo WINDOW.
+    nodes: Nodes  # Beyond those in use they hold anything, but the last is blank.
+    queue: Array1[np.int64]
+    marked: Array1[np.int64]  # A second list of nodes, for a pass to collect into.
+    log: Array2[np.int64]  # Rows of node, slot and mask: what the residents must do.
+    sizes: Array1[np.int64]
+    counts: Array2[np.int64]  # [lod, tally]
+    unbuilt: Array3[np.uint32]  # [lod, ix, iy], with a bit for each iz; all modulo WINDOW.
 
     @classmethod
     def empty(cls) -> Self:
@@ -121,8 +122,8 @@ def _grown(array: NDArray[Any], used: int, size: int) -> NDArray[Any]:
     return grown
 
 
-@routine
-def find(nodes: Any, n: int, lod: int, ix: int, iy: int, iz: int, stop_at_shown: bool) -> int:
+@kernel_function
+def find(nodes: Nodes, n: int, lod: int, ix: int, iy: int, iz: int, stop_at_shown: bool) -> int:
     """The node of a key, or else its deepest ancestor. Quickest when node `n` is near it."""
     while n >= 0:
         node = nodes[n]
@@ -137,34 +138,34 @@ def find(nodes: Any, n: int, lod: int, ix: int, iy: int, iz: int, stop_at_shown:
     return n
 
 
-@routine
+@kernel_function
 def _octant(ix: int, iy: int, iz: int, up: int) -> int:
     return (ix >> up & 1) | (iy >> up & 1) << 1 | (iz >> up & 1) << 2
 
 
-@routine
-def mark_dirty(nodes: Any, n: int) -> None:
+@kernel_function
+def mark_dirty(nodes: Nodes, n: int) -> None:
     while n >= 0 and not nodes[n].dirty:
         nodes[n].dirty = True
         n = nodes[n].parent
 
 
-@routine
-def push_block(queue: Any, end: int, first: int) -> int:
+@kernel_function
+def push_block(queue: Array1[np.int64], end: int, first: int) -> int:
     """Queue eight siblings, and return the queue's new end. Block 0 is the roots."""
     for octant in range(8):
         queue[end + octant] = first + octant
     return end + 8
 
 
-@routine
+@kernel_function
 def log(tree: Tree, n: int, slot: int, mask: int) -> None:
     row = tree.sizes[LOGGED]
     tree.log[row, 0], tree.log[row, 1], tree.log[row, 2] = n, slot, mask
     tree.sizes[LOGGED] = row + 1
 
 
-@routine
+@kernel_function
 def drop_staged(tree: Tree, n: int) -> None:
     node = tree.nodes[n]
     if node.staged_slot:
@@ -172,12 +173,12 @@ def drop_staged(tree: Tree, n: int) -> None:
     node.staged, node.staged_slot = NOTHING, 0
 
 
-@routine
+@kernel_function
 def is_current(node: Node) -> bool:
     """Whether the node shows a mesh that is right for the current world."""
     return bool(node.shown != NOTHING and node.until == FOREVER)
 
 
-@routine
+@kernel_function
 def is_unbuilt(node: Node) -> bool:
     return not (node.staged != NOTHING or node.failed or is_current(node))

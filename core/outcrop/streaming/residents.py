@@ -7,12 +7,12 @@ it names them by slot, and this table turns slots into what a renderer needs.
 import struct
 from collections import deque
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from outcrop.jit import brief
+from outcrop.jit import STRIDED, Array1, Array2, kernel
 from outcrop.meshing.tile import FACES, FIRST_SKIRT, SECTIONS, TileKey, TileMesh
 from outcrop.streaming.view import NO_TILES, Receipt, Tiles, TileStore
 
@@ -29,6 +29,7 @@ _ROW = np.dtype(
     ],
     align=True,
 )
+_Table = Annotated[Array1[np.void], _ROW]
 # For one row, this is many times quicker than numpy.
 _write_row: Callable[..., None] = struct.Struct(f"4d{7 + SECTIONS}i").pack_into
 _UNDRAWN = -1
@@ -159,15 +160,21 @@ class Residents:
         """The same objects for as long as nothing changes."""
         if self._drawn is None:
             used, size = len(self._slots) + len(self._spare) + 1, len(self._slots)
-            columns = np.empty((size, 4), np.int32), *np.empty((2, size), np.int32)
+            handles, masks = np.empty((2, size), np.int32)
+            columns = np.empty((size, 4), np.int32), handles, masks
             count, *triangles = _list_drawn(self._table[1:used], *columns)
             self._drawn = Tiles(*(column[:count] for column in columns)), TriangleCounts(*triangles)
         return self._drawn
 
 
-@brief
+@kernel(nogil=False)
 def _draw(
-    table: Any, orders: Any, requested_s: Any, now_s: float, slots: Any, stages_s: Any
+    table: _Table,
+    orders: Array2[np.int64],
+    requested_s: Annotated[Array1[np.float64], STRIDED],
+    now_s: float,
+    slots: Array1[np.int64],
+    stages_s: Array2[np.float64],
 ) -> tuple[int, bool]:
     count, changed = 0, False
     for order in range(len(orders)):
@@ -186,8 +193,10 @@ def _draw(
     return count, changed
 
 
-@brief
-def _list_drawn(table: Any, keys: Any, handles: Any, masks: Any) -> tuple[int, int, int, int]:
+@kernel(nogil=False)
+def _list_drawn(
+    table: _Table, keys: Array2[np.int32], handles: Array1[np.int32], masks: Array1[np.int32]
+) -> tuple[int, int, int, int]:
     """Returns how many there are, and their `TriangleCounts`."""
     count = surfaces = skirts = shown_skirts = 0
     for slot in range(len(table)):

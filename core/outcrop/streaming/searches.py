@@ -1,22 +1,33 @@
 """The kernels that answer questions of the octree. They change nothing that is shown."""
 
-from typing import Any
+import numpy as np
 
-from outcrop.jit import brief, routine
-from outcrop.streaming.octree import NOTHING, UNWANTED, WANTED, Tree, find, is_current, is_unbuilt
+from outcrop.jit import Array2, Array3, kernel, kernel_function
+from outcrop.streaming.octree import (
+    NOTHING,
+    UNWANTED,
+    WANTED,
+    Nodes,
+    Tree,
+    find,
+    is_current,
+    is_unbuilt,
+)
 
 Index = tuple[int, int, int]
 
 
-@brief
-def locate(nodes: Any, lod: int, ix: int, iy: int, iz: int) -> int:
+@kernel(nogil=False)
+def locate(nodes: Nodes, lod: int, ix: int, iy: int, iz: int) -> int:
     """The node shown at a key's place, at its LOD or a coarser one; or else -1."""
     n = find(nodes, 0, lod, ix, iy, iz, True)
     return n if nodes[n].shown != NOTHING else -1
 
 
-@brief
-def ring(nodes: Any, steps: Any, support: Index, low: Index, width: int) -> tuple[int, bool]:
+@kernel(nogil=False)
+def ring(
+    nodes: Nodes, steps: Array3[np.int64], support: Index, low: Index, width: int
+) -> tuple[int, bool]:
     """How many columns of `steps` from the support are shown at LOD0, and whether all is current.
 
     With very small tiles the feet can be beyond LOD0's box, and there nothing is missing.
@@ -35,8 +46,8 @@ def ring(nodes: Any, steps: Any, support: Index, low: Index, width: int) -> tupl
     return columns, current
 
 
-@brief
-def blockers(tree: Tree, keys: Any, search: int, now_s: float) -> int:
+@kernel(nogil=False)
+def blockers(tree: Tree, keys: Array2[np.int64], search: int, now_s: float) -> int:
     """List the unbuilt tiles that keep the wanted tile at each key from being shown.
 
     Under a shown ancestor, that is every child at each level on the way down, so that the
@@ -63,7 +74,7 @@ def blockers(tree: Tree, keys: Any, search: int, now_s: float) -> int:
     return count
 
 
-@routine
+@kernel_function
 def _list(tree: Tree, count: int, n: int, row: int, search: int, now_s: float) -> int:
     node = tree.nodes[n]
     if node.listed == search or not is_unbuilt(node):

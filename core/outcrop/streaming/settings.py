@@ -17,11 +17,15 @@ class Order(StrEnum):
     COARSE_FIRST = "coarse-first"  # The horizon comes right after the support ring.
 
 
-def default_workers() -> int:
-    """One fewer than the cores that this process may use, which leaves one to the frame."""
+def available_cores() -> int:
+    """The number of logical cores that this process may use."""
     affinity = getattr(os, "sched_getaffinity", None)
-    cores = len(affinity(0)) if affinity else os.cpu_count() or 1
-    return max(1, min(cores - 1, limits.MAX_WORKERS))
+    return len(affinity(0)) if affinity else os.cpu_count() or 1
+
+
+def default_workers() -> int:
+    """All cores but one, which is left to the frame thread."""
+    return max(1, min(available_cores() - 1, limits.MAX_WORKERS))
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

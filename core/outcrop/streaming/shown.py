@@ -4,7 +4,6 @@ Frame thread only. Owns the octree, drives its kernels and keeps the residents i
 What to build, and when, is left to the plan and the scheduler.
 """
 
-import functools
 import math
 from collections import deque
 from typing import Any, NamedTuple
@@ -12,18 +11,20 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from outcrop import jit
 from outcrop.errors import OutcropError
 from outcrop.meshing.tile import AIR, ROCK, TileKey, TileMesh
-from outcrop.streaming import events, octree, searches
+from outcrop.streaming import events, octree, residents, searches, swaps
 from outcrop.streaming.clipmap import NOWHERE, Clipmap
 from outcrop.streaming.jobs import Built, Lane, Result
-from outcrop.streaming.residents import NoStore, Residents
+from outcrop.streaming.residents import Residents
 from outcrop.streaming.status import Failure
 from outcrop.streaming.support import RING, RING_TILES, ring_keys
-from outcrop.streaming.swaps import swap
 from outcrop.streaming.trace import Trace
 
 EVERYWHERE = np.array([[[-math.inf] * 3, [math.inf] * 3]])
+
+KERNELS = jit.entry_points_in(swaps, events, searches, residents)
 
 _KEPT_FAILURES = 8
 
@@ -122,7 +123,7 @@ class ShownSet:
         elif not self._dirty:
             return False
         self._dirty = False
-        swap(self._tree, version, now_s)
+        swaps.swap(self._tree, version, now_s)
         if self.failures and not self.counts[:, octree.N_FAILED].any():
             self.failures = []
         self._follow_log(now_s)
@@ -225,19 +226,3 @@ def _urgent(nodes: NDArray[Any], ranks: list[int]) -> list[Urgent]:
 
 def _key(node: Any) -> TileKey:
     return TileKey(int(node["lod"]), int(node["ix"]), int(node["iy"]), int(node["iz"]))
-
-
-@functools.cache
-def load_kernels() -> None:
-    """Run every kernel once, on a tree of its own, so that no frame has to wait for one."""
-    origin = TileKey(0, 0, 0, 0)
-    residents = Residents(NoStore(), float, 0.0)
-    shown = ShownSet(residents, Trace(None))
-    shown.aim(Clipmap.around(origin, 2, 0))
-    shown.outdate(EVERYWHERE, 1, together=True)
-    shown.urgent([origin], 0.0)
-    shown._arrivals += *origin, 1, octree.ALL_ROCK, 0
-    shown.swap(1, 0.0)
-    shown.ring(origin)
-    shown.node_over(origin)
-    residents.drawn()

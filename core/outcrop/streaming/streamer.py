@@ -12,7 +12,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from outcrop import limits
+from outcrop import jit, limits
 from outcrop.camera import EYE_HEIGHT_M
 from outcrop.errors import InputError, OutcropError
 from outcrop.limits import Vector
@@ -30,7 +30,7 @@ from outcrop.streaming.progress import Progress
 from outcrop.streaming.residents import NoStore, Residents
 from outcrop.streaming.scheduler import Scheduler
 from outcrop.streaming.settings import Admission, StreamSettings
-from outcrop.streaming.shown import EVERYWHERE, ShownSet, load_kernels
+from outcrop.streaming.shown import EVERYWHERE, KERNELS, ShownSet
 from outcrop.streaming.status import JobSpan, LodMap, Ring, Snapshot, TileReport
 from outcrop.streaming.support import Motion, support_tile
 from outcrop.streaming.trace import Trace
@@ -333,5 +333,5 @@ class Streamer:
 
 
 def _prepare(source: TileSource) -> None:
-    load_kernels()
+    jit.load(KERNELS)
     source.prepare()

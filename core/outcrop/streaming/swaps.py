@@ -4,7 +4,7 @@ A split: a shown tile leaves once staged tiles cover all of it, the finest that 
 A merge: a wanted tile appears as soon as it is staged, and all that is shown below it leaves.
 """
 
-from outcrop.jit import brief, routine
+from outcrop.jit import kernel, kernel_function
 from outcrop.meshing.tile import ALL_FACES
 from outcrop.streaming.clipmap import LODS, WINDOW
 from outcrop.streaming.masks import remask
@@ -42,7 +42,7 @@ _STAY = 2  # A tile above you is shown, or is wanted and not ready: change nothi
 _CLEAR = 3  # The tile above you has just appeared, or is out of range: leave.
 
 
-@brief
+@kernel(nogil=False)
 def swap(tree: Tree, version: int, now_s: float) -> None:
     """Make every swap that has become possible, and log what to draw, mask and retire."""
     nodes, queue = tree.nodes, tree.queue
@@ -71,7 +71,7 @@ def swap(tree: Tree, version: int, now_s: float) -> None:
         _prune(tree, node)
 
 
-@routine
+@kernel_function
 def _push_dirty(tree: Tree, end: int, first: int, every: bool) -> int:
     for n in range(first, first + 8):
         if every or tree.nodes[n].dirty:
@@ -80,7 +80,7 @@ def _push_dirty(tree: Tree, end: int, first: int, every: bool) -> int:
     return end
 
 
-@routine
+@kernel_function
 def _summarise(tree: Tree, end: int) -> None:
     """Tell each queued node about its children, from the bottom up."""
     for at in range(end - 1, -1, -1):
@@ -98,17 +98,17 @@ def _summarise(tree: Tree, end: int) -> None:
         node.solid = node.shown & ALL_FACES if node.shown else solid
 
 
-@routine
+@kernel_function
 def _can_appear(node: Node) -> bool:
     return bool(node.staged != NOTHING and not node.edited)
 
 
-@routine
+@kernel_function
 def _outer_faces(octant: int) -> int:
     return 1 << (octant & 1) | 4 << (octant >> 1 & 1) | 16 << (octant >> 2)
 
 
-@routine
+@kernel_function
 def _obey(tree: Tree, n: int, order: int, version: int) -> int:
     """Carry out the parent's order, and return this node's order to its own children."""
     node = tree.nodes[n]
@@ -137,7 +137,7 @@ def _obey(tree: Tree, n: int, order: int, version: int) -> int:
     return _FILL if must_cover else _OPEN
 
 
-@routine
+@kernel_function
 def _show(tree: Tree, n: int, version: int) -> None:
     _hide(tree, n)
     node = tree.nodes[n]
@@ -145,7 +145,7 @@ def _show(tree: Tree, n: int, version: int) -> None:
     node.since, node.until, node.changed = version, FOREVER, HERE
 
 
-@routine
+@kernel_function
 def _hide(tree: Tree, n: int) -> None:
     node = tree.nodes[n]
     if node.shown:
@@ -154,7 +154,7 @@ def _hide(tree: Tree, n: int) -> None:
         node.shown, node.slot, node.changed = NOTHING, 0, HERE
 
 
-@routine
+@kernel_function
 def _recount(tree: Tree, node: Node, now_s: float) -> None:
     """Bring the counts and the map of unbuilt tiles up to date with one node."""
     if node.role == UNWANTED and not node.shown:
@@ -181,7 +181,7 @@ def _recount(tree: Tree, node: Node, now_s: float) -> None:
     node.tally = tally
 
 
-@routine
+@kernel_function
 def _prune(tree: Tree, node: Node) -> None:
     if not node.child or node.role == SPLIT:
         return

@@ -7,9 +7,8 @@ corners in metres, and count from either side.
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
-from outcrop.jit import inline, routine
+from outcrop.jit import Array3, inline, kernel_function
 from outcrop.vectors import Vector, along, cross, dot, length, minus, row, times
 
 RADIUS_M = 0.34
@@ -21,14 +20,14 @@ SKIN_M = 0.01
 
 UP = (0.0, 0.0, 1.0)
 
-Triangles = NDArray[np.float64]
+Triangles = Array3[np.float64]
 
 _AXIS_M = HEIGHT_M - 2 * RADIUS_M
 _NEWTON_STEPS = 24
 _PRECISION_M = 1e-6
 
 
-@routine
+@kernel_function
 def sweep(triangles: Triangles, feet: Vector, move: Vector) -> tuple[float, Vector]:
     """The share of `move` that is free, and if that is under 1, the normal of what stops it.
 
@@ -54,7 +53,7 @@ def sweep(triangles: Triangles, feet: Vector, move: Vector) -> tuple[float, Vect
     return free, normal
 
 
-@routine
+@kernel_function
 def is_clear(triangles: Triangles, feet: Vector) -> bool:
     """Whether no triangle cuts the capsule, which may still be wholly within rock."""
     for index in range(len(triangles)):
@@ -68,7 +67,7 @@ def is_clear(triangles: Triangles, feet: Vector) -> bool:
     return True
 
 
-@routine
+@kernel_function
 def separation(triangle: Triangles, feet: Vector) -> Vector:
     """The shortest vector from a triangle to the capsule's axis, if that does not pierce it."""
     low = along(feet, UP, RADIUS_M)
@@ -84,7 +83,7 @@ def separation(triangle: Triangles, feet: Vector) -> Vector:
     return best
 
 
-@routine
+@kernel_function
 def height_over(triangle: Triangles, x: float, y: float) -> float:
     """Where the vertical through (x, y) meets a triangle, or NaN."""
     origin = (x, y, 0.0)

@@ -8,9 +8,8 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from outcrop.jit import kernel, routine
+from outcrop.jit import Array2, kernel, kernel_function
 from outcrop.vectors import Vector, along, cross, dot, length, minus, times
 from outcrop.walking.capsule import HEIGHT_M, RADIUS_M, UP, Triangles, sweep
 
@@ -50,7 +49,7 @@ class Effort(NamedTuple):
 
 @kernel
 def advance(
-    triangles: Triangles, box: NDArray[np.float64], body: Body, effort: Effort, ticks: int
+    triangles: Triangles, box: Array2[np.float64], body: Body, effort: Effort, ticks: int
 ) -> tuple[Body, Body, int]:
     """Run ticks while they stay within `box`, the low and high corners of the triangles' patch.
 
@@ -67,7 +66,7 @@ def advance(
     return before, body, ticks
 
 
-@routine
+@kernel_function
 def _accelerate(body: Body, effort: Effort) -> Body:
     airborne_s = body.airborne_s
     depth_m = min(max(effort.water_m - body.feet[2], 0.0), HEIGHT_M)
@@ -83,7 +82,7 @@ def _accelerate(body: Body, effort: Effort) -> Body:
     return Body(body.feet, (x, y, z), airborne_s, body.crouch_m * (1 - TICK_S / _EYE_RESPONSE_S))
 
 
-@routine
+@kernel_function
 def _move(triangles: Triangles, body: Body, effort: Effort) -> Body:
     (x, y, z), standing = body.velocity, body.airborne_s == 0 and body.velocity[2] <= 0
     move = (x * TICK_S, y * TICK_S, 0.0)
@@ -108,7 +107,7 @@ def _move(triangles: Triangles, body: Body, effort: Effort) -> Body:
     return Body(feet, (x, y, z), body.airborne_s + TICK_S, body.crouch_m)
 
 
-@routine
+@kernel_function
 def _walk(triangles: Triangles, feet: Vector, move: Vector) -> tuple[Vector, Vector]:
     """Move level, up slopes and along walls. Returns the last wall's normal too, or zeros."""
     wish, wall = move, (0.0, 0.0, 0.0)
@@ -129,7 +128,7 @@ def _walk(triangles: Triangles, feet: Vector, move: Vector) -> tuple[Vector, Vec
     return feet, wall
 
 
-@routine
+@kernel_function
 def _fall(triangles: Triangles, feet: Vector, drop_m: float) -> tuple[Vector, bool]:
     """Move down, sliding off what is steep. Returns whether the feet found a footing too.
 
@@ -152,7 +151,7 @@ def _fall(triangles: Triangles, feet: Vector, drop_m: float) -> tuple[Vector, bo
     return feet, True
 
 
-@routine
+@kernel_function
 def _step_up(triangles: Triangles, feet: Vector, move: Vector, wish: Vector) -> Vector:
     """Where `move` ends if made over the obstacle; `feet` unless there is a footing on top."""
     raised = along(feet, UP, STEP_M * sweep(triangles, feet, times(UP, STEP_M))[0])

@@ -5,12 +5,12 @@ a reload: then they are the wall that is drawn.
 """
 
 import itertools
-from typing import NamedTuple, Protocol, Self
+from typing import Annotated, NamedTuple, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from outcrop.jit import kernel
+from outcrop.jit import READ_ONLY, Array1, Array2, kernel
 from outcrop.limits import Vector
 from outcrop.meshing.tile import CELLS, GROUND, SECTIONS, TileKey, TileMesh
 from outcrop.streaming.status import Ring
@@ -79,16 +79,16 @@ class Patch(NamedTuple):
 
 
 def _within(mesh: TileMesh, box_cells: NDArray[np.float64]) -> Triangles:
-    words = mesh.words.view()
-    words.flags.writeable = False  # One type for the kernel, whoever made the mesh.
-    end = mesh.sections[SECTIONS]
+    words, end = mesh.words, mesh.sections[SECTIONS]
     vertices = words[end:].view(np.float32).reshape(-1, 4)
     return _select(words[mesh.sections[GROUND] : end].reshape(-1, 3), vertices, box_cells)
 
 
 @kernel
 def _select(
-    indices: NDArray[np.uint32], vertices: NDArray[np.float32], box: NDArray[np.float64]
+    indices: Annotated[Array2[np.uint32], READ_ONLY],
+    vertices: Annotated[Array2[np.float32], READ_ONLY],
+    box: Array2[np.float64],
 ) -> Triangles:
     triangles, count = np.empty((len(indices), 3, 3)), 0
     for index in range(len(indices)):
@@ -105,7 +105,7 @@ def _select(
 
 
 @kernel
-def _are_clear(triangles: Triangles, places: NDArray[np.float64]) -> NDArray[np.bool_]:
+def _are_clear(triangles: Triangles, places: Array2[np.float64]) -> Array1[np.bool_]:
     clear = np.empty(len(places), np.bool_)
     for index in range(len(places)):
         clear[index] = is_clear(triangles, row(places, index))
@@ -113,7 +113,7 @@ def _are_clear(triangles: Triangles, places: NDArray[np.float64]) -> NDArray[np.
 
 
 @kernel
-def _are_outside(solid: Triangles, points: NDArray[np.float64]) -> NDArray[np.bool_]:
+def _are_outside(solid: Triangles, points: Array2[np.float64]) -> Array1[np.bool_]:
     """A point is outside a closed solid if the way up from it enters as often as it leaves."""
     outside = np.empty(len(points), np.bool_)
     for index in range(len(points)):

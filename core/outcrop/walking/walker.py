@@ -15,7 +15,7 @@ from outcrop import limits
 from outcrop.camera import EYE_HEIGHT_M
 from outcrop.errors import InputError
 from outcrop.limits import Vector
-from outcrop.meshing.tile import CELLS, ROCK, TileKey
+from outcrop.meshing.tile import CELLS
 from outcrop.streaming.support import support_tile
 from outcrop.walking import rescue
 from outcrop.walking.capsule import RADIUS_M
@@ -154,13 +154,6 @@ class Walker:
                 self.gait, self._before = Gait.WAITING, self._body
                 return
             self._patch = patch = wider
-
-
-def load_kernels() -> None:
-    """Compile or load what a walker needs, so that its first frame does not."""
-    solid = Patch(np.zeros((2, 3)), np.zeros((0, 3, 3)), {TileKey(0, 0, 0, 0): ROCK}, 1.0)
-    solid.first_room(np.ones((1, 3)))
-    advance(solid.triangles, solid.box, Body(_STILL, _STILL, 0.0, 0.0), Effort(_STILL, 0.0, 0.0), 0)
 
 
 def _effort(stride: Stride, world: Surroundings) -> Effort:

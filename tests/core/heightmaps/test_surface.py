@@ -10,6 +10,7 @@ import pytest
 
 import outcrop as oc
 from outcrop import warmup
+from outcrop.field.operation import KERNELS
 from outcrop.field.raster import RASTER
 from outcrop.heightmaps import survey
 from outcrop.meshing.tile import TileKey
@@ -91,7 +92,7 @@ def test_proofs_change_no_tile_of_a_warped_map_and_spare_most_samples():
 
 
 def test_the_warm_up_compiles_it():
-    assert f"Compiling {RASTER.name}" in dict(warmup.steps())
+    assert KERNELS[RASTER] in warmup.everything()
 
 
 def test_a_world_file_finds_its_map_beside_it_and_sees_it_change(tmp_path):

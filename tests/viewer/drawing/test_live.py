@@ -32,20 +32,19 @@ STRIPES = oc.Look(materials=[oc.Material("red", "#ff0000", oc.sin(oc.x / 3) + 0.
 WORLD = oc.World(oc.z - oc.noise2(30, octaves=5) * 9, look=STRIPES)
 
 FLIGHT = """
-import gc, outcrop as oc
-from outcrop import warmup
+import outcrop as oc
+from outcrop import jit, warmup
 from outcrop.streaming.settings import StreamSettings
 from outcrop_viewer.drawing import context, renderer, scene, settings
 
 def loaded():
-    kernels = [each for each in gc.get_objects() if type(each).__name__ == "CPUDispatcher"]
-    return {(kernel.__name__, str(kinds)) for kernel in kernels for kinds in kernel.signatures}
+    return {name for name, entry in jit.ENTRY_POINTS.items() if entry.is_wanted}
 
-for _, step in warmup.steps():
-    step()
-before, low = loaded(), settings.RenderSettings(quality="low")
+low = settings.RenderSettings(quality="low")
 streaming = StreamSettings(clip_radius=2, max_clip_level=4)
 world = oc.World(oc.z - oc.noise2(50) * 9, water=0, props=[oc.scatter(oc.boulder())])
+jit.load([*warmup.for_drawing(world), *warmup.for_props(world), *warmup.for_editing()])
+before = loaded()
 with context.offscreen_context() as gl:
     live = scene.Scene(renderer.Renderer(gl), world, streaming)
     for step in range(8):

@@ -4,14 +4,12 @@ One thread calls every method. Reads run one at a time in the background, and th
 """
 
 import gc
-import shlex
-import subprocess
-import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from outcrop import World
+from outcrop import World, jit, warmup
 from outcrop.errors import OutcropError, WorldError
+from outcrop_viewer import terminal
 from outcrop_viewer.authoring.watcher import Watcher, stamps
 from outcrop_viewer.tasks import Task
 
@@ -75,7 +73,9 @@ class Reloader:
         Python times its collections by the count of objects, so a dozen heightmaps could pile up.
         """
         try:
-            return self._read(seed)
+            world = self._read(seed)
+            jit.load(warmup.for_fields(world))  # On a first run, they may still be compiling.
+            return world
         finally:
             gc.collect()
 
@@ -121,8 +121,7 @@ def options_for(world: World) -> str:
     """The options that give this seed and these params to any command."""
     seed = [f"--seed={world.seed}"] if world.seed else []
     params = (("--set", f"{name}={value:.15g}") for name, value in moved_params(world).items())
-    join = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
-    return join([*seed, *(word for pair in params for word in pair)])
+    return terminal.command_line([*seed, *(word for pair in params for word in pair)])
 
 
 def _suspects(files: tuple[Path, ...], error: OutcropError) -> list[Path]:

@@ -21,6 +21,7 @@ from outcrop_viewer.cli import (
     audit,
     bench,
     capture,
+    compile,
     doctor,
     export,
     new,
@@ -41,27 +42,32 @@ COMMANDS = (
     audit.audit,
     new.new,
     worlds.worlds,
+    compile.compile,
     doctor.doctor,
 )
 
 _INTERRUPTED = 128 + signal.SIGINT
+# A closed terminal sends SIGHUP, or SIGBREAK on Windows, where Ctrl+Break does too.
+_ENDING_SIGNALS = [s for s in signal.Signals if s.name in ("SIGTERM", "SIGHUP", "SIGBREAK")]
 
 
 class _Terminated(BaseException):
     """Not a `SystemExit`, which within a world file counts as a mistake of that file."""
 
 
-def _terminate(*_: object) -> NoReturn:
-    raise _Terminated
+def _terminate(number: int, _: object) -> NoReturn:
+    raise _Terminated(number)
 
 
 def main() -> NoReturn:
-    signal.signal(signal.SIGTERM, _terminate)
+    for number in _ENDING_SIGNALS:
+        if signal.getsignal(number) is not signal.SIG_IGN:  # As it is under nohup.
+            signal.signal(number, _terminate)
     warnings.formatwarning = lambda message, *_, **__: f"outcrop: warning: {message}\n"
     try:
         status = run(sys.argv[1:])
-    except _Terminated:
-        status = 128 + signal.SIGTERM
+    except _Terminated as terminated:
+        status = 128 + terminated.args[0]
     except SystemExit as stop:
         status = stop.code if isinstance(stop.code, int) else 1
     try:

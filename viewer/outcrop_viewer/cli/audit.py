@@ -10,11 +10,14 @@ def audit(world: WorldOptions, view: ViewOptions, json: Json = False) -> None:
     """Check proofs, seams, coverage and far ground; exit 1 on a finding."""
     loaded = world.load()
 
-    from outcrop.audit import describe, run
+    from outcrop import jit, warmup
+    from outcrop.audit import describe, rays, run
     from outcrop.audit.runs import CHECKS
     from outcrop_viewer import loading, terminal
 
-    settings, camera = StreamSettings(**view.choices()), loading.prepare(loaded, view.start())
+    settings = StreamSettings(**view.choices())
+    kernels = [*warmup.for_streaming(loaded), *jit.entry_points_in(rays)]
+    camera = loading.prepare(loaded, view.start(), kernels)
     with terminal.progress(len(CHECKS)) as advance:
         result = run(loaded, settings, camera=camera, on_check=advance)
     report(json, result, describe(result))

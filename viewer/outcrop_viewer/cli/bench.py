@@ -29,12 +29,13 @@ def bench(
     loaded = world.load()
 
     import outcrop.bench
+    from outcrop import warmup
     from outcrop_viewer import loading
 
     result = outcrop.bench.run(
         loaded,
         StreamSettings(**stream.choices()),
-        camera=loading.prepare(loaded, stream.start()),
+        camera=loading.prepare(loaded, stream.start(), warmup.for_streaming(loaded)),
         proofs=not stream.no_proofs,
         profile=profile,
         fly=fly,

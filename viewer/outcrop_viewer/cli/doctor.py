@@ -2,41 +2,60 @@
 
 import importlib.metadata
 import importlib.util
+import os
 import platform
+import sys
+from pathlib import Path
+from typing import Annotated
 
 import typer
 
 import outcrop
+from outcrop import files
 from outcrop.errors import OutcropError
-from outcrop.streaming.settings import default_workers
-from outcrop_viewer.cli.options import Json, columns, report
+from outcrop.streaming.settings import available_cores, default_workers
+from outcrop_viewer.cli.options import Json, columns, path_option, report
 
 _LIBRARIES = ("numpy", "numba", "llvmlite", "moderngl", "pyglet", "imgui-bundle")
 _EXTRAS = {"geo": "rasterio", "video": "av"}  # The module that each one brings.
+_GL_LIMITS = ("TEXTURE_SIZE", "SAMPLES", "ARRAY_TEXTURE_LAYERS", "TEXTURE_BUFFER_SIZE")
+_VARIABLES = ("OUTCROP_", "NUMBA_", "PYGLET_", "MESA_", "LIBGL_", "GALLIUM_", "XDG_SESSION_TYPE")
 _VECTOR_FEATURES = ("sse4.2", "avx", "avx2", "avx512f", "neon", "sve")
 
 
-def doctor(json: Json = False) -> None:
-    """Report the driver, the CPU, the kernel cache and the extras, for bug reports."""
+def doctor(
+    out: Annotated[Path | None, path_option("--out", "F.png", "Save the test pictures.")] = None,
+    json: Json = False,
+) -> None:
+    """Print what a bug report needs, and check that this driver draws correctly."""
+    if out:
+        files.writable("--out", out, ".png")
+
     from outcrop_viewer.home import settings_file
 
-    works, opengl = _opengl()
+    has_opengl, opengl = _opengl()
     findings = {
         "outcrop": outcrop.__version__,
-        "system": platform.platform(),
+        "system": f"{platform.platform()} on {platform.machine()}",
         "python": platform.python_version(),
+        "installed_in": sys.prefix,
         "libraries": ", ".join(f"{name} {importlib.metadata.version(name)}" for name in _LIBRARIES),
         "extras": ", ".join(
             f"{extra} {'installed' if importlib.util.find_spec(module) else 'missing'}"
             for extra, module in _EXTRAS.items()
         ),
         "cpu": _cpu(),
-        "opengl": opengl,
+        **opengl,
         "display": _display(),
         "kernel_cache": _kernel_cache(),
         "settings": str(settings_file("")),
+        "environment": _environment(),
     }
-    report(json, findings, columns(findings))
+    if not json:  # Now, in case the driver ends the process.
+        print(columns(findings), flush=True)
+    works, picture = _test_pictures(out) if has_opengl else (False, "not drawn")
+    width = max(map(len, findings))
+    report(json, findings | {"picture": picture}, f"{'picture':{width}}  {picture}")
     raise typer.Exit(0 if works else 1)
 
 
@@ -45,33 +64,66 @@ def _cpu() -> str:
 
     features = binding.get_host_cpu_features()
     vectors = " ".join(name for name in _VECTOR_FEATURES if features.get(name)) or "none known"
-    return f"{binding.get_host_cpu_name()}; vectors: {vectors}; workers: {default_workers()}"
+    counts = f"cores: {available_cores()}; workers: {default_workers()}"
+    return f"{binding.get_host_cpu_name()}; vectors: {vectors}; {counts}"
 
 
-def _opengl() -> tuple[bool, str]:
+def _opengl() -> tuple[bool, dict[str, str]]:
     from outcrop_viewer.drawing.context import is_software, offscreen_context
 
     try:
         with offscreen_context() as context:
-            driver = f"{context.info['GL_RENDERER']}; {context.info['GL_VERSION']}"
-            return True, driver + ("; software, so slow" if is_software(context) else "")
+            driver = "; ".join(context.info[f"GL_{name}"] for name in ("RENDERER", "VERSION"))
+            sizes = (f"{name.lower()} {context.info[f'GL_MAX_{name}']}" for name in _GL_LIMITS)
+            return True, {
+                "opengl": driver + ("; software, so slow" if is_software(context) else ""),
+                "gl_vendor": context.info["GL_VENDOR"],
+                "gl_limits": ", ".join(sizes),
+            }
     except OutcropError as error:
-        return False, " ".join(str(error).splitlines())
+        return False, {"opengl": " ".join(str(error).splitlines())}
+
+
+def _test_pictures(out: Path | None) -> tuple[bool, str]:
+    """Low has no multisampling, so it takes other paths through the driver than high."""
+    import numpy as np
+
+    from outcrop_captures.images import save_png
+    from outcrop_viewer import self_test
+
+    try:
+        pictures = {quality: self_test.draw(quality) for quality in ("low", "high")}
+    except OutcropError as error:
+        return False, " ".join(str(error).split())
+    if out:
+        save_png(out, np.hstack([picture.colour for picture in pictures.values()]), {})
+    wrong = [
+        f"{', '.join(faults)} on {quality}"
+        for quality, picture in pictures.items()
+        if (faults := self_test.faults(picture))
+    ]
+    return not wrong, f"WRONG: {'; '.join(wrong)}" if wrong else "correct on low and high"
 
 
 def _display() -> str:
-    from outcrop_viewer.window.desktop import NoDisplayError, find_screen
+    from outcrop_viewer.window.desktop import NoDisplayError, find_screen, refresh_hz
 
     try:
         screen = find_screen()
     except NoDisplayError as error:
         return str(error)
-    return f"{screen.width}x{screen.height} at scale {screen.get_scale():g}"
+    size = f"{screen.width}x{screen.height}"
+    return f"{size} at scale {screen.get_scale():g}, {refresh_hz(screen):.0f} Hz"
+
+
+def _environment() -> str:
+    names = sorted(name for name in os.environ if name.startswith(_VARIABLES))
+    return ", ".join(f"{name}={os.environ[name]}" for name in names) or "nothing set"
 
 
 def _kernel_cache() -> str:
-    from outcrop.jit import CACHE
+    from outcrop.jit.cache import FOLDER, SUFFIX
 
-    sizes = [file.stat().st_size for file in CACHE.glob("kernels/**/*.nbc")]
+    sizes = [file.stat().st_size for file in FOLDER.glob(f"*{SUFFIX}")]
     held = f"{len(sizes)} kernels, {sum(sizes) / 1e6:.1f} MB" if sizes else "empty"
-    return f"{CACHE} ({held})"
+    return f"{FOLDER} ({held})"

@@ -64,14 +64,17 @@ def export(
 
 
 def _box(world: "World", corners: list[float], lod: int, workers: int | None, out: Path) -> Result:
+    from outcrop import warmup
     from outcrop.export.box import Box
     from outcrop.export.heights import save_heights
     from outcrop.export.solid import mesh_box
+    from outcrop_viewer import loading
 
     as_heights = out.suffix.lower() in HEIGHTS_SUFFIXES
     files.refuse_overwriting(world.files, [out])
     most = limits.MAX_HEIGHTS_AREA_CELLS if as_heights else limits.MAX_MESH_AREA_CELLS
     box = Box.checked(corners[:3], corners[3:], lod, world.voxel_size, most)
+    loading.load(warmup.for_meshing(world))
     with _progress() as progress:
         if not as_heights:
             return _save(world, mesh_box(world, box, workers, progress), out, progress)
@@ -85,12 +88,13 @@ def _box(world: "World", corners: list[float], lod: int, workers: int | None, ou
 
 
 def _view(world: "World", around: ViewOptions, out: Path) -> Result:
+    from outcrop import warmup
     from outcrop.export.view import mesh_view
     from outcrop_viewer import loading
 
     files.refuse_overwriting(world.files, [out])
     settings = StreamSettings(**clipmap_for(Quality.LOW, world) | around.choices())
-    camera = loading.prepare(world, around.start())
+    camera = loading.prepare(world, around.start(), warmup.for_streaming(world))
     with _progress() as progress:
         return _save(world, mesh_view(world, camera.eye, settings, progress), out, progress)
 
@@ -115,12 +119,7 @@ def _save(world: "World", mesh: "Mesh", out: Path, progress: Progress) -> Result
 
 @contextlib.contextmanager
 def _progress() -> Iterator[Progress]:
-    from outcrop import warmup
     from outcrop_viewer import terminal
 
     with terminal.progress(100) as advance:
-        with terminal.explaining_delay():
-            for done, (label, step) in enumerate(steps := warmup.steps()):
-                advance(100 * done // len(steps), label)
-                step()
         yield lambda stage, share: advance(int(100 * share), stage)

@@ -1,6 +1,5 @@
 """`outcrop new`."""
 
-import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -16,10 +15,12 @@ def new(
     json: Json = False,
 ) -> None:
     """Write a short, commented world to start from."""
+    from outcrop_viewer.terminal import command_line
+
     path = limits.path("the new world", path)
     if files.writable("the new world", path, ".py").exists():
         raise InputError(f"{path} exists already: choose another name")
     with files.whole(path) as draft:
         draft.write_bytes(worlds.path_of("starter").read_bytes())
-    words = f"Wrote {path}. Open it with: outcrop {shlex.quote(str(path))}"
+    words = f"Wrote {path}. Open it with: {command_line(['outcrop', str(path)])}"
     report(json, {"out": str(path)}, words)

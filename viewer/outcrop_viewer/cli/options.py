@@ -3,6 +3,7 @@
 An option that is None was not given, and the settings' own default holds.
 """
 
+import enum
 import functools
 import json
 import re
@@ -21,7 +22,14 @@ from outcrop.heightmaps.options import ENCODINGS, Options
 from outcrop.look import sun_angles
 from outcrop.streaming.settings import Admission, Order
 from outcrop_viewer import home
-from outcrop_viewer.drawing.settings import DEFAULT_SIZE, Quality, Size, ViewMode, checked_size
+from outcrop_viewer.drawing.settings import (
+    AUTO,
+    DEFAULT_SIZE,
+    Quality,
+    Size,
+    ViewMode,
+    checked_size,
+)
 
 if TYPE_CHECKING:
     from outcrop.edits.history import History
@@ -31,6 +39,13 @@ T = TypeVar("T")
 
 _WORLD, _STREAM, _PICTURE, _SWITCHES = "World", "Streaming", "Picture", "Switches for comparison"
 _HEIGHTMAP = "What a heightmap's file does not say"
+
+
+class QualityChoice(enum.StrEnum):
+    AUTOMATIC = AUTO
+    LOW = Quality.LOW
+    MEDIUM = Quality.MEDIUM
+    HIGH = Quality.HIGH
 
 
 def option(
@@ -234,10 +249,8 @@ class PictureOptions:
         float | None, ranged("--fov", "DEG", "Vertical; 60.", limits.FOV_DEGREES, _PICTURE)
     ] = None
     quality: Annotated[
-        Quality | None,
-        option(
-            "--quality", None, "High in files; medium, or low in software, in a window.", _PICTURE
-        ),
+        QualityChoice | None,
+        option("--quality", None, "By default, auto in the window and high in files.", _PICTURE),
     ] = None
     sun: Annotated[
         str | None, option("--sun", "AZIMUTH,ELEVATION", "By default, the world's.", _PICTURE)
@@ -269,7 +282,9 @@ class PictureOptions:
     def choices(self) -> dict[str, Any]:
         """The fields of `RenderSettings` that were given."""
         sun = None if self.sun is None else _flagged(sun_angles, numbers("--sun", self.sun, 2))
-        same = _given(self, "fov", "quality", "supersample", "mode")
+        same = _given(self, "fov", "supersample", "mode")
+        if self.quality and self.quality != AUTO:
+            same["quality"] = Quality(self.quality)
         flags = {"masks": not self.no_masks, "lamp": not self.no_lamp, "props": not self.no_props}
         return same | flags | {"sun": sun}
 
@@ -282,7 +297,10 @@ class SceneOptions:
     stream: StreamOptions
     picture: PictureOptions
 
-    def request(self) -> "Request":
+    def request(self, *, for_window: bool = False, render_scale: float | None = None) -> "Request":
+        if self.picture.quality == AUTO and not for_window:
+            raise InputError("--quality auto is for the window; a file needs low, medium or high")
+
         from outcrop_viewer.request import Request
 
         return Request(
@@ -293,6 +311,7 @@ class SceneOptions:
             hud=self.picture.hud,
             proofs=not self.stream.no_proofs,
             trace=self.stream.trace,
+            render_scale=render_scale,
             choices=self.stream.choices() | self.picture.choices(),
         )
 

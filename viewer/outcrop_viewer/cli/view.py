@@ -31,6 +31,15 @@ def view(
         float | None,
         ranged("--frame-limit", "FPS", "The most frames a second.", limits.FRAMES_PER_SECOND),
     ] = None,
+    render_scale: Annotated[
+        float | None,
+        ranged(
+            "--render-scale",
+            "S",
+            "Draw the terrain at this share of the window's size, from 0.25 to 1.",
+            limits.RENDER_SCALES,
+        ),
+    ] = None,
     json: Json = False,
 ) -> None:
     """Open a window on a world. With no display, record its spawn sequence instead."""
@@ -39,7 +48,7 @@ def view(
     if prefix:
         files.writable(_PREFIX_FLAG, Path(f"{prefix}_00.png"))
     files.refuse_sharing([Path(f"{prefix or _PREFIX_WITH_NO_DISPLAY}.json"), scene.stream.trace])
-    request = scene.request()
+    request = scene.request(for_window=True, render_scale=render_scale)
 
     from outcrop_viewer import terminal
     from outcrop_viewer.window import loop

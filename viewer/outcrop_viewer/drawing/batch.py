@@ -11,9 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from outcrop import draw_lists
-from outcrop.draw_lists import Array, Ranges
+from outcrop.draw_lists import Ranges
 from outcrop.fades import Cast
 from outcrop.meshing.tile import ALL_FACES, CAP, CELLS, FIRST_SKIRT, GROUND, TileKey
+from outcrop_viewer.drawing.lens import Array
 
 Selection = NDArray[np.bool_]
 

@@ -15,7 +15,7 @@ _SOFTWARE = ("llvmpipe", "softpipe", "swiftshader", "software", "basic render")
 
 
 class GLError(OutcropError):
-    """OpenGL is missing, too old, or out of room."""
+    """OpenGL is missing or too old, the GPU is out of memory, or the context was lost."""
 
 
 @contextlib.contextmanager
@@ -49,6 +49,14 @@ def too_old(found: str = "an older one") -> str:
     return f"Outcrop needs OpenGL 4.1, and this driver has {found}. Update the graphics driver."
 
 
+def no_driver(error: Exception) -> str:
+    """The message for a machine on which no context can be made."""
+    fix = "Install a graphics driver."
+    if sys.platform == "linux":
+        fix = "On Debian or Ubuntu: sudo apt install libegl1 libgl1 libgl1-mesa-dri"
+    return f"OpenGL is not available ({error}).\n{fix}"
+
+
 def _standalone(version_code: int) -> moderngl.Context:
     backend: dict[str, Any] = {"backend": "egl"} if sys.platform == "linux" else {}
     return moderngl.create_context(require=version_code, standalone=True, **backend)
@@ -61,10 +69,7 @@ def _diagnose(error: Exception) -> str:
     except Exception:
         if "eglCreateContext" in str(error):  # A driver answered, but has no core profile at all.
             return too_old()
-        mend = "Install a graphics driver."
-        if sys.platform == "linux":
-            mend = "On Debian or Ubuntu: sudo apt install libegl1 libgl1 libgl1-mesa-dri"
-        return f"OpenGL is not available ({error}).\n{mend}"
+        return no_driver(error)
     found = context.info["GL_VERSION"]
     context.release()
     return too_old(found)

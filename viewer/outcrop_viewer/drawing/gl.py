@@ -5,6 +5,7 @@ do. Only the draws of a software rasteriser release it, lest they hold up the wo
 """
 
 import ctypes
+import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from types import SimpleNamespace
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
@@ -13,7 +14,7 @@ import moderngl
 import numpy as np
 
 import outcrop_shaders
-from outcrop_viewer.drawing.context import GLError, is_software
+from outcrop_viewer.drawing.context import GLError, is_software, too_old
 
 CLIP_DISTANCE = 0x3000
 DEPTH_CLAMP = 0x864F
@@ -21,6 +22,8 @@ _UNSIGNED_INT = 0x1405
 _TEXTURE0, _TEXTURE_BUFFER, _RGBA32I = 0x84C0, 0x8C2A, 0x8D82
 
 _TEXTURES = moderngl.Texture, moderngl.Texture3D, moderngl.TextureArray
+
+STAGE_WRITES = sys.platform == "darwin"
 
 Uniforms = Mapping[str, Any]
 
@@ -92,33 +95,42 @@ class Device(Owner):
         self.draw_calls = 0
         self._programs: dict[object, moderngl.Program] = {}
         uint, pointer, double = ctypes.c_uint, ctypes.c_void_p, ctypes.c_double
-        self.depth_range = self._function("glDepthRange", double, double)
-        self.finish = self._function("glFinish", slow=True)
-        self._use_program = self._function("glUseProgram", uint)
-        self._bind_vertex_array = self._function("glBindVertexArray", uint)
-        self._draw_arrays = self._function("glDrawArrays", uint, uint, uint, slow=slow)
-        self._multi_draw = self._function(
+        self.depth_range = self.function("glDepthRange", double, double)
+        self.finish = self.function("glFinish", slow=True)
+        self._use_program = self.function("glUseProgram", uint)
+        self._bind_vertex_array = self.function("glBindVertexArray", uint)
+        self._draw_arrays = self.function("glDrawArrays", uint, uint, uint, slow=slow)
+        self._multi_draw = self.function(
             "glMultiDrawElementsBaseVertex", uint, pointer, uint, pointer, uint, pointer, slow=slow
         )
-        self._draw_instanced = self._function(
+        self._draw_instanced = self.function(
             "glDrawElementsInstanced", uint, uint, uint, pointer, uint, slow=slow
         )
-        self._active_texture = self._function("glActiveTexture", uint)
-        self._texture_buffer = self._function("glTexBuffer", uint, uint, uint)
-        self._bind_texture = self._function("glBindTexture", uint, uint)
+        self._active_texture = self.function("glActiveTexture", uint)
+        self._texture_buffer = self.function("glTexBuffer", uint, uint, uint)
+        self._bind_texture = self.function("glBindTexture", uint, uint)
         self._texels = uint()
-        self._function("glGenTextures", uint, pointer)(1, ctypes.byref(self._texels))
-        delete = self._function("glDeleteTextures", uint, pointer)
+        self.function("glGenTextures", uint, pointer)(1, ctypes.byref(self._texels))
+        delete = self.function("glDeleteTextures", uint, pointer)
         self.own(SimpleNamespace(release=lambda: delete(1, ctypes.byref(self._texels))))
         self._idle = self.own(context.framebuffer([self.own(context.texture((1, 1), 4))]))
+        self._is_framebuffer = self.function("glIsFramebuffer", uint, result=ctypes.c_ubyte)
+        # See `write`.
+        self._staging = self.own(context.buffer(reserve=4, dynamic=True)) if STAGE_WRITES else None
         self._no_vertices: moderngl.VertexArray | None = None
 
     def program(self, vertex: str, fragment: str, **defines: int) -> moderngl.Program:
         """Compile two shader files, once for each set of defines."""
         key = (vertex, fragment, *defines.items())
         if key not in self._programs:
-            vertex, fragment = (outcrop_shaders.source(f, defines) for f in (vertex, fragment))
-            self._programs[key] = self.own(self.context.program(vertex, fragment))
+            first, second = (outcrop_shaders.source(name, defines) for name in (vertex, fragment))
+            try:
+                self._programs[key] = self.own(self.context.program(first, second))
+            except moderngl.Error as error:
+                raise GLError(
+                    f"This graphics driver cannot compile {vertex} with {fragment}. Update it, or"
+                    f" report this with the output of `outcrop doctor`.\n{str(error).strip()}"
+                ) from error
             self._programs[key].extra = {}  # For `set_uniforms`.
         return self._programs[key]
 
@@ -134,6 +146,19 @@ class Device(Owner):
         for location, buffer, form, offset, stride, divisor in attributes:
             array.bind(location, form[1], buffer, form, offset, stride, divisor)
         return array
+
+    def write(self, buffer: moderngl.Buffer, data: Any, offset: int) -> None:
+        """Update a part of a buffer that earlier frames may still be drawing from.
+
+        Apple's driver makes `glBufferSubData` wait for those frames. There the data goes into
+        an orphaned staging buffer, and the GPU copies it in order with its other commands.
+        """
+        if self._staging is None:
+            buffer.write(data, offset)
+        elif size := memoryview(data).nbytes:
+            self._staging.orphan(size)
+            self._staging.write(data)
+            self.context.copy_buffer(buffer, self._staging, size, write_offset=offset)
 
     def draw_ranges(
         self,
@@ -186,16 +211,30 @@ class Device(Owner):
         if self.context.error == "GL_OUT_OF_MEMORY":
             raise GLError(f"The GPU has no room for {what}. {mend}")
 
+    def check_context(self) -> None:
+        """Raise `GLError` if the context is lost, or if any call since the last ran out of memory.
+
+        A lost context ignores every call, so it no longer knows an object that exists.
+        """
+        if not self._is_framebuffer(self._idle.glo):
+            raise GLError(
+                "The OpenGL context was lost: the graphics driver was reset or updated, or the GPU"
+                " was removed. Start Outcrop again, with a lower quality if this keeps happening."
+            )
+        self.check_memory("this view", "Lower the window's size, the quality or the clip radius.")
+
+    def function(self, name: str, *arguments: Any, result: Any = None, slow: bool = False) -> Any:
+        """Look up an OpenGL function. One that is `slow` releases the GIL."""
+        # The loader that moderngl itself used, so it suits a window's context and an EGL one alike.
+        address = self.context.mglo._context.load_opengl_function(name)
+        if not address:
+            raise GLError(too_old(f"no {name}"))
+        return (ctypes.CFUNCTYPE if slow else ctypes.PYFUNCTYPE)(result, *arguments)(address)
+
     def _begin_draw(self, program: moderngl.Program, vertices: moderngl.VertexArray) -> None:
         self._use_program(program.glo)
         self._bind_vertex_array(vertices.glo)
         self.draw_calls += 1
-
-    def _function(self, name: str, *arguments: Any, slow: bool = False) -> Any:
-        # The loader that moderngl itself used, so it suits a window's context and an EGL one alike.
-        loader = self.context.mglo._context
-        kind = ctypes.CFUNCTYPE if slow else ctypes.PYFUNCTYPE
-        return kind(None, *arguments)(loader.load_opengl_function(name))
 
 
 def set_uniforms(program: moderngl.Program, values: Uniforms) -> None:

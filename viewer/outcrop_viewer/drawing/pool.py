@@ -81,7 +81,7 @@ class Pool:
         while (start := self.ranges.take(length)) is None:
             self._grow(self.ranges.capacity * 3 // 2 + length)
         for buffer, array, size in zip(self.buffers, arrays, self._element_bytes, strict=False):
-            buffer.write(array, start * size)
+            self._device.write(buffer, array, start * size)
         return start
 
     def release(self) -> None:

@@ -19,6 +19,7 @@ from outcrop.fades import Cast
 from outcrop_viewer.drawing.batch import Batch, Selection
 from outcrop_viewer.drawing.geometry import GeometryBuffer, GeometryPass
 from outcrop_viewer.drawing.gl import Device, Latest, Owner, Uniforms, set_uniforms
+from outcrop_viewer.drawing.gpu_timer import GpuTimer
 from outcrop_viewer.drawing.lens import Lens, clip_planes, eye_uniforms, projection
 from outcrop_viewer.drawing.lighting import LightingPass
 from outcrop_viewer.drawing.prop_pass import PropPass
@@ -42,6 +43,7 @@ class _Targets(Owner):
         context = device.context
         self.geometry = self.own(GeometryBuffer(device, size, preset.samples, layers))
         colour = self.own(context.texture(size, 4, dtype="f2" if supersampled else "f1"))
+        colour.repeat_x = colour.repeat_y = False
         self.colour = device.framebuffer(self, [colour], self.own(context.depth_renderbuffer(size)))
         # Ripples blur a reflection, so half the size is enough.
         half = ((size[0] + 1) // 2, (size[1] + 1) // 2) if preset.reflections else (1, 1)
@@ -55,6 +57,8 @@ class Renderer:
     def __init__(self, context: moderngl.Context) -> None:
         self.context = context
         self._device = device = Device(context)
+        self.gpu_timer = device.own(GpuTimer(device))
+        self.check_context = device.check_context
         self.tiles = device.own(GpuTiles(device))
         self.props = device.own(PropPass(device))
         self._geometry = GeometryPass(device, self.tiles, self.props)
@@ -108,16 +112,19 @@ class Renderer:
         frame, preset = self._frame(camera, settings), settings.quality.preset
         targets = self._targets.get(size, preset, self.tiles.layers, settings.supersample > 1)
         shadows = self._shadows.get(preset)
-        shadows.update(frame, shadow_maps)
+        with self.gpu_timer.measure("shadows"):
+            shadows.update(frame, shadow_maps)
         shadowed = time.perf_counter()
         light = {**self._lighting.uniforms(frame, time_s), **shadows.uniforms(frame.eye_m)}
         light |= self.relief(settings).uniforms
         lens = Lens.of(camera, size, settings.fov)
-        light |= self._draw_mirror(targets, frame, lens, light)
+        with self.gpu_timer.measure("reflection"):
+            light |= self._draw_mirror(targets, frame, lens, light)
         drawn, geometry_s = self._draw_views(targets, frame, lens, light)
         return self._count(frame.batch, drawn)._replace(
             shadows_ms=(shadowed - started) * 1e3,
             geometry_ms=geometry_s * 1e3,
+            gpu_ms=self.gpu_timer.latest_ms,
             lighting_ms=(time.perf_counter() - shadowed - geometry_s) * 1e3,
         )
 
@@ -126,14 +133,19 @@ class Renderer:
         """The latest frame, in sRGB."""
         return self._targets.latest.colour
 
-    def present(self, screen: moderngl.Framebuffer) -> None:
-        """Copy the latest frame to a framebuffer of its size, and leave that one bound."""
+    def present(self, screen: moderngl.Framebuffer, size: Size) -> None:
+        """Scale the latest frame up to a framebuffer of this size, and leave that one bound."""
         screen.use()
-        screen.viewport = (0, 0, *self.framebuffer.size)
+        screen.viewport = (0, 0, *size)
         self.context.enable_only(moderngl.NOTHING)
-        program = self._device.program("present.vert", "present.frag")
-        set_uniforms(program, {"frame": self.framebuffer.color_attachments[0]})
-        self._device.draw_screen(program)
+        is_scaled = size != self.framebuffer.size
+        is_bicubic = is_scaled and not self._device.is_software  # Too slow in software.
+        program = self._device.program(
+            "present.vert", "present.frag", SCALED=is_scaled, BICUBIC=is_bicubic
+        )
+        set_uniforms(program, {"frame": self.framebuffer.color_attachments[0], "screen_px": size})
+        with self.gpu_timer.measure("present"):
+            self._device.draw_screen(program)
 
     def read_colour(self) -> NDArray[np.uint8]:
         """The latest frame as (height, width, 3), top row first."""
@@ -186,10 +198,12 @@ class Renderer:
         geometry_s, size = 0.0, targets.colour.size
         for count, view in enumerate(lens.supersampled(size, frame.settings.supersample), 1):
             started = time.perf_counter()
-            drawn = self._geometry.draw(targets.geometry, frame, view)
+            with self.gpu_timer.measure("geometry"):
+                drawn = self._geometry.draw(targets.geometry, frame, view)
             geometry_s += time.perf_counter() - started
             targets.colour.use()
-            self._lighting.draw(targets.geometry, frame, view, {**light, "share": 1 / count})
+            with self.gpu_timer.measure("lighting"):
+                self._lighting.draw(targets.geometry, frame, view, {**light, "share": 1 / count})
         return drawn, geometry_s
 
     def _count(self, batch: Batch, drawn: Selection) -> FrameStats:

@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from outcrop import World, limits
+from outcrop import World, jit, limits, warmup
 from outcrop.camera import Camera
 from outcrop.errors import OutcropError, WorldError
 from outcrop.fades import FADE_S, Fades, without_fades
@@ -68,6 +68,7 @@ class Scene:
         self._map: ColourMap | None = None
         self._painter = Painter(renderer.tiles, world, None)
         self.props = Props(renderer.tiles, renderer.props, self.streamer.chores)
+        self._props_loaded_for: World | None = None  # The world whose props' kernels are loaded.
         self.turns = Turns()  # Whoever draws more of a frame may take turns too.
         self._framed_s, self._whole_s = time.perf_counter(), 0.0
 
@@ -214,7 +215,9 @@ class Scene:
             self._ask_for_relief(relief, shot, math.ceil(frame_s * _RELIEF_PAGES_PER_S))
 
     def _place_some(self, shot: _Shot, frame_s: float) -> None:
-        self.props.follow(self.world, self.view, shot.settings, self._streaming, frame_s)
+        if self._props_loaded_for is self.world or jit.poll(warmup.for_props(self.world)):
+            self._props_loaded_for = self.world
+            self.props.follow(self.world, self.view, shot.settings, self._streaming, frame_s)
 
     def _relief(self, settings: RenderSettings) -> Relief:
         """With no page of another world, and none on its way from another scene's workers."""

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 Size = tuple[int, int]
 
 DEFAULT_SIZE = (1280, 800)
+AUTO = "auto"  # In place of a quality, in the window. See `auto_quality`.
 
 
 class ViewMode(enum.StrEnum):
@@ -108,6 +109,10 @@ def clipmap_for(quality: Quality, world: "World") -> dict[str, Any]:
     while level < limits.MAX_LOD and reach_m * 2**level < world.view_distance:
         level += 1
     return {"clip_radius": radius, "max_clip_level": level}
+
+
+def scaled_size(size: Size, render_scale: float) -> Size:
+    return max(round(size[0] * render_scale), 1), max(round(size[1] * render_scale), 1)
 
 
 def checked_size(size: object) -> Size:

@@ -1,5 +1,7 @@
 """What a frame drew and what it cost. Plain data, for the HUD and for benchmarks."""
 
+from collections.abc import Mapping
+from types import MappingProxyType
 from typing import NamedTuple
 
 
@@ -17,6 +19,7 @@ class FrameStats(NamedTuple):
     shadows_ms: float = 0.0
     geometry_ms: float = 0.0
     lighting_ms: float = 0.0
+    gpu_ms: Mapping[str, float] = MappingProxyType({})  # By pass, from `GpuTimer`.
 
     @property
     def skirts_hidden(self) -> float:

@@ -89,7 +89,7 @@ class GpuTiles:
     def paint(self, slot: int, values: NDArray[np.float16]) -> None:
         """Give each of a tile's vertices its layers of four channels."""
         first_byte = int(self.records["first_vertex"][slot]) * self.layers * _LAYER_BYTES
-        self._vertices.buffers[_PAINT].write(values, first_byte)
+        self._device.write(self._vertices.buffers[_PAINT], values, first_byte)
         self.records["coat"][slot], self._listed = self._coat, None
 
     @property

@@ -99,6 +99,7 @@ class Hud:
         return Readings(
             title=f"{world.name[:22]} · seed {world.seed}" if world.seed else world.name[:28],
             activity=state.activity if self._has_buttons else "",
+            quality=_describe_quality(state),
             frozen=state.frozen,
             camera=state.camera,
             fov=state.look.fov,
@@ -177,6 +178,11 @@ def columns(screen_width: float) -> Sequence[float]:
     spare = max(int((screen_width - 2 * MARGIN - CARD_WIDTH) // step), 1)
     rightmost = max(screen_width - MARGIN - CARD_WIDTH, MARGIN)
     return [MARGIN, *(rightmost - i * step for i in range(spare))]
+
+
+def _describe_quality(state: State) -> str:
+    scale = f" at {state.render_scale:.0%}" if state.render_scale < 1 else ""
+    return f"{'auto: ' * state.auto_quality}{state.look.quality}{scale}"
 
 
 def _banner(words: str, is_error: bool, bottom: float) -> float:

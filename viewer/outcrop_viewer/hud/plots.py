@@ -7,6 +7,7 @@ from collections.abc import Mapping
 import numpy as np
 from imgui_bundle import imgui, implot
 
+from outcrop_viewer.drawing.gpu_timer import PASSES
 from outcrop_viewer.hud import theme
 from outcrop_viewer.hud import widgets as ui
 from outcrop_viewer.hud.readings import FRAMES, History, Readings
@@ -14,7 +15,8 @@ from outcrop_viewer.hud.theme import ink, rgba
 
 _STAGES = {"stream_ms": "stream", "upload_ms": "upload", "draw_ms": "draw", "hud_ms": "HUD"}
 _CHARTS = (
-    ("Frame stages", _STAGES, "ms"),
+    ("CPU time of the frame thread", _STAGES, "ms"),
+    ("GPU time by pass", {f"gpu_{name}_ms": name.replace("hud", "HUD") for name in PASSES}, "ms"),
     ("Queue", {"queued": "queued"}, "tiles"),
     ("Backlog", {"backlog": "awaiting upload"}, "meshes"),
     ("Memory", {"gpu_mb": "GPU", "cache_mb": "mesh cache", "backlog_mb": "backlog"}, "MB"),
@@ -30,7 +32,9 @@ def draw(readings: Readings) -> None:
         ui.legend(zip(latest, theme.SERIES, strict=False))
 
 
-def chart(history: History, series: Mapping[str, str], unit: str, height: float) -> None:
+def chart(
+    history: History, series: Mapping[str, str], unit: str, height: float, note: str = ""
+) -> None:
     """Stack these series from zero, the newest frame at the right, and name the peak."""
     zeros = np.zeros(len(history["now_s"]))
     stacked = list(itertools.accumulate((history[key] for key in series), initial=zeros))
@@ -44,7 +48,7 @@ def chart(history: History, series: Mapping[str, str], unit: str, height: float)
             spec = implot.Spec(fill_color=rgba(colour), fill_alpha=0.55)
             implot.plot_shaded(key, frames, low, high, spec)
         implot.end_plot()
-    words = f"peak {_short(peak)} {unit}"
+    words = f"peak {_short(peak)} {unit}" + f"  ·  {note}" * bool(note)
     pen = imgui.get_window_draw_list()
     pen.add_text(imgui.get_font(), theme.SMALL_SIZE, (x + 4, y + 2), ink(theme.TEXT), words)
 

@@ -23,6 +23,12 @@ class Sample(NamedTuple):
     upload_ms: float
     draw_ms: float
     hud_ms: float
+    gpu_shadows_ms: float
+    gpu_reflection_ms: float
+    gpu_geometry_ms: float
+    gpu_lighting_ms: float
+    gpu_present_ms: float
+    gpu_hud_ms: float
     queued: int
     backlog: int
     gpu_mb: float
@@ -47,6 +53,12 @@ class History:
             upload_ms=min(snapshot.upload_ms, stats.stream_ms),
             draw_ms=stats.shadows_ms + stats.geometry_ms + stats.lighting_ms,
             hud_ms=hud_s * 1e3,
+            gpu_shadows_ms=stats.gpu_ms.get("shadows", 0),
+            gpu_reflection_ms=stats.gpu_ms.get("reflection", 0),
+            gpu_geometry_ms=stats.gpu_ms.get("geometry", 0),
+            gpu_lighting_ms=stats.gpu_ms.get("lighting", 0),
+            gpu_present_ms=stats.gpu_ms.get("present", 0),
+            gpu_hud_ms=stats.gpu_ms.get("hud", 0),
             queued=sum(lod.queued for lod in snapshot.lods),
             backlog=snapshot.backlog,
             gpu_mb=stats.pool_used_bytes / 1e6,
@@ -79,6 +91,7 @@ class History:
 class Readings(NamedTuple):
     title: str
     activity: str  # Such as "flying at 20 m/s"; empty off-screen.
+    quality: str  # Such as "auto: medium at 71%".
     frozen: bool
     camera: Camera
     fov: float

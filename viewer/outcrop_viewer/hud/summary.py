@@ -34,7 +34,7 @@ def draw(readings: Readings) -> None:
         }
     )
     if readings.activity:
-        plots.chart(history, {"frame_ms": "frame"}, "ms", height=30)
+        plots.chart(history, {"frame_ms": "frame"}, "ms", height=30, note=readings.quality)
     (ui.copyable if readings.activity else ui.paragraph)(f"--camera={readings.camera}")
 
 

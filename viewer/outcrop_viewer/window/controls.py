@@ -4,7 +4,6 @@ A press belongs to whatever is under the pointer, and the drag that follows stay
 belong to the HUD while one of its fields is being typed in.
 """
 
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -13,7 +12,8 @@ from imgui_bundle import imgui
 
 from outcrop_viewer.hud.canvas import Canvas
 from outcrop_viewer.hud.overlay import Hud
-from outcrop_viewer.window.desktop import Desktop
+from outcrop_viewer.state import State
+from outcrop_viewer.window.desktop import Desktop, captured_motion_unit, wheel_up
 from outcrop_viewer.window.keys import Bindings
 
 _IMGUI_KEYS = {
@@ -60,28 +60,28 @@ def key_names() -> frozenset[str]:
 
 
 class Controls:
-    def __init__(self, desktop: Desktop, canvas: Canvas, bindings: Bindings) -> None:
+    def __init__(self, desktop: Desktop, canvas: Canvas, bindings: Bindings, state: State) -> None:
         self.bindings = bindings
         self.is_captured = False
         self.on_next_key: Callable[[str], None] | None = None  # Takes one key, in place of actions.
-        self._desktop, self._canvas, self._io = desktop, canvas, canvas.io
+        self._desktop, self._io, self._state = desktop, canvas.io, state
         self._covers: Callable[[float, float], bool] = lambda x, y: False
         self._intent = Intent()
         self._keys: list[tuple[str, bool, str]] = []  # Name, is down, and a prefix such as "CTRL+".
         self._held: dict[str, str] = {}  # From key to action.
         self._pointer: tuple[float, float] | None = None
         self._dragging: set[int] = set()
-        self._hud_has_input = self._skip_motion = self._has_tool = self._is_using = False
+        self._hud_has_input = self._skip_motion = self._is_using = False
         canvas.use()
         clipboard, window = imgui.get_platform_io(), desktop.window
         clipboard.platform_get_clipboard_text_fn = lambda _: window.get_clipboard_text()
         clipboard.platform_set_clipboard_text_fn = lambda _, text: window.set_clipboard_text(text)
         window.push_handlers(self)
 
-    def poll(self, hud: Hud, has_tool: bool) -> Intent:
-        self._covers, self._intent, self._has_tool = hud.covers, Intent(), has_tool
+    def poll(self, hud: Hud) -> Intent:
+        """Return what the events since the last call add up to."""
+        self._covers = hud.covers
         was_typing = self._io.want_text_input
-        self._desktop.pump()
         if self._hud_has_input or (was_typing and self._keys):
             was_typing |= hud.catch_up(self._desktop.size, self._desktop.scale)
         if was_typing:
@@ -98,7 +98,8 @@ class Controls:
             (x, y), (width, height) = self._pointer, self._desktop.size
             half = height / 2 / self._desktop.scale
             self._intent.pointer = x / half - width / height, 1 - y / half
-        return self._intent
+        intent, self._intent = self._intent, Intent()
+        return intent
 
     def capture(self, captured: bool) -> None:
         self.is_captured = self._skip_motion = captured  # The first motion is the pointer's warp.
@@ -141,9 +142,29 @@ class Controls:
         name, masks = key_name(symbol), pyglet.window.key
         prefix = "CTRL+SHIFT+" if modifiers & masks.MOD_SHIFT else "CTRL+"
         self._keys.append((name, is_down, prefix if modifiers & masks.MOD_ACCEL else ""))
+        if name[1:] == "COMMAND" and not is_down:  # macOS sends no releases while it is down.
+            self._release_keys()
         if imgui_key := _IMGUI_KEYS.get(name) or _IMGUI_MODIFIERS.get(name[1:]):
             self._io.add_key_event(imgui_key, is_down)
         return True  # Or pyglet would close the window on Escape.
+
+    def _release_keys(self) -> None:
+        down = {*self._held, *(name for name, *_ in self._keys)}
+        self._keys += [(name, False, "") for name in down]
+        for imgui_key in _IMGUI_KEYS.values():
+            self._io.add_key_event(imgui_key, False)
+
+    def _move(self, x: float, y: float, dx: float, dy: float, is_drag: bool) -> None:
+        if self.is_captured:
+            if not self._skip_motion:
+                unit = captured_motion_unit(self._desktop.scale, is_drag)
+                self._turn(dx / unit, dy / unit)
+            self._skip_motion = False
+            return
+        now = self._points(x, y)
+        if self._dragging and self._pointer:  # By position, which needs no warping of the pointer.
+            self._turn(now[0] - self._pointer[0], self._pointer[1] - now[1])
+        self._point_at(now)
 
     # The rest are pyglet's events.
 
@@ -158,24 +179,15 @@ class Controls:
             self._io.add_input_characters_utf8(text)
 
     def on_mouse_motion(self, x: float, y: float, dx: float, dy: float) -> None:
-        if self.is_captured:
-            if not self._skip_motion:
-                scale = 1 if sys.platform == "darwin" else self._desktop.scale  # There, points.
-                self._turn(dx / scale, dy / scale)
-            self._skip_motion = False
-            return
-        now = self._points(x, y)
-        if self._dragging and self._pointer:  # By position, which needs no warping of the pointer.
-            self._turn(now[0] - self._pointer[0], self._pointer[1] - now[1])
-        self._point_at(now)
+        self._move(x, y, dx, dy, is_drag=False)
 
     def on_mouse_drag(self, x: float, y: float, dx: float, dy: float, *_: int) -> None:
-        self.on_mouse_motion(x, y, dx, dy)
+        self._move(x, y, dx, dy, is_drag=True)
 
     def on_mouse_press(self, x: float, y: float, button: int, _modifiers: int) -> None:
         pointer = self._points(x, y)
         is_on_terrain = self.is_captured or not self._covers(*pointer)
-        if is_on_terrain and self._has_tool and button == _LEFT:
+        if is_on_terrain and self._state.has_tool and button == _LEFT:
             self._is_using = self._intent.is_using = True
         elif is_on_terrain and not self.is_captured and button in _BUTTONS:
             self._dragging.add(button)
@@ -192,7 +204,8 @@ class Controls:
             self._io.add_mouse_button_event(_BUTTONS[button], False)
             self._hud_has_input = True
 
-    def on_mouse_scroll(self, x: float, y: float, _across: float, up: float) -> None:
+    def on_mouse_scroll(self, x: float, y: float, _scroll_x: float, scroll_y: float) -> None:
+        up = wheel_up(scroll_y)
         if not self.is_captured and self._covers(*self._points(x, y)):
             self._io.add_mouse_wheel_event(0, up)
         else:
@@ -204,11 +217,12 @@ class Controls:
 
     def on_activate(self) -> None:
         self._io.add_focus_event(True)
+        if not self.is_captured:  # On macOS pyglet restores a capture that Cmd+Tab ended.
+            self._desktop.window.set_exclusive_mouse(False)
 
     def on_deactivate(self) -> None:
         """The releases will go to another window, so let go of everything now."""
-        down = {*self._held, *(name for name, *_ in self._keys)}
-        self._keys += [(name, False, "") for name in down]
+        self._release_keys()
         self._dragging.clear()
         self._is_using = False
         self.capture(False)

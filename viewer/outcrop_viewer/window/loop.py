@@ -1,30 +1,31 @@
 """Open the window, load the kernels behind a progress bar, and run frames until it closes."""
 
-import functools
 import time
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
 
 import moderngl
 
 from outcrop import warmup
 from outcrop.camera import Camera
-from outcrop_viewer import loading
 from outcrop_viewer.authoring.reloading import Reloader
-from outcrop_viewer.drawing.context import is_software, window_context
-from outcrop_viewer.drawing.settings import Quality
+from outcrop_viewer.drawing.auto_quality import target_fps
+from outcrop_viewer.drawing.context import GLError, is_software, window_context
+from outcrop_viewer.drawing.settings import Quality, scaled_size
 from outcrop_viewer.home import settings_file
 from outcrop_viewer.hud.canvas import Canvas
 from outcrop_viewer.hud.overlay import Hud
+from outcrop_viewer.loading import Startup
 from outcrop_viewer.photographs import Photographer
 from outcrop_viewer.request import Request
 from outcrop_viewer.state import State
 from outcrop_viewer.window import splash
 from outcrop_viewer.window.controls import Controls, key_names
-from outcrop_viewer.window.desktop import Desktop
+from outcrop_viewer.window.desktop import Desktop, find_screen
 from outcrop_viewer.window.keys import Bindings
 from outcrop_viewer.window.part import Part
 from outcrop_viewer.window.parts.appearance import Appearance
+from outcrop_viewer.window.parts.auto_quality import AutoQuality
 from outcrop_viewer.window.parts.fields import Fields, Slice
 from outcrop_viewer.window.parts.inspector import Inspector
 from outcrop_viewer.window.parts.key_list import KeyList, hint
@@ -37,42 +38,79 @@ from outcrop_viewer.window.parts.spade import Spade
 from outcrop_viewer.window.parts.workshop import Workshop
 
 _FASTEST_FPS = 240.0  # For when nothing waits for the screen, as in a hidden window.
+_CONTEXT_CHECK_S = 0.5  # Asking stalls a threaded driver, so not every frame does.
 
 
 def run(
     request: Request, frame_limit: float | None = None, spawn: SpawnOrder | None = None
 ) -> Camera | None:
     """Return the last camera, or None if the window was closed while it loaded."""
+    find_screen()
     with ExitStack() as stack:
-        reloader = stack.enter_context(closing(Reloader(request.world, request.read)))
-        desktop = stack.enter_context(closing(Desktop(request.size, "Outcrop")))
-        context = window_context()
-        canvas = stack.enter_context(closing(Canvas()))
-        bindings = Bindings(settings_file("keys.toml"), key_names())
-        try:
-            idle = functools.partial(splash.draw, desktop, context, canvas)
-            camera = loading.prepare(request.world, request.camera, idle)
-        except splash.ClosedError:
-            return None
-        quality = Quality.LOW if is_software(context) else Quality.MEDIUM
-        state = stack.enter_context(request.open(context, camera, quality))
+        window = _Window(stack, request, frame_limit, spawn)
+        with closing(window.frames()) as frames:
+            window.desktop.run(frames, frame_limit or _FASTEST_FPS)
+        return window.state.camera if window.state else None
+
+
+class _Window:
+    """Everything that it opens is closed by `stack`, the latest first."""
+
+    def __init__(
+        self,
+        stack: ExitStack,
+        request: Request,
+        frame_limit: float | None,
+        spawn: SpawnOrder | None,
+    ) -> None:
+        self._stack, self._request = stack, request
+        self._frame_limit, self._spawn = frame_limit, spawn
+        self.state: State | None = None
+        self._startup = stack.enter_context(_start_loading(request, spawn is not None))
+        self._reloader = stack.enter_context(closing(Reloader(request.world, request.read)))
+        self.desktop = stack.enter_context(closing(Desktop(request.size, "Outcrop")))
+        self._context = window_context()
+        self._canvas = stack.enter_context(closing(Canvas()))
+        self._bindings = Bindings(settings_file("keys.toml"), key_names())
+
+    def frames(self) -> Generator[None, None, None]:
+        """Draw one frame at each step: first the progress bar, then the world."""
+        for progress in self._startup.steps():
+            splash.draw(self.desktop, self._context, self._canvas, progress)
+            yield
+        yield from self._open_world(self._startup.result()).run()
+
+    def _open_world(self, camera: Camera) -> "_Frames":
+        stack, request, desktop, context = self._stack, self._request, self.desktop, self._context
+        software = is_software(context)
+        quality = Quality.LOW if software else Quality.MEDIUM
+        self.state = state = stack.enter_context(request.open(context, camera, quality))
         photographer = stack.enter_context(closing(Photographer(state, bool(request.hud))))
-        controls = Controls(desktop, canvas, bindings)
-        parts = _parts(state, context, controls, reloader, request.camera)
-        parts.append(Screenshots(photographer, desktop))
-        if spawn:
-            parts.append(SpawnCaptures(photographer, request.size, spawn))
+        controls = Controls(desktop, self._canvas, self._bindings, state)
+        parts = _parts(state, context, controls, self._reloader, request.camera)
+        parts.append(Screenshots(photographer, desktop, Quality.LOW if software else Quality.HIGH))
+        if self._spawn:
+            parts.append(SpawnCaptures(photographer, request.size, self._spawn))
+        fps = target_fps(desktop.refresh_hz, self._frame_limit, software)
+        parts.append(AutoQuality(state, request, desktop, fps))
         for part in parts:
             stack.callback(part.close)
         panels = [panel for part in parts for panel in part.panels()]
-        hud = Hud(canvas, state, panels, [part.overlay for part in parts])
+        hud = Hud(self._canvas, state, panels, [part.overlay for part in parts])
         if request.world.params and request.world.files:
             hud.toggle("World")
         hud.visible = request.hud is not False
         desktop.window.set_caption(f"{request.world.name} - Outcrop")
         stack.enter_context(warmup.short_collections())
-        _Frames(desktop, context, state, controls, hud, parts).run(frame_limit or _FASTEST_FPS)
-        return state.camera
+        return _Frames(desktop, context, state, controls, hud, parts)
+
+
+def _start_loading(request: Request, is_capturing: bool) -> Startup[Camera]:
+    """Only the first picture's kernels are waited for. The rest compile behind the window."""
+    world = request.world
+    first = request.kernels_for_files() if is_capturing else warmup.for_drawing(world)
+    later = [*warmup.for_props(world), *warmup.for_editing(), *warmup.everything()]
+    return Startup(first, lambda: request.camera or world.spawn_camera(), later)
 
 
 def _parts(
@@ -113,19 +151,38 @@ class _Frames:
         for part in parts:
             self._commands |= part.commands()
 
-    def run(self, most_fps: float) -> None:
-        first_s = last_s = time.perf_counter()
-        while not (self._state.closing or self._desktop.is_closed):
+    def run(self) -> Iterator[None]:
+        state, renderer = self._state, self._state.scene.renderer
+        renderer.gpu_timer.is_enabled = True
+        first_s = last_s = checked_s = time.perf_counter()
+        while not state.closing:
             now_s = time.perf_counter()
-            with self._state.scene.streamer.chores.holding():
+            with self._explaining_gl_errors(), state.scene.streamer.chores.holding():
+                if now_s - checked_s > _CONTEXT_CHECK_S:
+                    checked_s = now_s
+                    renderer.check_context()
                 self._update(now_s - last_s)
                 self._draw(now_s - first_s, now_s - last_s)
-            self._desktop.window.flip()
             last_s = now_s
-            time.sleep(max(now_s + 1 / most_fps - time.perf_counter(), 0))
+            yield
+
+    @contextmanager
+    def _explaining_gl_errors(self) -> Iterator[None]:
+        """After the context is lost, any call may fail in any way. Report the loss instead."""
+        scene = self._state.scene
+        try:
+            try:
+                yield
+            except Exception:
+                scene.renderer.check_context()
+                raise
+        except GLError as error:
+            if scene.world.edited and scene.world.edits.path:
+                raise GLError(f"{error}\nYour edits are in {scene.world.edits.path}") from error
+            raise
 
     def _update(self, seconds: float) -> None:
-        intent = self._controls.poll(self._hud, self._state.has_tool)
+        intent = self._controls.poll(self._hud)
         self._state.hint = hint(self._controls.bindings)
         for part in self._parts:
             part.update(intent, seconds)
@@ -138,15 +195,18 @@ class _Frames:
         state, size = self._state, self._desktop.size
         stats = state.scene.frame(
             state.camera,
-            size,
+            scaled_size(size, state.render_scale),
             state.look,
             time_s,
             frozen=state.frozen,
             feet=state.feet,
             upto=state.upto,
         )
-        state.scene.renderer.present(self._context.screen)
-        self._hud.draw(stats, size, self._desktop.scale, seconds)
+        renderer = state.scene.renderer
+        renderer.present(self._context.screen, size)
+        with renderer.gpu_timer.measure("hud"):
+            self._hud.draw(stats, size, self._desktop.scale, seconds)
+        renderer.gpu_timer.end_frame()
 
     def _own_commands(self) -> Mapping[str, Callable[[], None]]:
         hud, controls = self._hud, self._controls

@@ -1,25 +1,18 @@
-"""What the window shows while the kernels load."""
+"""What the window shows until the world is ready to stream."""
 
 import moderngl
 from imgui_bundle import imgui
 
-from outcrop_viewer import terminal
 from outcrop_viewer.hud import theme
 from outcrop_viewer.hud import widgets as ui
 from outcrop_viewer.hud.canvas import Canvas
+from outcrop_viewer.loading import StartupProgress
 from outcrop_viewer.window.desktop import Desktop
 
 
-class ClosedError(Exception):
-    """The window was closed before the world was ready."""
-
-
 def draw(
-    desktop: Desktop, context: moderngl.Context, canvas: Canvas, label: str, share: float, s: float
+    desktop: Desktop, context: moderngl.Context, canvas: Canvas, progress: StartupProgress
 ) -> None:
-    desktop.pump()
-    if desktop.is_closed:
-        raise ClosedError
     context.screen.use()
     context.screen.viewport = (0, 0, *desktop.size)
     context.screen.clear(0.09, 0.11, 0.14, 1.0)
@@ -27,8 +20,7 @@ def draw(
         screen = canvas.io.display_size
         with ui.card("loading", (screen.x / 2, screen.y / 2), (0.5, 0.5), width=400):
             ui.text("Outcrop", size=26)
-            ui.row(label, f"{s:.0f} s", theme.DIM)
-            imgui.progress_bar(share, (-1, 6), "")
-            ui.small(terminal.COMPILING if s > terminal.PATIENCE_S else " ")
+            ui.row(progress.label, f"{progress.seconds:.0f} s", theme.DIM)
+            imgui.progress_bar(progress.share, (-1, 6), "")
+            ui.small("Later runs will find them in the cache." if progress.is_compiling else " ")
     canvas.paint()
-    desktop.window.flip()

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable, Mapping
 
 from imgui_bundle import imgui
 
-from outcrop_viewer.drawing.settings import Quality, ViewMode, clipmap_for
+from outcrop import limits
+from outcrop_viewer.drawing.settings import AUTO, Quality, ViewMode, clipmap_for
 from outcrop_viewer.hud import widgets as ui
 from outcrop_viewer.hud.readings import Panel, Readings
 from outcrop_viewer.state import State
@@ -37,7 +38,7 @@ class Appearance(Part):
     def _panel(self, _: Readings) -> None:
         state, look = self._state, self._state.look
         mode = ui.chips(list(ViewMode), [look.mode]) or look.mode
-        quality = ui.choice("Quality", look.quality, Quality)
+        self._quality_controls()
         fov = ui.slider("Field of view", look.fov, 10, 120, "%.0f°")
         azimuth, elevation = before = look.sun or state.scene.world.look.sun
         sun = (
@@ -48,8 +49,22 @@ class Appearance(Part):
         imgui.same_line()
         lamp = imgui.checkbox("Head lamp", look.lamp)[1]
         props = imgui.checkbox("Props", look.props)[1]
-        state.restyle(mode=mode, quality=quality, fov=fov, masks=masks, lamp=lamp, props=props)
+        state.restyle(mode=mode, fov=fov, masks=masks, lamp=lamp, props=props)
         if sun != before:
             state.restyle(sun=sun)
-        if quality is not look.quality:
-            state.configure(**clipmap_for(quality, state.scene.world))
+
+    def _quality_controls(self) -> None:
+        """With `auto`, the preset in use is lit too. Moving the slider fixes the render scale."""
+        state = self._state
+        ui.label("Quality")
+        clicked = ui.chips([AUTO, *Quality], [state.look.quality, *[AUTO] * state.auto_quality])
+        if clicked == AUTO:
+            state.auto_quality = state.auto_scale = True
+        elif clicked:
+            state.auto_quality = False
+            state.render_scale = 1.0 if state.auto_scale else state.render_scale
+            state.restyle(quality=clicked)
+            state.configure(**clipmap_for(state.look.quality, state.scene.world))
+        scale = ui.slider("Render scale", state.render_scale, *limits.RENDER_SCALES, "%.2f")
+        if scale != state.render_scale:
+            state.render_scale, state.auto_scale = scale, False

@@ -4,9 +4,10 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+from outcrop import jit, warmup
 from outcrop_captures.images import save_png
 from outcrop_viewer import terminal
-from outcrop_viewer.drawing.settings import Size
+from outcrop_viewer.drawing.settings import Quality, Size
 from outcrop_viewer.photographs import Photographer, SpawnRecorder
 from outcrop_viewer.window.controls import Intent
 from outcrop_viewer.window.desktop import Desktop
@@ -20,15 +21,35 @@ class SpawnOrder(NamedTuple):
 
 
 class Screenshots(Part):
-    def __init__(self, photographer: Photographer, desktop: Desktop) -> None:
-        self._photographer, self._desktop = photographer, desktop
+    """Screenshots are at full scale. While the quality is `auto`, they use `fixed_quality`."""
+
+    def __init__(
+        self, photographer: Photographer, desktop: Desktop, fixed_quality: Quality
+    ) -> None:
+        self._photographer, self._state = photographer, photographer.state
+        self._desktop, self._fixed_quality = desktop, fixed_quality
+        self._is_waiting = False
 
     def commands(self) -> Mapping[str, Callable[[], None]]:
-        return {"screenshot": self._shoot}
+        return {"screenshot": self._shoot_when_ready}
 
-    def _shoot(self) -> None:
-        state, size, path = self._photographer.state, self._desktop.size, fresh_path(".png")
-        save_png(path, self._photographer.shoot(size), state.notes(size))
+    def update(self, intent: Intent, seconds: float) -> None:
+        if self._is_waiting:
+            with self._state.reporting():
+                self._shoot_when_ready()
+
+    def _shoot_when_ready(self) -> None:
+        state = self._state
+        self._is_waiting = not jit.poll(warmup.for_props(state.scene.world))
+        if self._is_waiting:
+            state.say("The screenshot will be taken when the props' kernels have compiled")
+            return
+        live, size, path = state.look, self._desktop.size, fresh_path(".png")
+        try:
+            state.restyle(quality=self._fixed_quality if state.auto_quality else live.quality)
+            save_png(path, self._photographer.shoot(size), state.notes(size))
+        finally:
+            state.look = live
         state.say(f"Saved {path}")
         terminal.remark(f"Saved {path}")
 
@@ -42,7 +63,8 @@ class SpawnCaptures(Part):
 
     def update(self, intent: Intent, seconds: float) -> None:
         recorder, state = self._recorder, self._state
-        if recorder.sequence.is_done:
+        state.is_capturing = not recorder.sequence.is_done
+        if not state.is_capturing:
             return
         if failures := state.scene.streamer.snapshot().failures:
             raise failures[0].error

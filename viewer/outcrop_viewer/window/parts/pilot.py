@@ -5,12 +5,10 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from outcrop import limits
+from outcrop import jit, limits, warmup
 from outcrop.errors import OutcropError
 from outcrop.walking import Stride, Walker
-from outcrop.walking.walker import load_kernels
 from outcrop_viewer.state import State
-from outcrop_viewer.tasks import Task
 from outcrop_viewer.window.controls import Intent
 from outcrop_viewer.window.part import Part
 
@@ -29,7 +27,7 @@ class Pilot(Part):
         self._speed_m_s = 20.0
         self._velocity = np.zeros(3)
         self._walker: Walker | None = None
-        self._legs: Task[None] | None = None  # The walker's kernels, loaded when first wanted.
+        self._kernels = warmup.for_walking()
 
     def commands(self) -> Mapping[str, Callable[[], None]]:
         return {"walk": self._switch}
@@ -38,13 +36,12 @@ class Pilot(Part):
         self._look(intent)
         if self._walker is None:
             self._fly(intent, min(seconds, _LONGEST_FRAME_S))
-        elif self._legs and not self._legs.wait():
-            self._state.activity = "getting ready to walk"
+        elif not jit.poll(self._kernels):
+            self._state.activity = "compiling the walker"
         else:
             self._walk(self._walker, intent, seconds)
 
     def _switch(self) -> None:
-        self._legs = self._legs or Task(load_kernels)
         self._walker = None if self._walker else Walker(self._state.camera.eye)
         self._state.feet, self._velocity = None, np.zeros(3)
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 
 import numpy as np
 
+from outcrop import jit, warmup
 from outcrop.edits.history import Boxes
 from outcrop.errors import OutcropError
 from outcrop_viewer.authoring.brushes import RADII_M, Brush, Dab, Points, Shape, Tool
@@ -51,6 +52,9 @@ class Spade(Part):
         if not state.has_tool:
             return
         self._resize(intent.wheel)
+        if not jit.poll(warmup.for_editing()):
+            state.hint = "Compiling the brush. It will be ready in a moment."
+            return
         if intent.pointer:
             self._probe.aim(intent.pointer, now=intent.is_using)
             self._dab = self._brush.dab(*self._probe.spot) if self._probe.spot else None

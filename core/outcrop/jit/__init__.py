@@ -1,0 +1,41 @@
+"""Compile Python functions to machine code with numba. No other package uses numba's internals.
+
+    @kernel            An entry point for Python. Releases the GIL, unless given `nogil=False`.
+    @kernel_function   Called by kernels. Cannot allocate, unless given `allocates=True`.
+    @inline            A kernel function that is always inlined into its caller.
+    CFunction          An entry point that other kernels call by address.
+
+Each entry point has one signature, taken from its annotations, and one file in the cache.
+docs/kernels.md says what a kernel may do and how to debug one.
+"""
+
+from outcrop.jit.compiler import inline, kernel_function
+from outcrop.jit.entry_points import (
+    ENTRY_POINTS,
+    CFunction,
+    EntryPoint,
+    entry_point_of,
+    entry_points_in,
+    kernel,
+    load,
+    poll,
+)
+from outcrop.jit.signatures import READ_ONLY, STRIDED, Array1, Array2, Array3
+
+__all__ = [
+    "ENTRY_POINTS",
+    "READ_ONLY",
+    "STRIDED",
+    "Array1",
+    "Array2",
+    "Array3",
+    "CFunction",
+    "EntryPoint",
+    "entry_point_of",
+    "entry_points_in",
+    "inline",
+    "kernel",
+    "kernel_function",
+    "load",
+    "poll",
+]

@@ -1,0 +1,23 @@
+"""`outcrop compile`."""
+
+import time
+
+from outcrop.errors import OutcropError
+from outcrop_viewer.cli.options import Json, report
+
+
+def compile(json: Json = False) -> None:
+    """Compile every kernel now, on all cores, so that no later run has to."""
+    from outcrop import warmup
+    from outcrop.jit import cache
+    from outcrop_viewer import loading
+
+    started_s, kernels = time.monotonic(), warmup.everything()
+    compiled = loading.load(kernels)
+    if not all(cache.read(kernel.path) for kernel in kernels):
+        raise OutcropError(f"the kernels could not be saved in {cache.FOLDER}")
+    seconds = round(time.monotonic() - started_s, 2)
+    result = {"kernels": len(kernels), "compiled": compiled, "seconds": seconds}
+    words = f"Compiled {compiled} of {len(kernels)} kernels in {seconds:.1f} s. All are in"
+    words = words if compiled else f"All {len(kernels)} kernels are already in"
+    report(json, result | {"cache": str(cache.FOLDER)}, f"{words} {cache.FOLDER}")
