@@ -12,7 +12,7 @@ from pathlib import Path
 from llvmlite import binding
 
 import outcrop as oc
-from outcrop.streaming.settings import default_workers
+from outcrop.streaming.settings import available_cores
 
 Trial = Callable[[], float]  # Returns seconds.
 
@@ -49,7 +49,7 @@ def _forget() -> None:
 
 def machine() -> str:
     vectors = "AVX-512" if binding.get_host_cpu_features().get("avx512f") else "no AVX-512"
-    cpu = f"{binding.get_host_cpu_name()} ({vectors}), {default_workers() + 1} cores"
+    cpu = f"{binding.get_host_cpu_name()} ({vectors}), {available_cores()} cores"
     return f"{cpu}, {platform.system()}, Python {platform.python_version()}"
 
 

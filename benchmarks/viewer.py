@@ -8,6 +8,7 @@ second, Mesa 22 then crashes when a buffer is written again. On a GPU, `gpu` tim
 """
 
 import argparse
+import functools
 import os
 import shutil
 import subprocess
@@ -20,15 +21,17 @@ from pathlib import Path
 import numpy as np
 
 import outcrop as oc
-from measuring import machine, reference, table
+from measuring import machine, medians, reference, table, timed
 from outcrop import warmup, worlds
 from outcrop.bench.routes import northward
-from outcrop.streaming.settings import StreamSettings
+from outcrop.limits import Vector
+from outcrop.streaming.settings import StreamSettings, available_cores
 from outcrop.streaming.streamer import FRAME_S, Streamer
 from outcrop.streaming.view import Milestone
 from outcrop_viewer import loading
 from outcrop_viewer.authoring.reloading import Reloader
 from outcrop_viewer.drawing.context import offscreen_context
+from outcrop_viewer.drawing.gpu_timer import PASSES
 from outcrop_viewer.drawing.settings import Quality, Size
 from outcrop_viewer.hud.canvas import Canvas
 from outcrop_viewer.hud.overlay import Hud
@@ -41,8 +44,9 @@ Rows = Iterator[tuple[str, str]]
 def starts() -> Rows:
     with tempfile.TemporaryDirectory() as folder:
         render = "render", "--quality=low", f"--out={folder}/a.png"
-        yield "`outcrop render --quality low`, the very first run", _command(folder, *render)
-        yield "The same with kernels cached", _command(folder, *render)
+        yield "`outcrop compile`", _command(folder, "compile").partition(",")[0]
+        _command(folder, *render)  # Fills the driver's shader cache.
+        yield "`outcrop render --quality low`, with kernels cached", _command(folder, *render)
         yield "`outcrop render`, on `high`", _command(folder, render[0], render[2])
         for flag in ("--help", "--version"):
             # A child's peak memory starts at its parent's, which is more than these use.
@@ -94,8 +98,29 @@ def frames() -> Rows:
 
 def gpu() -> Rows:
     for quality in Quality:
-        frame_ms = _fly(oc.load("surface"), quality, (1920, 1080), 40, 600)["frame"]
-        yield f"`surface` on `{quality}` at 1920x1080, 40 m/s: p50, p95, max", _spread(frame_ms)
+        times_ms = _fly(oc.load("surface"), quality, (1920, 1080), 40, 600, gpu_timers=True)
+        work = f"`surface` on `{quality}` at 1920x1080, 40 m/s"
+        yield f"{work}, frame: p50, p95, max", _spread(times_ms["frame"])
+        yield f"{work}, GPU: p50, p95, max", _spread(np.sum([times_ms[p] for p in PASSES], axis=0))
+        by_pass = {name: np.median(times_ms[name]) for name in PASSES}
+        yield f"{work}, GPU by pass", ", ".join(f"{n} {ms:.2f}" for n, ms in by_pass.items() if ms)
+
+
+def workers() -> Rows:
+    """A cold view with each power of two of workers that this machine has cores for."""
+    for world in (reference(), oc.load("surface")):
+        eye, counts = (
+            world.spawn_camera().eye,
+            [2**n for n in range(available_cores().bit_length())],
+        )
+
+        def cold_view(count: int, world: oc.World = world, eye: Vector = eye) -> None:
+            with Streamer(world.builder(), None, StreamSettings(workers=count)) as streamer:
+                streamer.settle(eye)
+
+        seconds = medians({str(n): timed(functools.partial(cold_view, n)) for n in counts}, 9)
+        figures = ", ".join(f"{s * 1e3:.0f}" for s in seconds.values())
+        yield f"Cold view of `{world.name}`, workers {', '.join(seconds)}", f"{figures} ms"
 
 
 def flight() -> Rows:
@@ -109,7 +134,12 @@ def _spread(times_ms: list[float]) -> str:
 
 
 def _fly(
-    world: oc.World, quality: Quality, size: Size, speed: float, count: int
+    world: oc.World,
+    quality: Quality,
+    size: Size,
+    speed: float,
+    count: int,
+    gpu_timers: bool = False,
 ) -> dict[str, list[float]]:
     """The milliseconds of each frame and of its stages, as the window runs them."""
     start, rows = loading.prepare(world, None, warmup.everything()), []
@@ -121,9 +151,10 @@ def _fly(
     ):
         canvas, scene = Canvas(), state.scene
         hud = Hud(canvas, state, [Panel("Keys", lambda _: None)])
-        state.activity = "flying"
+        state.activity, timer = "flying", scene.renderer.gpu_timer
         scene.settle(start)
         hud.draw(scene.still(start, size, state.look), size, 1, FRAME_S)
+        timer.is_enabled = gpu_timers
         for x, y, z in route:
             context.finish()
             began, state.camera = time.perf_counter(), start._replace(x=x, y=y, z=z)
@@ -135,14 +166,16 @@ def _fly(
             ended, upload_ms = time.perf_counter(), scene.streamer.snapshot().upload_ms
             drawing_ms = (drawn - began) * 1e3 - stats.stream_ms
             stages = stats.stream_ms - upload_ms, upload_ms, drawing_ms, (ended - drawn) * 1e3
-            rows.append([*stages, sum(stages)])
+            timer.end_frame()
+            rows.append([*stages, sum(stages), *timer.latest_ms.values()])
             time.sleep(max(began + FRAME_S - time.perf_counter(), 0))
         canvas.close()
     names = "streaming and relief", "uploads", "draw submission and props", "HUD", "frame"
-    return dict(zip(names, np.transpose(rows).tolist(), strict=True))
+    names += PASSES * gpu_timers
+    return dict(zip(names, np.transpose(rows[1:]).tolist(), strict=True))
 
 
-PARTS = {f.__name__: f for f in (starts, reloads, frames, flight, gpu)}
+PARTS = {f.__name__: f for f in (starts, reloads, frames, flight, gpu, workers)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description="Measure the viewer.")

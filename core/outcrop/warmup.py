@@ -16,7 +16,7 @@ from outcrop.field.graph import Field, walk
 from outcrop.field.operation import KERNELS
 from outcrop.jit import EntryPoint
 from outcrop.meshing.kernels import MESHER
-from outcrop.props import culling, sites
+from outcrop.props import culling, placement, sites
 from outcrop.streaming import shown
 from outcrop.walking import motion, patch
 from outcrop.world import World
@@ -52,7 +52,7 @@ def for_drawing(world: World) -> list[EntryPoint]:
 
 
 def for_props(world: World) -> list[EntryPoint]:
-    fields = [field for scatter in world.props for field in scatter.fields]
+    fields = placement.fields_evaluated(world)
     return [*jit.entry_points_in(culling, sites), *for_operations(*fields)] if world.props else []
 
 

@@ -8,7 +8,7 @@ SERIALS = np.arange(1, 201)
 
 def shown(slots, masks=0):
     slots = np.array(slots, np.int32)
-    return Tiles(np.zeros((len(slots), 4), np.int32), slots, np.zeros_like(slots) + masks)
+    return Tiles(np.zeros((len(slots), 4), np.int32), slots, np.full_like(slots, masks))
 
 
 def seen_at(cast, lag):

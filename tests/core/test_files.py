@@ -1,4 +1,6 @@
 import errno
+import sys
+from pathlib import Path
 
 import pytest
 
@@ -25,3 +27,25 @@ def test_a_hopeless_path_is_refused_by_its_argument(tmp_path, path, cause):
     (tmp_path / "file").touch()
     with pytest.raises(InputError, match=f"--out .*{cause}"):
         files.writable("--out", tmp_path / path, ".png")
+
+
+def test_a_finished_file_is_kept_when_another_program_holds_its_target(tmp_path, monkeypatch):
+    def refuse(*_):
+        raise PermissionError(errno.EACCES, "Access is denied")  # As Windows does.
+
+    (tmp_path / "a.mp4").write_text("old")
+    monkeypatch.setattr(Path, "replace", refuse)
+    with (
+        pytest.raises(OutcropError, match=r"open in another program.*a_2\.mp4"),
+        files.whole(tmp_path / "a.mp4") as draft,
+    ):
+        draft.write_text("new")
+    assert {f.name: f.read_text() for f in tmp_path.iterdir()} == {"a.mp4": "old", "a_2.mp4": "new"}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
+def test_a_folder_is_tried_by_writing_to_it_and_no_probe_is_left(tmp_path):
+    with pytest.raises(InputError, match="may not write"):  # Its mode allows root to write.
+        files.writable("--out", Path("/proc/a.png"))
+    files.writable("--out", tmp_path / "new" / "a.png")
+    assert not any(tmp_path.iterdir())

@@ -5,12 +5,21 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
+
+import pytest
 
 import outcrop
 from support.commands import finish, start
 
-PROGRAM = "import outcrop as oc; print(oc.z([0, 0, 3]))"
+PROGRAM = """
+import outcrop as oc
+from outcrop import warmup
+from outcrop_viewer import loading
+loading.load(warmup.for_fields(oc.World(oc.z)))
+print(oc.z([0, 0, 3]))
+"""
 
 
 def launch(cache, **environment):
@@ -19,23 +28,50 @@ def launch(cache, **environment):
     return subprocess.Popen([sys.executable, "-c", PROGRAM], env=os.environ | environment, **pipes)
 
 
-def test_two_first_runs_at_once_then_a_damaged_cache_then_a_changed_callee(tmp_path):
+def outcome(process):
+    """The output, and whether it said that it was compiling."""
+    status, out, err = finish(process)
+    assert status == 0, err
+    return out, "Compiling" in err
+
+
+def test_the_cache_survives_a_kill_two_runs_at_once_damage_and_a_changed_callee(tmp_path):
     source, cache = tmp_path / "source", tmp_path / "cache"
     shutil.copytree(Path(outcrop.__file__).parent, source / "outcrop")
 
     def run():
         return launch(cache, PYTHONPATH=str(source))
 
-    assert [finish(process) for process in (run(), run())] == [(0, "3.0\n", "")] * 2
-    index, data = next(cache.rglob("*keep*.nbi")), next(cache.rglob("*batches*.nbc"))
-    index.write_bytes(b"\0" * 99)
-    data.write_bytes(data.read_bytes()[:500])
-    assert finish(run()) == (0, "3.0\n", "")
-    assert data.stat().st_size > 500
+    with run() as killed:
+        assert "Compiling" in killed.stderr.readline()
+        while not any(cache.rglob("*.kernel")) and killed.poll() is None:
+            time.sleep(0.01)
+        killed.kill()
+    assert [outcome(process)[0] for process in (run(), run())] == ["3.0\n"] * 2
+    assert outcome(run()) == ("3.0\n", False)
+
+    damaged = next(cache.rglob("*batches*.kernel"))
+    damaged.write_bytes(damaged.read_bytes()[:500])
+    assert outcome(run()) == ("3.0\n", True)
+    assert damaged.stat().st_size > 500
 
     callee = source / "outcrop" / "field" / "machine.py"
+    callee.write_text("# A comment compiles nothing.\n" + callee.read_text())
+    assert outcome(run()) == ("3.0\n", False)
     callee.write_text(callee.read_text().replace("machine, RESULT_REGISTER)", "machine, 0)"))
-    assert finish(run())[1] == "0.0\n"
+    assert outcome(run()) == ("0.0\n", True)
+
+
+def test_old_entries_are_pruned_and_nothing_else_is(tmp_path):
+    kernels = tmp_path / "kernels"
+    (kernels / "0123456789abcdef").mkdir(parents=True)  # As earlier releases made them.
+    for name in "old.kernel", "recent.kernel", "notes.txt", "0123456789abcdef/a.nbc":
+        (kernels / name).touch()
+    for name in "old.kernel", "notes.txt", "0123456789abcdef":
+        os.utime(kernels / name, (0, time.time() - 40 * 86_400))
+    outcome(launch(tmp_path))
+    left = {path.name for path in kernels.iterdir() if not path.name.startswith("outcrop.")}
+    assert left == {"recent.kernel", "notes.txt"}
 
 
 def test_a_cache_that_cannot_be_written_is_named_once(tmp_path):
@@ -44,6 +80,7 @@ def test_a_cache_that_cannot_be_written_is_named_once(tmp_path):
     assert (status, out, err.count("cannot keep kernels")) == (0, "3.0\n", 1)
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot send SIGINT to one process")
 def test_ctrl_c_ends_a_first_run_while_it_compiles(tmp_path):
     with start("bench", folder=tmp_path, OUTCROP_CACHE_DIR=str(tmp_path)) as process:
         assert "Compiling" in process.stderr.readline()

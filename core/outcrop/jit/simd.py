@@ -358,7 +358,7 @@ def lowest_bit(site: _Site) -> Any:
 
 @_function(lambda: types.int64)
 def ticks(site: _Site) -> Any:
-    """The CPU's cycle counter."""
+    """The CPU's time stamp counter, which runs at a fixed rate."""
     shape = ir.FunctionType(site.result, [])
     counter = cgutils.get_or_insert_function(site.build.module, shape, "llvm.readcyclecounter")
     return site.build.call(counter, [])

@@ -68,6 +68,11 @@ def place(
     return placed
 
 
+def fields_evaluated(world: "World") -> list[Field]:
+    """The fields that `place` evaluates, apart from those of the terrain and its look."""
+    return [field for scatter in world.props for field in _placer(scatter, world.seed).fields]
+
+
 class _Placer:
     """The rules of one scatter at one seed."""
 
@@ -82,6 +87,7 @@ class _Placer:
         self._late = scatter.where if scatter.where.depends & ON_Z else None
         self._early = chance if self._late is not None else chance * scatter.where
         self._stands = noise2(9 * self._height_m, octaves=3, seed=own_seed + 1)
+        self.fields = self._early, scatter.where, self._stands
 
     def density_on(self, key: TileKey, voxel_size: float, share: float) -> float:
         """How many sites a tile needs for each square metre."""

@@ -2,8 +2,10 @@
 
 import os
 import signal
+import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import outcrop as oc
@@ -191,3 +193,88 @@ def test_view_records_the_spawn_and_quits(display, tmp_path):
         finish(start("hills.py", *SMALL, *options, folder=tmp_path, DISPLAY=display.name))[0] == 0
     )
     assert len(list(tmp_path.glob("a/s_0?.png"))) == 6
+
+
+def test_render_scale_leaves_the_hud_and_screenshots_at_full_size(display, tmp_path):
+    def detail(scale):
+        """How much neighbouring pixels differ, in the HUD's title and on the ground."""
+        with viewer(display, tmp_path, HIGH, "--size=640x400", f"--render-scale={scale}") as window:
+            assert window.look()["pixels"] == (640, 400)
+            window.look()
+            grey = np.asarray(display.screenshot().convert("L"), float)
+            title, ground = grey[20:38, 20:60], grey[250:350, 400:620]
+            return [np.abs(np.diff(part, 2)).mean() for part in (title, ground)]
+
+    (full_hud, full_ground), (hud, ground) = detail(1), detail(0.25)
+    assert hud == pytest.approx(full_hud, rel=0.05)
+    assert 0 < ground < 0.6 * full_ground
+
+
+def test_a_lost_context_is_explained_and_the_edits_are_kept(display, tmp_path):
+    loses_context = """
+import pathlib, pyglet
+
+def lose(_):
+    if pathlib.Path("lose").exists():  # With no current context every call is ignored.
+        pyglet.gl.glx.glXMakeCurrent(pyglet.gl.current_context.x_display, 0, None)
+
+pyglet.clock.schedule(lose)
+"""
+    options = "--camera=0,0,20,0,-89", "--size=800x400"
+    with viewer(display, tmp_path, *options, source=HILLS + loses_context) as window:
+        window.do("key", "x")
+        window.look()
+        window.point(600, 200)
+        window.do("mousedown", 1)
+        window.look()
+        (tmp_path / "lose").touch()
+        status, _, err = finish(window.process)
+    assert (status, "Traceback" in err) == (1, False)
+    assert "context was lost" in err and "hills.py.edits" in err
+    assert oc.load(tmp_path / "hills.py", edits=tmp_path / "hills.py.edits").edited
+
+
+def test_features_wait_for_their_kernels_without_freezing_the_window(display, tmp_path):
+    delays_kernels = """
+import pathlib, threading, time
+from concurrent.futures import Future
+from outcrop import warmup
+
+compiling = Future()
+for kernel in [*warmup.for_walking(), *warmup.for_editing()]:
+    kernel.pending = compiling
+
+def finish():
+    while not pathlib.Path("compiled").exists():
+        time.sleep(0.05)
+    compiling.set_result(None)
+
+threading.Thread(target=finish, daemon=True).start()
+"""
+    options = "--camera=0,0,20,0,-89", "--size=800x400"
+    with viewer(display, tmp_path, *options, source=HILLS + delays_kernels) as window:
+        window.do("key", "f", "key", "x")
+        window.look()
+        window.click(600, 200)
+        assert window.at_rest()[2] == 20
+        assert not (tmp_path / "hills.py.edits").exists()
+        (tmp_path / "compiled").touch()
+        window.wait_for(lambda: window.look()["camera"][2] < 15)
+        window.click(600, 200)
+        window.wait_for((tmp_path / "hills.py.edits").exists)
+
+
+def test_a_script_can_open_the_window_twice(display, tmp_path):
+    program = """
+import outcrop as oc, outcrop_viewer, pyglet
+
+def close(_):
+    for window in pyglet.app.windows:
+        if " - " in window.caption:
+            window.dispatch_event("on_close")
+
+pyglet.clock.schedule_interval(close, 0.5)
+for x in 1, 2:
+    print(outcrop_viewer.view(oc.World(oc.z), (x, 0, 5, 0, 0), size=(99, 66), quality="auto").x)
+"""
+    assert display.run(sys.executable, "-c", program).split() == ["1.0", "2.0"]
