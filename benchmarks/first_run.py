@@ -17,7 +17,6 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
-from PIL import ImageGrab
 
 from measuring import machine, table
 
@@ -26,13 +25,19 @@ _PACKAGES = ("core", "shaders", "captures", "viewer")
 
 def first_terrain(checkout: Path, cores: int) -> float:
     server = ["Xvfb", "-displayfd", "1", "-screen", "0", "1600x1000x24", "-nolisten", "tcp"]
-    with _running(server, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as xvfb:
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        _running([*server, "-fbdir", folder], **pipes) as xvfb,
+    ):
         display = f":{int(xvfb.stdout.readline())}"
+        # Reading the framebuffer's file takes no CPU from the run, as screenshots would.
+        screen = np.memmap(Path(folder, "Xvfb_screen0"), np.uint8, "r")[-1600 * 1000 * 4 :]
         started_s = time.perf_counter()
         with _outcrop(checkout, cores, "view", "--no-hud", DISPLAY=display) as process:
-            while not _shows_land(display):
+            while not _shows_land(screen.reshape(1000, 1600, 4)):
                 assert process.poll() is None
-                time.sleep(0.2)
+                time.sleep(0.1)
             return time.perf_counter() - started_s
 
 
@@ -43,10 +48,10 @@ def first_render(checkout: Path, cores: int) -> float:
         return time.perf_counter() - started_s
 
 
-def _shows_land(display: str) -> bool:
+def _shows_land(bgra: np.ndarray) -> bool:
     """The loading screen, the sky and the sea all have more blue than green."""
-    pixels = np.asarray(ImageGrab.grab(xdisplay=display))[::8, ::8].astype(int)
-    return bool((pixels[..., 1] > pixels[..., 2] + 20).mean() > 0.002)
+    pixels = bgra[::16, ::16].astype(int)
+    return bool((pixels[..., 1] > pixels[..., 0] + 20).mean() > 0.002)
 
 
 @contextlib.contextmanager

@@ -146,7 +146,7 @@ def _fly(
     route = northward(world.density, start.eye, speed * FRAME_S, count)
     with (
         offscreen_context() as context,
-        Request(world=world).open(context, start, quality) as state,
+        Request(world=world).open(context, quality) as state,
         warmup.short_collections(),
     ):
         canvas, scene = Canvas(), state.scene

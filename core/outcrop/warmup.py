@@ -48,7 +48,11 @@ def for_streaming(world: World) -> list[EntryPoint]:
 
 def for_drawing(world: World) -> list[EntryPoint]:
     """For the first picture, which has no props."""
-    return [MESHER, *shown.KERNELS, *jit.entry_points_in(draw_lists, fades), *for_fields(world)]
+    return [MESHER, *for_empty_frame(), *shown.KERNELS, *for_fields(world)]
+
+
+def for_empty_frame() -> list[EntryPoint]:
+    return jit.entry_points_in(draw_lists, fades)
 
 
 def for_props(world: World) -> list[EntryPoint]:

@@ -19,6 +19,8 @@ T = TypeVar("T")
 
 COMPILING = "Compiling kernels for this machine. Later runs will find them in the cache."
 
+_PROGRESS_INTERVAL_S = 0.25
+
 
 class StartupProgress(NamedTuple):
     label: str
@@ -41,13 +43,13 @@ class Startup(Generic[T]):
         """How many of the first kernels were not in the cache."""
         return len(self._compilation.first)
 
-    def steps(self, interval_s: float = 0.1) -> Iterator[StartupProgress]:
-        """Yield the progress at this interval, until `result` no longer has to wait."""
+    def steps(self) -> Iterator[StartupProgress]:
+        """Yield the progress a few times a second, until `result` no longer has to wait."""
         total = self.compiled
         if total:
             terminal.remark(COMPILING)
         with terminal.progress(total + 1) as advance:
-            while not self._task.wait(interval_s):
+            while not self._task.wait(_PROGRESS_INTERVAL_S):
                 done = self._compilation.done
                 label = "Compiling kernels" if done < total else "Loading the world"
                 advance(done, label)

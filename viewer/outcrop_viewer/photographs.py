@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 from outcrop.streaming.view import Milestone
 from outcrop_captures.images import Notes, Pixels
 from outcrop_captures.spawn import SpawnSequence
-from outcrop_viewer import loading
 from outcrop_viewer.drawing.context import offscreen_context
 from outcrop_viewer.drawing.settings import RenderSettings, Size
+from outcrop_viewer.loading import Startup
 from outcrop_viewer.request import Request
 from outcrop_viewer.state import State
 
@@ -50,13 +50,17 @@ class Photographer:
 @contextlib.contextmanager
 def offscreen(request: Request) -> Iterator[Photographer]:
     """A scene that needs no display, with nothing streamed yet."""
-    with offscreen_context() as context:
-        camera = loading.prepare(request.world, request.camera, request.kernels_for_files())
-        with (
-            request.open(context, camera, RenderSettings().quality) as state,
-            contextlib.closing(Photographer(state, bool(request.hud))) as photographer,
-        ):
-            yield photographer
+    with (
+        offscreen_context() as context,
+        Startup(request.kernels_for_files(), request.start_camera) as startup,
+        request.open(context, RenderSettings().quality) as state,
+        contextlib.closing(Photographer(state, bool(request.hud))) as photographer,
+    ):
+        for progress in startup.steps():
+            if progress.is_compiling:
+                state.scene.compile_shaders(state.look)
+        state.camera = startup.result()
+        yield photographer
 
 
 class SpawnRecorder:

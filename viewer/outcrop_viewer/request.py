@@ -46,18 +46,21 @@ class Request:
         look = dataclasses.replace(RenderSettings(quality=quality), **rest)
         return look, StreamSettings(**clipmap_for(look.quality, self.world) | stream)
 
+    def start_camera(self) -> Camera:
+        return self.camera or self.world.spawn_camera()
+
     def kernels_for_files(self) -> list[EntryPoint]:
         """All that a settled picture needs."""
         shows_props = self.settings(Quality.LOW)[0].shows_props
         return [*warmup.for_drawing(self.world), *warmup.for_props(self.world) * shows_props]
 
     @contextlib.contextmanager
-    def open(self, context: moderngl.Context, camera: Camera, quality: Quality) -> Iterator[State]:
-        """Start streaming. The workers have stopped by the time the block is left."""
+    def open(self, context: moderngl.Context, quality: Quality) -> Iterator[State]:
+        """Start the workers, which stop with the block. The caller sets the state's camera."""
         look, stream = self.settings(quality)
         renderer = Renderer(context)
         try:
             with Scene(renderer, self.world, stream, proofs=self.proofs, trace=self.trace) as scene:
-                yield State(scene=scene, camera=camera, look=look, stream=stream)
+                yield State(scene=scene, camera=Camera(0, 0, 0), look=look, stream=stream)
         finally:
             renderer.release()

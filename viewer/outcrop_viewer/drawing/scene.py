@@ -69,6 +69,7 @@ class Scene:
         self._painter = Painter(renderer.tiles, world, None)
         self.props = Props(renderer.tiles, renderer.props, self.streamer.chores)
         self._props_loaded_for: World | None = None  # The world whose props' kernels are loaded.
+        self._has_shaders = False
         self.turns = Turns()  # Whoever draws more of a frame may take turns too.
         self._framed_s, self._whole_s = time.perf_counter(), 0.0
 
@@ -111,6 +112,16 @@ class Scene:
             self.view = self.streamer.update(camera.eye, feet=feet, upto=upto)
         serials, now_s = self.renderer.tiles.records["serial"], time.perf_counter()
         self.renderer.show(self._fades.advance(self.view.tiles, serials, now_s), self.stage(camera))
+
+    def compile_shaders(self, settings: RenderSettings) -> None:
+        """Let the driver compile its shaders while the kernels compile, by drawing a tiny frame.
+
+        Does nothing until the kernels for that are ready, or if it has been done.
+        """
+        if not self._has_shaders and jit.poll(warmup.for_empty_frame()):
+            self._has_shaders, camera = True, Camera(0, 0, (self.world.water or 0) + 1)
+            self.renderer.show(without_fades(NO_TILES), self.stage(camera))
+            self.renderer.draw(camera, (8, 8), settings)
 
     def settle(self, camera: Camera, upto: Milestone = Milestone.FULL) -> None:
         """Stream until a milestone is reached. Raises the error of a job that failed."""

@@ -50,7 +50,7 @@ def run(
         window = _Window(stack, request, frame_limit, spawn)
         with closing(window.frames()) as frames:
             window.desktop.run(frames, frame_limit or _FASTEST_FPS)
-        return window.state.camera if window.state else None
+        return window.state.camera if window.is_loaded else None
 
 
 class _Window:
@@ -65,26 +65,30 @@ class _Window:
     ) -> None:
         self._stack, self._request = stack, request
         self._frame_limit, self._spawn = frame_limit, spawn
-        self.state: State | None = None
+        self.is_loaded = False
         self._startup = stack.enter_context(_start_loading(request, spawn is not None))
         self._reloader = stack.enter_context(closing(Reloader(request.world, request.read)))
         self.desktop = stack.enter_context(closing(Desktop(request.size, "Outcrop")))
         self._context = window_context()
         self._canvas = stack.enter_context(closing(Canvas()))
         self._bindings = Bindings(settings_file("keys.toml"), key_names())
+        self._is_software = is_software(self._context)
+        quality = Quality.LOW if self._is_software else Quality.MEDIUM
+        self.state = stack.enter_context(request.open(self._context, quality))
 
     def frames(self) -> Generator[None, None, None]:
         """Draw one frame at each step: first the progress bar, then the world."""
         for progress in self._startup.steps():
             splash.draw(self.desktop, self._context, self._canvas, progress)
             yield
-        yield from self._open_world(self._startup.result()).run()
+            if progress.is_compiling:
+                self.state.scene.compile_shaders(self.state.look)
+        self.state.camera, self.is_loaded = self._startup.result(), True
+        yield from self._assemble().run()
 
-    def _open_world(self, camera: Camera) -> "_Frames":
+    def _assemble(self) -> "_Frames":
         stack, request, desktop, context = self._stack, self._request, self.desktop, self._context
-        software = is_software(context)
-        quality = Quality.LOW if software else Quality.MEDIUM
-        self.state = state = stack.enter_context(request.open(context, camera, quality))
+        state, software = self.state, self._is_software
         photographer = stack.enter_context(closing(Photographer(state, bool(request.hud))))
         controls = Controls(desktop, self._canvas, self._bindings, state)
         parts = _parts(state, context, controls, self._reloader, request.camera)
@@ -110,7 +114,7 @@ def _start_loading(request: Request, is_capturing: bool) -> Startup[Camera]:
     world = request.world
     first = request.kernels_for_files() if is_capturing else warmup.for_drawing(world)
     later = [*warmup.for_props(world), *warmup.for_editing(), *warmup.everything()]
-    return Startup(first, lambda: request.camera or world.spawn_camera(), later)
+    return Startup(first, request.start_camera, later)
 
 
 def _parts(
