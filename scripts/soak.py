@@ -18,11 +18,11 @@ import numpy as np
 
 import outcrop as oc
 from outcrop.bench.coverage import Coverage
-from outcrop.streaming.octree import N_SHOWN
+from outcrop.streaming.cut.octree import N_SHOWN
 from outcrop.walking import Stride, Walker
-from outcrop_viewer.drawing.offscreen import offscreen_scene
-from outcrop_viewer.drawing.scene import Scene
-from outcrop_viewer.drawing.settings import RenderSettings
+from outcrop_viewer.rendering.offscreen import offscreen_scene
+from outcrop_viewer.rendering.scene import Scene
+from outcrop_viewer.rendering.settings import RenderSettings
 
 LOOK = RenderSettings(quality="low")  # type: ignore[arg-type]
 
