@@ -22,10 +22,10 @@ from outcrop.props.placement import place
 from outcrop.props.transforms import TRANSFORM
 from outcrop.props.visibility import Visibility
 from outcrop.streaming.settings import StreamSettings
-from outcrop_viewer.drawing.offscreen import offscreen_scene
-from outcrop_viewer.drawing.prop_batches import Cell, materialize
-from outcrop_viewer.drawing.scene import Scene
-from outcrop_viewer.drawing.settings import Quality, RenderSettings
+from outcrop_viewer.rendering.offscreen import offscreen_scene
+from outcrop_viewer.rendering.props.prop_batches import Cell, materialize
+from outcrop_viewer.rendering.scene import Scene
+from outcrop_viewer.rendering.settings import Quality, RenderSettings
 from outcrop_viewer.request import clipmap_for
 
 Rows = Iterator[tuple[str, str]]

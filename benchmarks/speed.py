@@ -20,10 +20,10 @@ import outcrop as oc
 import peers
 from measuring import Trial, machine, medians, reference, table, timed
 from outcrop import bench, worlds
-from outcrop.field.noise import NOISE3
 from outcrop.field.operation import BY_LANE, BY_ROW, VARYING
+from outcrop.field.ops.noise import NOISE3
 from outcrop.jit.simd import SIDE, WIDTH, call, pointer
-from outcrop.meshing.kernels import mesh_grid
+from outcrop.meshing.mesher import mesh_grid
 from outcrop.meshing.tile import CELLS, FIRST_SKIRT
 from outcrop.meshing.workspace import PATCHES, PATCHES_ACROSS, SAMPLES, Workspace
 from outcrop.streaming.settings import StreamSettings

@@ -22,21 +22,22 @@ import numpy as np
 
 import outcrop as oc
 from measuring import machine, medians, reference, table, timed
-from outcrop import warmup, worlds
+from outcrop import precompile, worlds
+from outcrop.base.garbage import frozen_gc
+from outcrop.base.limits import Vector
 from outcrop.bench.routes import northward
-from outcrop.limits import Vector
 from outcrop.streaming.settings import StreamSettings, available_cores
 from outcrop.streaming.streamer import FRAME_S, Streamer
 from outcrop.streaming.view import Milestone
-from outcrop_viewer import loading
-from outcrop_viewer.authoring.reloading import Reloader
-from outcrop_viewer.drawing.context import offscreen_context
-from outcrop_viewer.drawing.gpu_timer import PASSES
-from outcrop_viewer.drawing.settings import Quality, Size
+from outcrop_viewer import startup
 from outcrop_viewer.hud.canvas import Canvas
 from outcrop_viewer.hud.overlay import Hud
 from outcrop_viewer.hud.readings import Panel
-from outcrop_viewer.request import Request
+from outcrop_viewer.rendering.gl.context import offscreen_context
+from outcrop_viewer.rendering.gl.gpu_timer import PASSES
+from outcrop_viewer.rendering.settings import Quality, Size
+from outcrop_viewer.request import ViewRequest
+from outcrop_viewer.tools.reloading import Reloader
 
 Rows = Iterator[tuple[str, str]]
 
@@ -73,7 +74,7 @@ def reloads() -> Rows:
         eye, reloader = world.spawn_camera().eye, Reloader(world, lambda _: oc.load(path))
         streamer = Streamer(world.builder(), None, StreamSettings(workers=1))
         streamer.settle(eye)
-        with streamer, warmup.short_collections():  # As in the window.
+        with streamer, frozen_gc():  # As in the window.
             cold_s = streamer.snapshot().milestones_s[Milestone.FULL]
             for height in range(1101, 1108):
                 time.sleep(0.3)
@@ -142,24 +143,24 @@ def _fly(
     gpu_timers: bool = False,
 ) -> dict[str, list[float]]:
     """The milliseconds of each frame and of its stages, as the window runs them."""
-    start, rows = loading.prepare(world, None, warmup.everything()), []
+    start, rows = startup.prepare(world, None, precompile.everything()), []
     route = northward(world.density, start.eye, speed * FRAME_S, count)
     with (
         offscreen_context() as context,
-        Request(world=world).open(context, quality) as state,
-        warmup.short_collections(),
+        ViewRequest(world=world).open(context, quality) as state,
+        frozen_gc(),
     ):
         canvas, scene = Canvas(), state.scene
         hud = Hud(canvas, state, [Panel("Keys", lambda _: None)])
         state.activity, timer = "flying", scene.renderer.gpu_timer
         scene.settle(start)
-        hud.draw(scene.still(start, size, state.look), size, 1, FRAME_S)
+        hud.draw(scene.still(start, size, state.settings), size, 1, FRAME_S)
         timer.is_enabled = gpu_timers
         for x, y, z in route:
             context.finish()
             began, state.camera = time.perf_counter(), start._replace(x=x, y=y, z=z)
             with scene.streamer.chores.holding():
-                stats = scene.frame(state.camera, size, state.look, 0)
+                stats = scene.frame(state.camera, size, state.settings, 0)
                 drawn = time.perf_counter()
                 hud.draw(stats, size, 1, FRAME_S)
             context.finish()

@@ -13,7 +13,7 @@ import outcrop_viewer
 from outcrop.heightmaps.options import Keywords
 from outcrop.streaming.settings import StreamSettings
 from outcrop_viewer import cli
-from outcrop_viewer.drawing.settings import RenderSettings
+from outcrop_viewer.rendering.settings import RenderSettings
 
 PINNED = Path(__file__).with_name("interface.txt")
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from outcrop.camera import Camera
+from outcrop.base.camera import Camera
 from outcrop_captures.images import Notes
 
 

@@ -11,8 +11,8 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from outcrop.camera import Camera
-from outcrop.errors import OutcropError
+from outcrop.base.camera import Camera
+from outcrop.base.errors import OutcropError
 from outcrop_captures.path import CameraPath, Keyframe
 
 Floats = NDArray[np.float64]

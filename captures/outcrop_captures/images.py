@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont, PngImagePlugin
 
-from outcrop import files
+from outcrop.base import files
 
 Pixels = NDArray[np.uint8]  # (rows, columns, 3), top row first.
 Notes = Mapping[str, Any]  # Whatever JSON can hold.

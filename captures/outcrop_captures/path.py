@@ -19,9 +19,9 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from outcrop import files, limits
-from outcrop.camera import Camera
-from outcrop.errors import InputError
+from outcrop.base import files, limits
+from outcrop.base.camera import Camera
+from outcrop.base.errors import InputError
 
 _FORMS = ({"time", "camera"}, {"time", "position", "look_at"})
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from PIL import Image
 
-from outcrop.camera import Camera
-from outcrop.streaming.status import Snapshot
+from outcrop.base.camera import Camera
+from outcrop.streaming.telemetry.status import Snapshot
 from outcrop.streaming.view import Milestone
 from outcrop_captures import images
 from outcrop_captures.images import Notes, Pixels

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
-from outcrop import files
-from outcrop.errors import InputError, OutcropError
+from outcrop.base import files
+from outcrop.base.errors import InputError, OutcropError
 from outcrop_captures.images import Notes, Pixels, save_png
 
 AddFrame = Callable[[Pixels, Notes], None]

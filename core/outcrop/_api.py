@@ -1,7 +1,7 @@
 """The public names of `outcrop`. None may be the name of one of its modules."""
 
-from outcrop.camera import Camera
-from outcrop.errors import FieldWarning, InputError, OutcropError, WorldError
+from outcrop.base.camera import Camera
+from outcrop.base.errors import FieldWarning, InputError, OutcropError, WorldError
 from outcrop.export.welding import Mesh
 from outcrop.export.writers import save_mesh
 from outcrop.field.functions import (
@@ -29,14 +29,14 @@ from outcrop.field.functions import (
     where,
 )
 from outcrop.field.graph import CELL_SIZE, Field, X, Y, Z
-from outcrop.field.notes import show
+from outcrop.field.raycast import Hit
+from outcrop.field.recording import show
 from outcrop.field.shapes import box, capsule, difference, intersection, sphere, union
 from outcrop.heightmaps.surface import heightmap
 from outcrop.loading import load
-from outcrop.look import Look, Material
+from outcrop.materials.look import Look, Material
 from outcrop.props.prop import Prop, boulder, broadleaf, bush, conifer, grass, model
 from outcrop.props.scatter import Scatter, scatter
-from outcrop.rays import Hit
 from outcrop.world import Tile, World
 
 x, y, z, cell_size = X, Y, Z, CELL_SIZE

@@ -15,11 +15,11 @@ from importlib.machinery import ModuleSpec, SourceFileLoader
 from pathlib import Path
 from typing import Unpack
 
-from outcrop import files, limits, worlds
+from outcrop import heightmap_world, worlds
+from outcrop.base import files, limits
+from outcrop.base.errors import InputError, WorldError, explain, is_users, users_places
 from outcrop.edits.history import History
-from outcrop.errors import InputError, WorldError, explain, is_users, users_places
-from outcrop.field import notes
-from outcrop.heightmaps import opening
+from outcrop.field import recording
 from outcrop.heightmaps.options import SUFFIXES, Keywords, Options, spelt
 from outcrop.world import World
 
@@ -45,16 +45,19 @@ def load(
             f"load has no argument {name!r}: it has seed, edits and heightmap's options"
         )
     options = Options.checked(**heightmap)
-    with notes.of_file(path) as noted:
+    with recording.of_file(path) as noted:
         if path.suffix.lower() in SUFFIXES:
-            world = opening.world_of(path, options)._loaded(seed, history)
+            world = heightmap_world.world_of(path, options)._loaded(seed, history)
         elif options != Options():
             given = next(name for name, value in vars(options).items() if value is not None)
             raise InputError(f"{spelt(given)} is for heightmap files, and {path.stem} is not one")
         else:
             world = _run(path, noted.files, seed, history)
     read = list(dict.fromkeys([*noted.files, *world.files]))
-    world.name, world._notes = path.stem, notes.Notes(None, {**world.shown, **noted.shown}, read)
+    world.name, world._notes = (
+        path.stem,
+        recording.Notes(None, {**world.shown, **noted.shown}, read),
+    )
     return world
 
 

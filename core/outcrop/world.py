@@ -14,21 +14,23 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from outcrop import limits, rays, spawn
-from outcrop.camera import Camera
+from outcrop import spawn
+from outcrop.base import limits
+from outcrop.base.camera import Camera
+from outcrop.base.errors import InputError
 from outcrop.edits.history import Boxes, History
-from outcrop.errors import InputError
 from outcrop.export.box import Box
 from outcrop.export.solid import mesh_box
 from outcrop.export.welding import Mesh
-from outcrop.field import arithmetic, notes
+from outcrop.field import raycast, recording
 from outcrop.field.edits import NO_EDITS, EditList
 from outcrop.field.graph import Field, Param, Value, as_field, as_setting
+from outcrop.field.ops import arithmetic
 from outcrop.field.points import bound, evaluate
 from outcrop.field.shapes import as_edit
 from outcrop.field.tape import Tape, number_of, params_of
-from outcrop.look import Look
-from outcrop.meshing.builder import Terrain, TileBuilder
+from outcrop.materials.look import Look
+from outcrop.meshing.builder import CompiledTerrain, TileBuilder
 from outcrop.meshing.tile import CELLS, FIRST_SKIRT, SECTIONS, TileKey, unpack_normals
 from outcrop.props.scatter import Scatter, checked_scatters
 
@@ -81,7 +83,7 @@ class World:
         self._scatters = checked_scatters(props, self.look)
         self.name, self.seed = "world", 0
         self._water = None if water is None else as_setting(water, "water")
-        self._notes = notes.take()
+        self._notes = recording.take()
         self._values: dict[str, float] = {}
         self.edits, self._own_edits = History(), NO_EDITS
         self._compile()
@@ -96,7 +98,9 @@ class World:
             )
             root = Field(arithmetic.MINIMUM, ground, cap)
         tape = Tape(root, self.seed, self._values)
-        self._terrain = Terrain(tape, self.cap is not None, self.voxel_size, self._own_edits)
+        self._terrain = CompiledTerrain(
+            tape, self.cap is not None, self.voxel_size, self._own_edits
+        )
         vars(self).update(
             water=None if self._water is None else number_of(self._water, self._values),
             props=tuple(scatter.at(self._values) for scatter in self._scatters),
@@ -162,13 +166,13 @@ class World:
 
     def raycast(
         self, origin: Iterable[float], direction: Iterable[float], *, max_distance: float = 1e5
-    ) -> rays.Hit | None:
+    ) -> raycast.Hit | None:
         """The first place on a ray where the density is negative."""
         bounds = functools.partial(
             bound, self._terrain.untagged, cell_m=self.voxel_size, edits=self._edits()
         )
-        return rays.cast(
-            rays.Probe(self.density, bounds, self.voxel_size),
+        return raycast.cast(
+            raycast.Probe(self.density, bounds, self.voxel_size),
             limits.position("origin", origin),
             limits.direction("direction", direction),
             limits.number("max_distance", max_distance, 0, limits.MAX_RAY_M),

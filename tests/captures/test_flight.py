@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from outcrop.camera import Camera
-from outcrop.errors import OutcropError
+from outcrop.base.camera import Camera
+from outcrop.base.errors import OutcropError
 from outcrop_captures.flight import CLEARANCE_M, plan_flight
 
 

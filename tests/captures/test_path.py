@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from outcrop.camera import Camera
-from outcrop.errors import InputError
+from outcrop.base.camera import Camera
+from outcrop.base.errors import InputError
 from outcrop_captures.path import CameraPath, Keyframe
 
 CLEAN = """# Über den Grat

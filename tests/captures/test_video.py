@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from outcrop.errors import InputError, OutcropError
+from outcrop.base.errors import InputError, OutcropError
 from outcrop_captures.video import open_recording
 
 COLOURS = [(200, 40, 30), (20, 180, 60), (30, 60, 220)]

@@ -8,12 +8,12 @@ from dataclasses import asdict, dataclass, field, replace
 
 import numpy as np
 
+from outcrop.base.errors import OutcropError, WorldError
 from outcrop.bench import flight
 from outcrop.bench.coverage import Coverage
-from outcrop.errors import OutcropError, WorldError
 from outcrop.meshing.tile import AIR, CELLS, REACH_CELLS, ROCK, Stack, TileKey, TileMesh
-from outcrop.streaming.octree import N_SHOWN
-from outcrop.streaming.pool import WorkerPool, run_job
+from outcrop.streaming.cut.octree import N_SHOWN
+from outcrop.streaming.jobs.worker_pool import WorkerPool, run_job
 from outcrop.streaming.settings import StreamSettings
 from outcrop.streaming.streamer import FRAME_S, Streamer
 

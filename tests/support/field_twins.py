@@ -5,8 +5,8 @@ import itertools
 import numpy as np
 
 import outcrop as oc
-from outcrop.field import erosion, lattice
 from outcrop.field.graph import walk
+from outcrop.field.ops import eroded_noise, gradient_noise
 
 
 def scramble(key):
@@ -15,14 +15,14 @@ def scramble(key):
 
 
 def corner_hash(cells, seed):
-    steps = [lattice.STEP_X, lattice.STEP_Y, lattice.STEP_Z][: cells.shape[1]]
+    steps = [gradient_noise.STEP_X, gradient_noise.STEP_Y, gradient_noise.STEP_Z][: cells.shape[1]]
     return (cells.astype(np.int64) % 2**32 * steps % 2**32).sum(axis=1) + int(seed)
 
 
 def gradients(hashed, dimensions):
     first, second = (1 - 2.0 * (hashed >> bit & 1) for bit in (31, 30))
     if dimensions == 2:
-        pair = np.stack([first * lattice.LONG_2D, second * lattice.SHORT_2D], axis=1)
+        pair = np.stack([first * gradient_noise.LONG_2D, second * gradient_noise.SHORT_2D], axis=1)
         return np.where((hashed >> 29 & 1)[:, None], pair[:, ::-1], pair)
     third, zero = (hashed << 2).view(np.int32)[:, None], 0 * first
     no_x, no_y, no_z = (
@@ -30,7 +30,7 @@ def gradients(hashed, dimensions):
         for parts in ((zero, first, second), (first, zero, second), (first, second, zero))
     )
     chosen = np.where(third < -(2**31) // 3, no_x, np.where(third > 2**31 // 3, no_z, no_y))
-    return chosen * lattice.EDGE_3D
+    return chosen * gradient_noise.EDGE_3D
 
 
 def fade(t):
@@ -60,12 +60,12 @@ def noise(data, *coordinates):
 
 def eroded(packed, *coordinates):
     """The hills' slopes come from differences here, and the stripes are complex numbers."""
-    points, data, depth = np.stack(coordinates, axis=1), packed[1:], packed[0] * erosion.DEPTH
-    octaves, hills = octaves_of(data), erosion.HILL_OCTAVES
+    points, data, depth = np.stack(coordinates, axis=1), packed[1:], packed[0] * eroded_noise.DEPTH
+    octaves, hills = octaves_of(data), eroded_noise.HILL_OCTAVES
 
     def smooth(at):
         values = [one_octave(at * f + (dx, dy), seed) for f, _, seed, dx, dy, _ in octaves[:hills]]
-        folded = 1 - 2 * np.hypot(values, erosion.CREST) if data[1] else values
+        folded = 1 - 2 * np.hypot(values, eroded_noise.CREST) if data[1] else values
         return octaves[:hills, 1] @ folded
 
     def ease_out(t):
@@ -79,7 +79,7 @@ def eroded(packed, *coordinates):
         across, places, wave = 1j * slope / abs(slope), points * frequency + shift, 0
         for corner in np.ndindex(2, 2):
             offset = places - np.floor(places) - corner
-            turns = (offset @ (1, 1j) * across.conj()).real * erosion.STRIPES
+            turns = (offset @ (1, 1j) * across.conj()).real * eroded_noise.STRIPES
             turns += scramble(corner_hash(np.floor(places) + corner, seed)).view(np.int32) / 2**33
             cos, sin = (2 * ease(abs(t % 1 - 0.5) * 2) - 1 for t in (turns, turns - 0.25))
             wave = wave + (cos + 1j * sin) * fade(1 - abs(offset)).prod(axis=1)

@@ -5,7 +5,7 @@ from collections import Counter
 
 import numpy as np
 
-from outcrop.meshing import cases
+from outcrop.meshing import case_tables
 
 
 def soup(tile, skirts=False):
@@ -68,7 +68,9 @@ def slow_mesh(grid):
     slopes = np.stack(np.gradient(grid.astype(float)), axis=-1)
     windows = np.lib.stride_tricks.sliding_window_view(grid[1:-1, 1:-1, 1:-1] < 0, (2, 2, 2))
     for cell in np.argwhere(windows.sum(axis=(3, 4, 5)) % 8):
-        case = sum(int(windows[(*cell, *corner)]) << i for i, corner in enumerate(cases.CORNERS))
+        case = sum(
+            int(windows[(*cell, *corner)]) << i for i, corner in enumerate(case_tables.CORNERS)
+        )
         for triangle in _TRIANGLES[case]:
             edges = [tuple(tuple((cell + end).tolist()) for end in edge) for edge in triangle]
             triangles[rotated(edges)] += 1
@@ -85,4 +87,4 @@ def rotated(triangle):
     return tuple(triangle[first:] + triangle[:first])
 
 
-_TRIANGLES = [cases.cube_triangles(case) for case in range(256)]
+_TRIANGLES = [case_tables.cube_triangles(case) for case in range(256)]

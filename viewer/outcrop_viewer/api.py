@@ -5,11 +5,12 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from outcrop import World, files, limits
-from outcrop.camera import Camera
-from outcrop_viewer import photographs
-from outcrop_viewer.drawing.settings import AUTO, DEFAULT_SIZE, Size, checked_size
-from outcrop_viewer.request import Request
+from outcrop import World
+from outcrop.base import files, limits
+from outcrop.base.camera import Camera
+from outcrop_viewer import capture
+from outcrop_viewer.rendering.settings import AUTO, DEFAULT_SIZE, Size, checked_size
+from outcrop_viewer.request import ViewRequest
 
 
 def view(
@@ -71,18 +72,18 @@ def render(
     a third array follows, of (height, width, 3) unit normals along the world's axes.
     """
     request, arrays = _request(world, camera, size, settings), 1 + limits.flag("normals", normals)
-    with photographs.offscreen(request) as photographer:
+    with capture.offscreen(request) as photographer:
         state = photographer.state
         state.scene.settle(state.camera)
         colour = photographer.shoot(request.size)
-        geometry = state.scene.renderer.read_geometry(state.camera, request.size, state.look)
+        geometry = state.scene.renderer.read_geometry(state.camera, request.size, state.settings)
     return colour, *geometry[:arrays]
 
 
 def _request(
     world: object, camera: object, size: object, choices: dict[str, Any], **more: Any
-) -> Request:
+) -> ViewRequest:
     if not isinstance(world, World):
         raise TypeError(f"world must be a World, not {type(world).__name__}; see outcrop.load")
     start = None if camera is None else Camera.checked(camera)
-    return Request(world=world, camera=start, size=checked_size(size), choices=choices, **more)
+    return ViewRequest(world=world, camera=start, size=checked_size(size), choices=choices, **more)

@@ -9,20 +9,26 @@ from typing import Any
 
 import moderngl
 
-from outcrop import World, warmup
-from outcrop.camera import Camera
+from outcrop import World, precompile
+from outcrop.base.camera import Camera
 from outcrop.jit import EntryPoint
 from outcrop.streaming.settings import StreamSettings
-from outcrop_viewer.drawing.renderer import Renderer
-from outcrop_viewer.drawing.scene import Scene
-from outcrop_viewer.drawing.settings import DEFAULT_SIZE, Quality, RenderSettings, Size, clipmap_for
+from outcrop_viewer.rendering.renderer import Renderer
+from outcrop_viewer.rendering.scene import Scene
+from outcrop_viewer.rendering.settings import (
+    DEFAULT_SIZE,
+    Quality,
+    RenderSettings,
+    Size,
+    clipmap_for,
+)
 from outcrop_viewer.state import State
 
 _STREAM_FIELDS = {field.name for field in dataclasses.fields(StreamSettings)}
 
 
 @dataclass(frozen=True, kw_only=True)
-class Request:
+class ViewRequest:
     world: World
     read: Callable[[int], World] | None = None  # Makes it again from its files, with a seed.
     camera: Camera | None = None  # None is the world's spawn.
@@ -52,7 +58,10 @@ class Request:
     def kernels_for_files(self) -> list[EntryPoint]:
         """All that a settled picture needs."""
         shows_props = self.settings(Quality.LOW)[0].shows_props
-        return [*warmup.for_drawing(self.world), *warmup.for_props(self.world) * shows_props]
+        return [
+            *precompile.for_drawing(self.world),
+            *precompile.for_props(self.world) * shows_props,
+        ]
 
     @contextlib.contextmanager
     def open(self, context: moderngl.Context, quality: Quality) -> Iterator[State]:
@@ -61,6 +70,6 @@ class Request:
         renderer = Renderer(context)
         try:
             with Scene(renderer, self.world, stream, proofs=self.proofs, trace=self.trace) as scene:
-                yield State(scene=scene, camera=Camera(0, 0, 0), look=look, stream=stream)
+                yield State(scene=scene, camera=Camera(0, 0, 0), settings=look, stream=stream)
         finally:
             renderer.release()

@@ -8,14 +8,14 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import outcrop
-from outcrop.camera import Camera
-from outcrop.errors import OutcropError
-from outcrop.limits import Vector
+from outcrop.base.camera import Camera
+from outcrop.base.errors import OutcropError
+from outcrop.base.limits import Vector
 from outcrop.streaming.settings import StreamSettings
 from outcrop.streaming.view import Milestone
 from outcrop_captures.images import Notes
-from outcrop_viewer.drawing.scene import Scene
-from outcrop_viewer.drawing.settings import RenderSettings, Size
+from outcrop_viewer.rendering.scene import Scene
+from outcrop_viewer.rendering.settings import RenderSettings, Size
 
 _NOTICE_S, _ERROR_S = 4.0, 10.0
 
@@ -30,7 +30,7 @@ class Notice(NamedTuple):
 class State:
     scene: Scene
     camera: Camera
-    look: RenderSettings
+    settings: RenderSettings
     stream: StreamSettings  # Change it with `configure`.
     auto_quality: bool = False  # Whether the window chooses `look.quality` by its frame times.
     auto_scale: bool = False  # The same for `render_scale`.
@@ -47,7 +47,7 @@ class State:
     notice: Notice | None = None
 
     def restyle(self, **changes: Any) -> None:
-        self.look = dataclasses.replace(self.look, **changes)
+        self.settings = dataclasses.replace(self.settings, **changes)
 
     def configure(self, **changes: Any) -> None:
         stream = dataclasses.replace(self.stream, **changes)
@@ -78,7 +78,7 @@ class State:
             "voxel_size": world.voxel_size,
             "camera": list(self.camera),
             "size": list(size),
-            **dataclasses.asdict(self.look),
+            **dataclasses.asdict(self.settings),
             "clip_radius": self.stream.clip_radius,
             "max_clip_level": self.stream.max_clip_level,
         }

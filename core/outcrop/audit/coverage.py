@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from outcrop.audit.rays import cast
 from outcrop.audit.survey import CORNERS, Check, Finding, Outcome, Points, Survey, used_vertices
-from outcrop.camera import Camera
+from outcrop.base.camera import Camera
 from outcrop.meshing.tile import ALL_FACES, CELLS, FACES, TileKey, unpack_normals
 
 VIEWPOINTS, RAYS = 35, 72

@@ -7,8 +7,8 @@ import numpy as np
 
 from outcrop.audit.survey import Points, Survey
 from outcrop.jit import Array1, Array2, inline, kernel
+from outcrop.jit.vec3 import Vector, cross, dot, minus, row
 from outcrop.meshing.tile import FACES, FIRST_SKIRT
-from outcrop.vectors import Vector, cross, dot, minus, row
 
 _BUNCH = 32  # Triangles that follow one another lie close, so a box round a few skips them well.
 

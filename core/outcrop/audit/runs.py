@@ -6,7 +6,7 @@ from typing import Any
 
 from outcrop.audit import borders, coverage, far, proofs
 from outcrop.audit.survey import Check, Finding, Survey
-from outcrop.camera import Camera
+from outcrop.base.camera import Camera
 from outcrop.field.functions import sin
 from outcrop.field.graph import X, Y, Z
 from outcrop.streaming.settings import StreamSettings

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from outcrop.camera import Camera
+from outcrop.base.camera import Camera
 from outcrop.meshing.tile import CELLS, FIRST_SKIRT, GROUND, TileKey, TileMesh, unpack_normals
 from outcrop.streaming.settings import StreamSettings
 from outcrop.streaming.streamer import Streamer

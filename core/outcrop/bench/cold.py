@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from outcrop.meshing.tile import FACES, FIRST_SKIRT, TileKey
-from outcrop.streaming.residents import STAGES
-from outcrop.streaming.status import Snapshot
+from outcrop.streaming.cut.tile_table import STAGES
 from outcrop.streaming.streamer import Streamer
+from outcrop.streaming.telemetry.status import Snapshot
 from outcrop.streaming.view import Milestone, View
 
 _COUNTS = (

@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from outcrop.base.limits import Vector
 from outcrop.bench.cold import percentiles_ms, stages_ms
 from outcrop.bench.coverage import Coverage
-from outcrop.limits import Vector
 from outcrop.meshing.tile import Request, TileKey, TileSource
-from outcrop.streaming.octree import N_SHOWN, N_UNSHOWN
+from outcrop.streaming.cut.octree import N_SHOWN, N_UNSHOWN
 from outcrop.streaming.streamer import FRAME_S, Streamer
 from outcrop.streaming.support import RING_COLUMNS, RING_TILES, ring_keys
 

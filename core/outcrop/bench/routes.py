@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from outcrop.camera import EYE_HEIGHT_M
-from outcrop.limits import Vector
+from outcrop.base.camera import EYE_HEIGHT_M
+from outcrop.base.limits import Vector
 
 Density = Callable[[NDArray[np.float64]], NDArray[np.float64]]
 

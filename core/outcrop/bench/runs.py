@@ -3,10 +3,11 @@
 from pathlib import Path
 from typing import Any
 
-from outcrop import limits, warmup
+from outcrop.base import limits
+from outcrop.base.camera import Camera
+from outcrop.base.errors import InputError
+from outcrop.base.garbage import frozen_gc
 from outcrop.bench import cold, flight, routes
-from outcrop.camera import Camera
-from outcrop.errors import InputError
 from outcrop.meshing.hashes import hash_tiles
 from outcrop.streaming.settings import StreamSettings
 from outcrop.streaming.streamer import FRAME_S, Streamer
@@ -38,7 +39,7 @@ def run(
             cold.add_profile(result, builder.profile(), streamer.snapshot())
         meshes = streamer.shown.meshes()
         if route:
-            with warmup.short_collections():
+            with frozen_gc():
                 result["flight"] = flight.fly(streamer, route, untimed)
     result["hashes"] = hash_tiles(untimed, meshes)
     for row in result["lods"]:

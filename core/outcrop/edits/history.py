@@ -10,10 +10,10 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+from outcrop.base.limits import Vector
 from outcrop.edits import log
 from outcrop.edits.log import Entry
 from outcrop.field.edits import NO_EDITS, Edit, EditList
-from outcrop.limits import Vector
 
 Boxes = list[tuple[Vector, Vector]]
 

@@ -12,8 +12,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from outcrop import files, limits
-from outcrop.errors import InputError, OutcropError
+from outcrop.base import files, limits
+from outcrop.base.errors import InputError, OutcropError
 from outcrop.field.edits import Edit
 
 FORMAT_VERSION = 1

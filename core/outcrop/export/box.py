@@ -22,15 +22,15 @@ from typing import TYPE_CHECKING, Self, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from outcrop import limits
-from outcrop.errors import InputError
+from outcrop.base import limits
+from outcrop.base.errors import InputError
+from outcrop.base.limits import Vector
 from outcrop.export import Progress
 from outcrop.field.edits import Fit, FittedEdits
 from outcrop.field.functions import clamp, minimum
 from outcrop.field.graph import X, Y, Z
 from outcrop.field.tape import Tape
-from outcrop.limits import Vector
-from outcrop.meshing.builder import Terrain, TileBuilder
+from outcrop.meshing.builder import CompiledTerrain, TileBuilder
 from outcrop.meshing.tile import AIR, CELLS, MAX_STACK, TileKey, TileMesh
 from outcrop.streaming.settings import default_workers
 
@@ -144,5 +144,7 @@ class Box:
         rock = world.solid if world.cap is None else minimum(world.solid, world.cap)
         x, y, z = (fit.of(axis, clamp) for fit, axis in zip(self.fits, (X, Y, Z), strict=True))
         params = {name: param.value for name, param in world.params.items()}
-        terrain = Terrain(Tape(rock.at(x, y, z), world.seed, params), False, world.voxel_size)
+        terrain = CompiledTerrain(
+            Tape(rock.at(x, y, z), world.seed, params), False, world.voxel_size
+        )
         return TileBuilder(terrain, FittedEdits(world.builder().edits, self.fits))

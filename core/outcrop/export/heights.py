@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from outcrop import files
+from outcrop.base import files
 from outcrop.export import Progress, no_progress
 from outcrop.export.box import Array, Box, Column
 from outcrop.export.welding import joined, patch_of
-from outcrop.materials import surface_materials
+from outcrop.materials.weights import surface_materials
 
 if TYPE_CHECKING:
     from outcrop.world import World

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from outcrop.base.limits import Vector
 from outcrop.export import Progress, no_progress, welding
 from outcrop.export.welding import Array, Mesh
-from outcrop.limits import Vector
 from outcrop.meshing.tile import ALL_FACES, CELLS, TileKey, TileMesh, unpack_normals
 from outcrop.streaming.settings import StreamSettings
 from outcrop.streaming.streamer import Streamer

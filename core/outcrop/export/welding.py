@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from outcrop import limits
-from outcrop.errors import InputError
-from outcrop.limits import Vector
+from outcrop.base import limits
+from outcrop.base.errors import InputError
+from outcrop.base.limits import Vector
 from outcrop.meshing.tile import CELLS, FACES, FIRST_SKIRT, TileKey, TileMesh
 
 Array = NDArray[np.float64]

@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from outcrop import files, limits
-from outcrop.errors import InputError
+from outcrop.base import files, limits
+from outcrop.base.errors import InputError
 from outcrop.export import MESH_SUFFIXES, Progress, no_progress
 from outcrop.export.welding import Array, Mesh
-from outcrop.materials import surface_materials
+from outcrop.materials.weights import surface_materials
 
 if TYPE_CHECKING:
     from outcrop.world import World

@@ -15,8 +15,7 @@ import xxhash
 from numpy.typing import ArrayLike, NDArray
 
 from outcrop import jit
-from outcrop.field.arithmetic import HUGE, tag_of, tagged
-from outcrop.field.noise import middle, radius
+from outcrop.base.limits import Vector
 from outcrop.field.operation import (
     BOUNDS,
     BY_ROW,
@@ -29,6 +28,8 @@ from outcrop.field.operation import (
     row_of,
     store_interval,
 )
+from outcrop.field.ops.arithmetic import HUGE, tag_of, tagged
+from outcrop.field.ops.noise import middle, radius
 from outcrop.jit import inline, kernel_function
 from outcrop.jit.simd import (
     WIDTH,
@@ -49,7 +50,6 @@ from outcrop.jit.simd import (
     store,
     with_lane,
 )
-from outcrop.limits import Vector
 
 REACH_CELLS = 3  # Both ends of an edge that the shape crosses, and their neighbours for normals.
 REACH_RADII = 4  # So a small edit cannot dent a coarse tile by much more than its own size.

@@ -5,10 +5,8 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from outcrop import limits
-from outcrop.errors import InputError
-from outcrop.field import arithmetic, cellular, curves, erosion, noise, transcendental
-from outcrop.field.custom import CUSTOM, Custom, Function
+from outcrop.base import limits
+from outcrop.base.errors import InputError
 from outcrop.field.graph import (
     CONSTANT,
     PARAMETER,
@@ -23,6 +21,8 @@ from outcrop.field.graph import (
     as_setting,
 )
 from outcrop.field.operation import Operation
+from outcrop.field.ops import arithmetic, cellular, curves, eroded_noise, noise, transcendental
+from outcrop.field.ops.custom import CUSTOM, Custom, Function
 
 
 def minimum(a: Value, b: Value, *more: Value) -> Field:
@@ -133,7 +133,7 @@ def noise2(
     settings = *_octaves(size, octaves, seed, gain), limits.flag("ridged", ridged)
     if as_field(eroded, "eroded").is_number(0):
         return _checked(noise.NOISE2, [X, Y], *settings)
-    return _checked(erosion.ERODED, [X, Y], *settings, as_setting(eroded, "eroded"))
+    return _checked(eroded_noise.ERODED, [X, Y], *settings, as_setting(eroded, "eroded"))
 
 
 def noise3(

@@ -12,10 +12,10 @@ from typing import Any, NamedTuple, NoReturn, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from outcrop import limits
-from outcrop.errors import InputError
-from outcrop.field import arithmetic, transcendental
+from outcrop.base import limits
+from outcrop.base.errors import InputError
 from outcrop.field.operation import Operation
+from outcrop.field.ops import arithmetic, transcendental
 
 Value: TypeAlias = "Field | float"
 

@@ -5,10 +5,9 @@ import reprlib
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from outcrop.errors import InputError
-from outcrop.field import custom
+from outcrop.base.errors import InputError
 from outcrop.field.edits import NO_EDITS, NOTHING, EditList, addresses
-from outcrop.field.machine import (
+from outcrop.field.interpreter import (
     MACHINE,
     MAX_BOUND_ROWS,
     bind_point_registers,
@@ -21,6 +20,7 @@ from outcrop.field.machine import (
     volume_code,
 )
 from outcrop.field.operation import BOUNDS, VALUES
+from outcrop.field.ops import custom
 from outcrop.field.tape import Tape
 from outcrop.jit import Array2, Array3, inline, kernel, kernel_function
 from outcrop.jit.simd import WIDTH, Pointer, bits, cast, copy, load, load_triples, pointer, store

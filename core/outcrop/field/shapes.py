@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 from typing import Any
 
-from outcrop import limits
-from outcrop.errors import InputError
-from outcrop.field import arithmetic
+from outcrop.base import limits
+from outcrop.base.errors import InputError
 from outcrop.field.edits import Edit
 from outcrop.field.functions import clamp, maximum, minimum, polyline, sqrt
 from outcrop.field.graph import CONSTANT, Field, Value, X, Y, Z, as_field, as_positive, as_vector
+from outcrop.field.ops import arithmetic
 
 Point = Iterable[Value]
 

@@ -15,11 +15,11 @@ import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
-from outcrop import limits
-from outcrop.errors import InputError
-from outcrop.field import arithmetic
+from outcrop.base import limits
+from outcrop.base.errors import InputError
 from outcrop.field.graph import CONSTANT, INPUT, ON_Z, PARAMETER, Field, Param, walk
 from outcrop.field.operation import Operation
+from outcrop.field.ops import arithmetic
 
 X_VALUE, Y_VALUE, Z_VALUE, CELL_VALUE, FIRST_CONSTANT = range(5)
 

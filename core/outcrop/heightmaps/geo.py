@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from outcrop.errors import InputError, OutcropError
+from outcrop.base.errors import InputError, OutcropError
 from outcrop.heightmaps import images
 from outcrop.heightmaps.grid import SURVEY_CELL_M, Grid, Mask, check_size
 from outcrop.heightmaps.options import Options, spelt

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from outcrop import limits
-from outcrop.errors import InputError
+from outcrop.base import limits
+from outcrop.base.errors import InputError
 
 Mask = NDArray[np.bool_]
 

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, UnidentifiedImageError
 
-from outcrop import limits
-from outcrop.errors import InputError
+from outcrop.base import limits
+from outcrop.base.errors import InputError
 from outcrop.heightmaps.grid import (
     PICTURE_CELL_M,
     SURVEY_CELL_M,

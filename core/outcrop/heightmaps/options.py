@@ -6,8 +6,8 @@ import reprlib
 from dataclasses import dataclass
 from typing import Any, Self, TypedDict
 
-from outcrop import limits
-from outcrop.errors import InputError
+from outcrop.base import limits
+from outcrop.base.errors import InputError
 
 IMAGE_SUFFIXES = (".png", ".webp", ".jpg", ".jpeg")
 RAW_SUFFIXES = (".r16", ".raw", ".r32")

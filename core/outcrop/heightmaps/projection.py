@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from rasterio import warp
 from rasterio._err import CPLE_BaseError
 
-from outcrop.errors import InputError
+from outcrop.base.errors import InputError
 from outcrop.heightmaps.options import spelt
 
 Array = NDArray[np.float64]

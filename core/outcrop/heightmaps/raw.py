@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from outcrop.errors import InputError
+from outcrop.base.errors import InputError
 from outcrop.heightmaps.grid import ARRAY_CELL_M, PICTURE_CELL_M, Grid, check_size, thinned
 from outcrop.heightmaps.options import Options, spelt
 

@@ -11,11 +11,12 @@ from typing import Any, Unpack
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from outcrop import limits
-from outcrop.field import arithmetic, notes
+from outcrop.base import limits
+from outcrop.field import recording
 from outcrop.field.functions import maximum, mix, smoothstep, sqrt
 from outcrop.field.graph import Field, X, Y, as_field
-from outcrop.field.raster import RASTER
+from outcrop.field.ops import arithmetic
+from outcrop.field.ops.raster import RASTER
 from outcrop.heightmaps import survey as surveys
 from outcrop.heightmaps.options import Keywords, Options, spelt
 from outcrop.heightmaps.survey import Survey
@@ -110,7 +111,7 @@ def heightmap(
     beyond = None if beyond is None else limits.number("beyond", beyond, -most, most)
     blend = None if blend is None else limits.positive("blend", blend)
     if isinstance(path, str | os.PathLike):
-        survey = surveys.of_file(notes.input_file(limits.path("path", path)), checked)
+        survey = surveys.of_file(recording.input_file(limits.path("path", path)), checked)
         as_metres = f"values taken as metres, so set {spelt('height_range')}"
         announce(survey, *[as_metres] * bool(survey.unscaled))
     elif (survey := surveys.of_array(path, checked)).void_count:

@@ -13,9 +13,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from outcrop import limits
-from outcrop.errors import InputError
-from outcrop.field.raster import Raster
+from outcrop.base import limits
+from outcrop.base.errors import InputError
+from outcrop.field.ops.raster import Raster
 from outcrop.heightmaps import geo, images, raw, voids
 from outcrop.heightmaps.grid import Grid, Mask
 from outcrop.heightmaps.options import (

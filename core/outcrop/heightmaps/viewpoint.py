@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from outcrop.camera import EYE_HEIGHT_M, Camera
+from outcrop.base.camera import EYE_HEIGHT_M, Camera
 from outcrop.heightmaps.survey import Survey
 
 Array = NDArray[np.float64]

@@ -25,8 +25,8 @@ import numpy as np
 import platformdirs
 import xxhash
 
-from outcrop import files
-from outcrop.errors import OutcropError
+from outcrop.base import files
+from outcrop.base.errors import OutcropError
 from outcrop.jit.compiler import target_description
 
 FOLDER = (
@@ -139,6 +139,6 @@ def _describe(value: Any, names: tuple[str, ...], seen: set[int]) -> Iterator[ob
 _OWN_SOURCE = xxhash.xxh3_64_hexdigest(
     b"".join(
         Path(__file__).with_name(f"{name}.py").read_bytes()
-        for name in ("compiler", "signatures", "simd", "structs")
+        for name in ("compiler", "signatures", "simd", "structs", "vec3")
     )
 )

@@ -16,14 +16,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from outcrop import jit
-from outcrop.errors import FieldWarning
-from outcrop.field import arithmetic, custom, edits
+from outcrop.base.errors import FieldWarning
+from outcrop.field import edits
 from outcrop.field.edits import NO_EDITS, EditList
-from outcrop.field.machine import machine_of
+from outcrop.field.interpreter import machine_of
+from outcrop.field.ops import arithmetic, custom
 from outcrop.field.tape import Tape
 from outcrop.jit import kernel
 from outcrop.jit.simd import ticks
-from outcrop.meshing import kernels
+from outcrop.meshing import mesher
 from outcrop.meshing.columns import ColumnCache, Pages
 from outcrop.meshing.tile import (
     AIR,
@@ -38,11 +39,11 @@ from outcrop.meshing.tile import (
 )
 from outcrop.meshing.workspace import COLUMNS, PAGE, SPAN, Tally, Workspace
 
-_WITHOUT_SURFACE = {kernels.IS_AIR: AIR, kernels.IS_ROCK: ROCK, kernels.NOT_BUILT: None}
+_WITHOUT_SURFACE = {mesher.IS_AIR: AIR, mesher.IS_ROCK: ROCK, mesher.NOT_BUILT: None}
 
 
 @dataclass(frozen=True)
-class Terrain:
+class CompiledTerrain:
     """All that decides a world's tiles, apart from the edits made since it was loaded."""
 
     tape: Tape
@@ -73,7 +74,7 @@ _SPARES = _Spares()
 class TileBuilder:
     def __init__(
         self,
-        terrain: Terrain,
+        terrain: CompiledTerrain,
         edits: EditList = NO_EDITS,
         *,
         proofs: bool = True,
@@ -81,7 +82,7 @@ class TileBuilder:
     ) -> None:
         self.terrain, self.edits = terrain, edits
         self._flags = (
-            proofs * kernels.PROOFS | terrain.has_cap * kernels.HAS_CAP | profile * kernels.PROFILE
+            proofs * mesher.PROOFS | terrain.has_cap * mesher.HAS_CAP | profile * mesher.PROFILE
         )
         self._columns = ColumnCache()
         self._tallies: list[tuple[int, NDArray[np.int64]]] = []
@@ -96,7 +97,7 @@ class TileBuilder:
         return self.terrain.voxel_size
 
     def prepare(self) -> None:
-        jit.load([kernels.MESHER, *[edits.APPLY] * bool(self.edits)])
+        jit.load([mesher.MESHER, *[edits.APPLY] * bool(self.edits)])
         machine_of(self.terrain.tape)
 
     def build_stacks(self, requests: Sequence[Request], max_sampled: int) -> list[Stack]:
@@ -109,7 +110,7 @@ class TileBuilder:
         orders = _orders(requests, pages, cached, near)
         izs = [iz for request in requests for iz in request.izs]
         work.izs[: len(izs)] = izs
-        words = kernels.build_stacks(
+        words = mesher.build_stacks(
             machine.address, work.address, orders, lod, cell_m, self._flags, max_sampled
         )
         spares.append(work)
@@ -200,10 +201,10 @@ def _orders(
     return np.array(rows, np.int64)
 
 
-def _meshes(reports: NDArray[np.int64], words: list[kernels.Words]) -> list[TileMesh | None]:
+def _meshes(reports: NDArray[np.int64], words: list[mesher.Words]) -> list[TileMesh | None]:
     outcomes = reports[:, 0].tolist()
     meshes = list(map(_WITHOUT_SURFACE.get, outcomes))
-    places = [at for at, outcome in enumerate(outcomes) if outcome == kernels.HAS_SURFACE]
+    places = [at for at, outcome in enumerate(outcomes) if outcome == mesher.HAS_SURFACE]
     for at, own in zip(places, words, strict=True):
         _, solid_faces, *sections = reports[at].tolist()
         meshes[at] = TileMesh(own, tuple(sections), solid_faces)

@@ -9,7 +9,7 @@ from collections import OrderedDict
 import numpy as np
 from numpy.typing import NDArray
 
-from outcrop.field.machine import (
+from outcrop.field.interpreter import (
     FIRST_COLUMN_REGISTER,
     bind,
     column_code,

@@ -23,7 +23,7 @@ from outcrop.jit.simd import (
     select,
     store,
 )
-from outcrop.meshing.cubes import samples_of
+from outcrop.meshing.marching_cubes import samples_of
 from outcrop.meshing.sampling import Sampler, sample_points
 from outcrop.meshing.workspace import MAX_POINTS, STEPS, Tally, Work, count
 

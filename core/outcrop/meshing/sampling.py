@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from outcrop.field.arithmetic import HUGE
-from outcrop.field.machine import (
+from outcrop.field.interpreter import (
     FIRST_COLUMN_REGISTER,
     ROWS,
     Code,
@@ -33,6 +32,7 @@ from outcrop.field.operation import (
     interval_of,
     store_interval,
 )
+from outcrop.field.ops.arithmetic import HUGE
 from outcrop.field.tape import Z_VALUE
 from outcrop.jit import inline, kernel_function
 from outcrop.jit.simd import (

@@ -28,8 +28,8 @@ from outcrop.jit.simd import (
     pointer_at,
     scratch,
 )
-from outcrop.meshing import cases
-from outcrop.meshing.cubes import edge_offset
+from outcrop.meshing import case_tables
+from outcrop.meshing.marching_cubes import edge_offset
 from outcrop.meshing.tile import CELLS, FACES, FIRST_SKIRT
 from outcrop.meshing.workspace import EDGE_PITCH, SIGNS, SPAN, Tally, Work, count, plane
 
@@ -52,12 +52,14 @@ def _polygon_table() -> NDArray[np.int32]:
     table = np.zeros((FACES, 16, 2 + _MAX_POLYGON), np.int32)
     for face, case in np.ndindex(FACES, 16):
         along, across = _AXES[face // 2]
-        bit = {corner: corner[along] + 2 * corner[across] for corner in cases.face_corners(face)}
+        bit = {
+            corner: corner[along] + 2 * corner[across] for corner in case_tables.face_corners(face)
+        }
         rock = {corner for corner in bit if case >> bit[corner] & 1}
         into_face = int(face % 2 * _PITCHES[face // 2])
         points = [
             ~bit[a] if a == b else edge_offset((a, b)) - into_face
-            for a, b in cases.rock_polygon(face, rock.__contains__)
+            for a, b in case_tables.rock_polygon(face, rock.__contains__)
         ]
         table[face, case, : 2 + len(points)] = len(points), max(points, default=0), *points
     return table

@@ -8,11 +8,10 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from outcrop.draw_lists import reaches
 from outcrop.jit import Array1, Array2, inline, kernel, kernel_function
+from outcrop.jit.vec3 import cube_reaches_plane, row
 from outcrop.props.sites import doubled
 from outcrop.props.transforms import TRANSFORM, Transforms
-from outcrop.vectors import row
 
 Array = NDArray[np.float64]
 
@@ -117,7 +116,7 @@ def _runs(
 def _reaches(planes: Array, x: float, y: float, z: float, half: float) -> bool:
     """Whether a cube reaches the positive side of every plane."""
     for plane in range(len(planes)):
-        if not reaches(row(planes, plane), planes[plane, 3], (x, y, z), half):
+        if not cube_reaches_plane(row(planes, plane), planes[plane, 3], (x, y, z), half):
             return False
     return True
 

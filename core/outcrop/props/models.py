@@ -11,10 +11,10 @@ import trimesh
 from PIL import Image
 from trimesh.resolvers import FilePathResolver
 
-from outcrop import limits
-from outcrop.errors import InputError
-from outcrop.field import notes
-from outcrop.props.shape import TEXELS, UP, Array, Piece, Pixels, Shape, joined, piece, unit
+from outcrop.base import limits
+from outcrop.base.errors import InputError
+from outcrop.field import recording
+from outcrop.props.shape import TEXELS, UP, Array, Piece, Pixels, PropShape, joined, piece, unit
 
 _UPS = {".glb": "y", ".gltf": "y", ".obj": "y", ".ply": "z", ".stl": "z"}
 _TO_Z_UP = {"y": np.array([[1, 0, 0], [0, 0, 1], [0, -1, 0]]), "z": np.eye(3)}
@@ -23,9 +23,9 @@ _FOOT = 0.03  # What is within this share of the height from the bottom stands o
 _CREASE = np.cos(np.radians(35))
 
 
-def read_model(path: object, up: object) -> tuple[str, Shape, float]:
+def read_model(path: object, up: object) -> tuple[str, PropShape, float]:
     """A name, the shape, and its height in the file's units."""
-    file = notes.input_file(limits.path("path", path))
+    file = recording.input_file(limits.path("path", path))
     if file.suffix.lower() not in _UPS:
         raise InputError(f"{file.name} is not a mesh file: give one of {', '.join(_UPS)}")
     if up not in (None, "y", "z"):
@@ -45,7 +45,7 @@ def read_model(path: object, up: object) -> tuple[str, Shape, float]:
     centre = (foot.min(axis=0) + foot.max(axis=0)) / 2
     vertices["position"] = (points - [*centre[:2], bottom]) / height
     layers = np.frombuffer(b"".join(textures), np.uint8).reshape(-1, TEXELS, TEXELS, 4)
-    return file.stem, Shape(vertices, triangles, layers), height
+    return file.stem, PropShape(vertices, triangles, layers), height
 
 
 def _meshes(file: Path) -> list[Any]:
@@ -81,7 +81,7 @@ class _Beside(FilePathResolver):
     def get(self, name: str) -> bytes:
         name = name.strip().replace("\\", "/")
         data = super().get(name)
-        notes.input_file(self._folder / name)
+        recording.input_file(self._folder / name)
         return _tidied(name, data)
 
 

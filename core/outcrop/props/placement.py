@@ -13,11 +13,11 @@ import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
-from outcrop import limits
+from outcrop.base import limits
+from outcrop.base.colour import linear
 from outcrop.field.functions import mix, noise2, smoothstep
 from outcrop.field.graph import ON_Z, Field
-from outcrop.look import linear
-from outcrop.materials import surface_materials, under_water
+from outcrop.materials.weights import surface_materials, under_water
 from outcrop.meshing.tile import CELLS, TileKey, TileMesh
 from outcrop.props import footing
 from outcrop.props.scatter import Scatter

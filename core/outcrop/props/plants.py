@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from outcrop.look import linear
+from outcrop.base.colour import linear
 from outcrop.props import textures
 from outcrop.props.shape import (
     UP,
     Array,
     Finish,
     Piece,
-    Shape,
+    PropShape,
     cards,
     joined,
     perpendicular,
@@ -23,7 +23,7 @@ _LOBES = 30
 _CELLS = 20  # Of the grid in which foliage shades itself, for each unit of height.
 
 
-def grow_conifer(random: np.random.Generator) -> Shape:
+def grow_conifer(random: np.random.Generator) -> PropShape:
     """A spruce: whorls of boughs that droop more the lower they are, and turn up at the tips."""
     whorls = 0.985 - np.linspace(0, 1, 28) ** 1.2 * random.uniform(0.8, 0.86)
     heights = np.repeat(whorls, 6) + random.uniform(-0.012, 0.012, 6 * len(whorls))
@@ -58,7 +58,7 @@ def grow_conifer(random: np.random.Generator) -> Shape:
     return _plant(wood, "#857363", foliage, textures.needles(), density=0.6)
 
 
-def grow_broadleaf(random: np.random.Generator) -> Shape:
+def grow_broadleaf(random: np.random.Generator) -> PropShape:
     """A trunk forks into limbs, and each limb carries one lobe of the crown."""
     ways = unit(sphere_points(36)[:_LOBES] + random.normal(0, 0.16, (_LOBES, 3)))
     lobes = ways * [0.25, 0.25, 0.36] * random.uniform(0.62, 1.15, (_LOBES, 1)) + 0.53 * UP
@@ -77,7 +77,7 @@ def grow_broadleaf(random: np.random.Generator) -> Shape:
     return _plant(wood, "#857a69", foliage, textures.leaves(), density=0.55)
 
 
-def grow_bush(random: np.random.Generator) -> Shape:
+def grow_bush(random: np.random.Generator) -> PropShape:
     """Stems that fan out from the ground, in a dome of leaves."""
     ways = unit(sphere_points(16)[:9] + random.normal(0, 0.15, (9, 3)))
     lobes = ways * [0.5, 0.5, 0.48] * random.uniform(0.65, 1.15, (9, 1)) + 0.17 * UP
@@ -86,7 +86,7 @@ def grow_bush(random: np.random.Generator) -> Shape:
     return _plant(wood, "#6b5c4c", foliage, textures.leaves(), density=0.55)
 
 
-def grow_grass(random: np.random.Generator) -> Shape:
+def grow_grass(random: np.random.Generator) -> PropShape:
     """A patch of tufts, which is lit as the ground under it is."""
     count = 12
     roots = _level(np.arange(count) * 2.4) * np.sqrt(np.linspace(0.02, 1, count))[:, None] * 1.5
@@ -97,7 +97,7 @@ def grow_grass(random: np.random.Generator) -> Shape:
     tufts = cards(roots[:, None, None] + corners @ np.stack([across, up], axis=1)[:, None], 0)
     tufts.vertices["normal"] = UP
     tufts.vertices["colour"] = 0.6 + np.array([1.15, 0.9, 0.6]) * tufts.vertices["position"][:, 2:]
-    return Shape(*tufts, textures.blades()[None], Finish.TURF)
+    return PropShape(*tufts, textures.blades()[None], Finish.TURF)
 
 
 def _level(angles: np.ndarray) -> Array:
@@ -134,7 +134,7 @@ def _lobes(
 
 def _plant(
     wood: list[Piece], bark: str, foliage: list[Piece], spray: np.ndarray, density: float
-) -> Shape:
+) -> PropShape:
     """Darken what the foliage hides from the sky, and turn the leaves' normals to the open."""
     timber, crown = joined(wood), joined(foliage)
     timber.vertices["colour"] = linear(bark)
@@ -145,7 +145,7 @@ def _plant(
     vertices["normal"] = np.where(leaf, unit(opening + 0.7 * own + 0.15 * UP), own)
     vertices["colour"] *= np.where(leaf, 0.3, 0.55) * (1 - light) + light
     vertices["position"] /= vertices["position"][:, 2].max()
-    return Shape(vertices, triangles, np.stack([textures.bark(), spray]))
+    return PropShape(vertices, triangles, np.stack([textures.bark(), spray]))
 
 
 def _daylight(points: Array, crown: Piece, density: float) -> tuple[Array, Array]:

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from outcrop import limits
-from outcrop.look import linear
-from outcrop.props.shape import Shape
+from outcrop.base import limits
+from outcrop.base.colour import linear
+from outcrop.props.shape import PropShape
 
 Colours = str | Sequence[str]
 
@@ -20,7 +20,7 @@ class Prop:
     """What `conifer`, `broadleaf`, `bush`, `grass`, `boulder` and `model` return, for `scatter`."""
 
     name: str
-    source: Shape | tuple[str, int]  # Or the kind of shape to grow, and its seed.
+    source: PropShape | tuple[str, int]  # Or the kind of shape to grow, and its seed.
     colours: tuple[str, ...]  # Tints run along these: "#rrggbb", or names in the world's look.
     # What `scatter` does with it by default.
     size: tuple[float, float]
@@ -32,8 +32,8 @@ class Prop:
     shadows: bool = True
 
     @property
-    def shape(self) -> Shape:
-        return self.source if isinstance(self.source, Shape) else _grown(*self.source)
+    def shape(self) -> PropShape:
+        return self.source if isinstance(self.source, PropShape) else _grown(*self.source)
 
     def __repr__(self) -> str:
         return f"<Prop {self.name!r}>"
@@ -92,10 +92,10 @@ def _colours(value: object) -> tuple[str, ...]:
 
 
 @functools.lru_cache(4 * limits.MAX_SCATTERS)
-def _grown(kind: str, seed: int) -> Shape:
+def _grown(kind: str, seed: int) -> PropShape:
     from outcrop.props import plants, stones
 
-    growers: dict[str, Callable[[np.random.Generator], Shape]] = {
+    growers: dict[str, Callable[[np.random.Generator], PropShape]] = {
         "conifer": plants.grow_conifer,
         "broadleaf": plants.grow_broadleaf,
         "bush": plants.grow_bush,

@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from outcrop import limits
-from outcrop.errors import InputError
+from outcrop.base import limits
+from outcrop.base.errors import InputError
 from outcrop.field.graph import Field, Value, as_field, as_setting
 from outcrop.field.tape import number_of
-from outcrop.look import BUILT_IN_MATERIALS, Look, field_or_number
+from outcrop.materials.look import BUILT_IN_MATERIALS, Look, field_or_number
 from outcrop.props.prop import Prop
 
 Range = Sequence[Value]

@@ -43,7 +43,7 @@ class Piece(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Shape:
+class PropShape:
     vertices: NDArray[np.void]
     triangles: NDArray[np.int64]
     textures: Pixels  # (N, side, side, 4) in sRGB, bottom row first. Low alpha is cut away.

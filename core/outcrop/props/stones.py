@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from outcrop.props.shape import UP, Array, Finish, Shape, sheets, sphere_points, unit
+from outcrop.props.shape import UP, Array, Finish, PropShape, sheets, sphere_points, unit
 
 _QUADS = 14  # Along each edge of the cube that is blown up into the boulder.
 _SHARPNESS = 44  # Of the edges between fractures.
 _BURIED = 0.4  # The share of its height.
 
 
-def grow_boulder(random: np.random.Generator) -> Shape:
+def grow_boulder(random: np.random.Generator) -> PropShape:
     fractures = unit(sphere_points(17) + random.normal(0, 0.22, (17, 3)))
     fractures /= random.uniform(0.7, 1.05, (17, 1))
     waves, phases = random.normal(0, 2.6, (3, 9)), random.uniform(0, np.pi, 9)
@@ -40,4 +40,4 @@ def grow_boulder(random: np.random.Generator) -> Shape:
         0.55 + 0.5 * creases(ways)[..., None]
     )
     plain = np.full((1, 1, 1, 4), 255, np.uint8)
-    return Shape(*sheets(positions, normal=normals, colour=damp), plain, Finish.STONE)
+    return PropShape(*sheets(positions, normal=normals, colour=damp), plain, Finish.STONE)

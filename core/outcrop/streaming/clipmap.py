@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from outcrop.limits import Vector
+from outcrop.base.limits import Vector
 from outcrop.meshing.tile import CELLS, TileKey
 
 # Kernels size their arrays by these two, and their cache does not follow `limits`. So they are

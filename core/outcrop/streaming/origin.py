@@ -6,7 +6,7 @@ Tiles, jobs, receipts and the walker are all kept in world terms. Moving the ori
 one assignment, which remeshes nothing, retires nothing and cannot be half done.
 """
 
-from outcrop.limits import Vector
+from outcrop.base.limits import Vector
 
 STEP_VOXELS = 1024
 

@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from outcrop import limits
+from outcrop.base import limits
 
 
 class Admission(StrEnum):

@@ -12,29 +12,30 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from outcrop import jit, limits
-from outcrop.camera import EYE_HEIGHT_M
-from outcrop.errors import InputError, OutcropError
-from outcrop.limits import Vector
+from outcrop import jit
+from outcrop.base import limits
+from outcrop.base.camera import EYE_HEIGHT_M
+from outcrop.base.errors import InputError, OutcropError
+from outcrop.base.limits import Vector
 from outcrop.meshing.tile import TileKey, TileMesh, TileSource
-from outcrop.streaming.cache import SPARE_BYTES, MeshCache
 from outcrop.streaming.clipmap import NOWHERE, Clipmap, tile_at
-from outcrop.streaming.editions import NO_BOXES, Change, Editions
-from outcrop.streaming.inspector import Inspector
-from outcrop.streaming.jobs import Result
-from outcrop.streaming.octree import N_SHOWN
+from outcrop.streaming.cut.octree import N_SHOWN
+from outcrop.streaming.cut.shown_set import EVERYWHERE, KERNELS, ShownSet
+from outcrop.streaming.cut.tile_table import NoStore, Residents
+from outcrop.streaming.jobs.job import Result
+from outcrop.streaming.jobs.mesh_cache import SPARE_BYTES, MeshCache
+from outcrop.streaming.jobs.plan import Wants
+from outcrop.streaming.jobs.scheduler import Scheduler
+from outcrop.streaming.jobs.worker_pool import WorkerPool
 from outcrop.streaming.origin import recentred
-from outcrop.streaming.plan import Wants
-from outcrop.streaming.pool import WorkerPool
-from outcrop.streaming.progress import Progress
-from outcrop.streaming.residents import NoStore, Residents
-from outcrop.streaming.scheduler import Scheduler
 from outcrop.streaming.settings import Admission, StreamSettings
-from outcrop.streaming.shown import EVERYWHERE, KERNELS, ShownSet
-from outcrop.streaming.status import JobSpan, LodMap, Ring, Snapshot, TileReport
 from outcrop.streaming.support import Motion, support_tile
-from outcrop.streaming.trace import Trace
+from outcrop.streaming.telemetry.collector import TelemetryCollector
+from outcrop.streaming.telemetry.milestones import Progress
+from outcrop.streaming.telemetry.status import JobSpan, LodMap, Ring, Snapshot, TileReport
+from outcrop.streaming.telemetry.trace import Trace
 from outcrop.streaming.view import Milestone, TileStore, View
+from outcrop.streaming.world_changes import NO_BOXES, Change, WorldChanges
 
 FRAME_S = 1 / 60
 
@@ -79,9 +80,9 @@ class Streamer:
         self.chores = self._pool.chores
         self._residents = Residents(NoStore() if store is None else store, self._pool.now, linger_s)
         self.shown = ShownSet(self._residents, self._trace)
-        self._editions = Editions(source, lambda new: self._pool.prepare(lambda: _prepare(new)))
+        self._editions = WorldChanges(source, lambda new: self._pool.prepare(lambda: _prepare(new)))
         self._motion, self._progress = Motion(), Progress()
-        self._inspector = Inspector(
+        self._inspector = TelemetryCollector(
             self._scheduler,
             self._pool,
             self._cache,

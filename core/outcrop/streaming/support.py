@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from outcrop.limits import Vector
+from outcrop.base.limits import Vector
 from outcrop.meshing.tile import CELLS, TileKey
 from outcrop.streaming.clipmap import WINDOW, tile_at
 

@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from outcrop.limits import Vector
+from outcrop.base.limits import Vector
 from outcrop.meshing.tile import TileKey, TileMesh
 
 
@@ -19,7 +19,7 @@ class Milestone(IntEnum):
     FULL = 3
 
 
-class Receipt(NamedTuple):
+class Retirement(NamedTuple):
     """The one notice that an uploaded tile is no longer needed."""
 
     key: TileKey
@@ -37,7 +37,7 @@ class TileStore(Protocol):
         `OutcropError` or `MemoryError`: the tile is reported as failed, and offered again later.
         """
 
-    def free(self, receipt: Receipt) -> None:
+    def free(self, receipt: Retirement) -> None:
         """Release what one `upload` made. Called exactly once for each."""
 
 

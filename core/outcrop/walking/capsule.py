@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from outcrop.jit import Array3, inline, kernel_function
-from outcrop.vectors import Vector, along, cross, dot, length, minus, row, times
+from outcrop.jit.vec3 import Vector, along, cross, dot, length, minus, row, times
 
 RADIUS_M = 0.34
 HEIGHT_M = 1.76

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from outcrop.jit import Array2, kernel, kernel_function
-from outcrop.vectors import Vector, along, cross, dot, length, minus, times
+from outcrop.jit.vec3 import Vector, along, cross, dot, length, minus, times
 from outcrop.walking.capsule import HEIGHT_M, RADIUS_M, UP, Triangles, sweep
 
 TICK_S = 1 / 60

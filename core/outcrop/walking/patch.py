@@ -10,11 +10,11 @@ from typing import Annotated, NamedTuple, Protocol, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from outcrop.base.limits import Vector
 from outcrop.jit import READ_ONLY, Array1, Array2, kernel
-from outcrop.limits import Vector
+from outcrop.jit.vec3 import cross, minus, row
 from outcrop.meshing.tile import CELLS, GROUND, SECTIONS, TileKey, TileMesh
-from outcrop.streaming.status import Ring
-from outcrop.vectors import cross, minus, row
+from outcrop.streaming.telemetry.status import Ring
 from outcrop.walking.capsule import HEIGHT_M, Triangles, height_over, is_clear
 
 # Vertices lie on a lattice of 2^-18 cells. A vertical this far off a point of it meets no edge.

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from outcrop import limits
-from outcrop.limits import Vector
+from outcrop.base import limits
+from outcrop.base.limits import Vector
 from outcrop.walking.capsule import HEIGHT_M
 
 NEARBY_M = 1.5

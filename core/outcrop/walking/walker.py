@@ -11,10 +11,10 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from outcrop import limits
-from outcrop.camera import EYE_HEIGHT_M
-from outcrop.errors import InputError
-from outcrop.limits import Vector
+from outcrop.base import limits
+from outcrop.base.camera import EYE_HEIGHT_M
+from outcrop.base.errors import InputError
+from outcrop.base.limits import Vector
 from outcrop.meshing.tile import CELLS
 from outcrop.streaming.support import support_tile
 from outcrop.walking import rescue

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import outcrop as oc
-from outcrop import limits
+from outcrop.base import limits
 from outcrop.export import view
 from outcrop.export.box import Box
 from outcrop.export.solid import mesh_box

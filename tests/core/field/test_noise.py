@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import outcrop as oc
-from outcrop.field import lattice
+from outcrop.field.ops import gradient_noise
 from support.field_twins import fade, gradients
 
 POINTS = np.random.default_rng(0).uniform(-300, 300, (200_000, 3))
@@ -19,7 +19,9 @@ def test_one_octave_has_the_promised_spread_and_no_mean(noise):
     assert abs(np.corrcoef(values, noise(1.7).warp(x=3.4)(POINTS))[0, 1]) < 0.02
 
 
-@pytest.mark.parametrize(("dimensions", "slope"), [(2, lattice.SLOPE_2D), (3, lattice.SLOPE_3D)])
+@pytest.mark.parametrize(
+    ("dimensions", "slope"), [(2, gradient_noise.SLOPE_2D), (3, gradient_noise.SLOPE_3D)]
+)
 def test_no_choice_of_gradients_passes_the_range_or_the_slope(dimensions, slope):
     """The noise is linear in each corner's gradient, so each corner's worst adds up."""
     every = np.unique(gradients(np.arange(64, dtype=np.uint32) << 26, dimensions), axis=0)
@@ -44,7 +46,7 @@ def test_noise_has_no_steps_far_from_the_origin(noise):
     line = np.array([-6.5e6, 1.9e6, 80]) + np.arange(4000)[:, None] * np.array([1e-3, 0, 0])
     steps = np.diff(noise(2)(line))
     assert (steps != 0).mean() > 0.99
-    assert abs(steps).max() < 1e-3 / 2 * lattice.SLOPE_3D
+    assert abs(steps).max() < 1e-3 / 2 * gradient_noise.SLOPE_3D
 
 
 def test_octaves_halve_in_weight_and_sum_to_one():

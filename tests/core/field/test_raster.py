@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import outcrop as oc
-from outcrop.field import raster
+from outcrop.field.ops import raster
 from outcrop.field.points import bound
 from outcrop.field.tape import Tape
 

@@ -9,12 +9,12 @@ import numpy as np
 import pytest
 
 import outcrop as oc
-from outcrop import warmup
+from outcrop import precompile
 from outcrop.field.operation import KERNELS
-from outcrop.field.raster import RASTER
+from outcrop.field.ops.raster import RASTER
 from outcrop.heightmaps import survey
 from outcrop.meshing.tile import TileKey
-from outcrop_viewer.drawing.settings import Quality, clipmap_for
+from outcrop_viewer.rendering.settings import Quality, clipmap_for
 from support.heightmaps import UTM, hills, points_of, samples_of, write_raster
 
 
@@ -92,7 +92,7 @@ def test_proofs_change_no_tile_of_a_warped_map_and_spare_most_samples():
 
 
 def test_the_warm_up_compiles_it():
-    assert KERNELS[RASTER] in warmup.everything()
+    assert KERNELS[RASTER] in precompile.everything()
 
 
 def test_a_world_file_finds_its_map_beside_it_and_sees_it_change(tmp_path):

@@ -1,8 +1,8 @@
 import numpy as np
 
 from outcrop.meshing.tile import AIR, ROCK, Request
-from outcrop.streaming.cache import MeshCache
-from outcrop.streaming.jobs import Edition
+from outcrop.streaming.jobs.job import WorldSnapshot
+from outcrop.streaming.jobs.mesh_cache import MeshCache
 from support.fake_streaming import FakeSource
 
 ASK = Request(0, 0, 0, (0,))
@@ -11,7 +11,7 @@ FAR_AWAY = [[900.0] * 3, [901.0] * 3]
 
 def edition(version, revision, remembered=0):
     edits_m = np.tile(FAR_AWAY, (remembered, 1, 1))
-    return Edition(version, FakeSource(), "plain", revision, edits_m)
+    return WorldSnapshot(version, FakeSource(), "plain", revision, edits_m)
 
 
 def test_a_mesh_from_before_the_remembered_edits_is_not_trusted():

@@ -2,7 +2,7 @@
 
 import pytest
 
-from outcrop.errors import InputError
+from outcrop.base.errors import InputError
 from outcrop.meshing.tile import TileKey
 from outcrop.streaming.view import Milestone
 from support import streaming_twins as twins

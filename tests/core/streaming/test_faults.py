@@ -2,11 +2,11 @@ import threading
 
 import pytest
 
-from outcrop.errors import OutcropError, WorldError
+from outcrop.base.errors import OutcropError, WorldError
 from outcrop.meshing.tile import ROCK, TileKey
 from outcrop.streaming.settings import StreamSettings
-from outcrop.streaming.status import Reason, TileState
 from outcrop.streaming.streamer import Streamer
+from outcrop.streaming.telemetry.status import Reason, TileState
 from outcrop.streaming.view import Milestone
 from support.fake_streaming import EYE, SMALL, FakeSource, Rig, StrictStore
 

@@ -3,11 +3,11 @@ from dataclasses import replace
 
 import pytest
 
-from outcrop import limits
-from outcrop.errors import InputError
+from outcrop.base import limits
+from outcrop.base.errors import InputError
 from outcrop.meshing.tile import MAX_STACK, TileKey
 from outcrop.streaming.clipmap import LODS, WINDOW
-from outcrop.streaming.status import TileState
+from outcrop.streaming.telemetry.status import TileState
 from outcrop.streaming.view import Milestone
 from support import streaming_twins as twins
 from support.fake_streaming import EYE, SMALL, FakeSource, Rig

@@ -3,7 +3,7 @@ from collections import Counter
 
 import pytest
 
-from outcrop.errors import InputError
+from outcrop.base.errors import InputError
 from support.fake_streaming import EYE, SMALL, Rig
 
 

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import outcrop as oc
-from outcrop.errors import InputError
-from outcrop.streaming.status import Ring
+from outcrop.base.errors import InputError
 from outcrop.streaming.support import support_tile
+from outcrop.streaming.telemetry.status import Ring
 from outcrop.walking import Gait, Stride, Walker
 from outcrop.walking.capsule import HEIGHT_M, RADIUS_M, SKIN_M
 from support.fake_streaming import FRAME_S, Rig

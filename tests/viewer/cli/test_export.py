@@ -11,7 +11,7 @@ from PIL import Image
 from rasterio.transform import Affine
 
 import outcrop as oc
-from outcrop.look import linear
+from outcrop.base.colour import linear
 from outcrop_viewer import cli
 from support.heightmaps import UTM, hills, samples_of, write_raster
 

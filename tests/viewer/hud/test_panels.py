@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from outcrop.streaming.status import JobSpan, LodMap
+from outcrop.streaming.telemetry.status import JobSpan, LodMap
 from outcrop_viewer.hud import clipmap, overlay, theme, workers
 
 

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from outcrop.errors import InputError
+from outcrop.base.errors import InputError
 from outcrop_viewer.window.keys import ACTIONS, Bindings
 
 NAMES = frozenset({"Z", "Q", "W", "UP", "DOWN"})

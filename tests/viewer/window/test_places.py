@@ -1,8 +1,8 @@
 import pytest
 
-from outcrop.camera import Camera
-from outcrop.errors import InputError, OutcropError
-from outcrop_viewer.window.parts.places import Bookmarks, destination
+from outcrop.base.camera import Camera
+from outcrop.base.errors import InputError, OutcropError
+from outcrop_viewer.window.features.places import Bookmarks, destination
 
 HERE = Camera(1, 2, 3, 40, 5)
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from outcrop_viewer.window.desktop import captured_motion_unit, fit_to_screen, wheel_up
+from outcrop_viewer.window.platform_window import captured_motion_unit, fit_to_screen, wheel_up
 
 
 @pytest.mark.parametrize(

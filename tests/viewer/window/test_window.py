@@ -238,10 +238,10 @@ def test_features_wait_for_their_kernels_without_freezing_the_window(display, tm
     delays_kernels = """
 import pathlib, threading, time
 from concurrent.futures import Future
-from outcrop import warmup
+from outcrop import precompile
 
 compiling = Future()
-for kernel in [*warmup.for_walking(), *warmup.for_editing()]:
+for kernel in [*precompile.for_walking(), *precompile.for_editing()]:
     kernel.pending = compiling
 
 def finish():

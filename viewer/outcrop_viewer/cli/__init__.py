@@ -16,7 +16,7 @@ from typing import Annotated, NoReturn
 import typer
 
 import outcrop
-from outcrop.errors import InputError, OutcropError
+from outcrop.base.errors import InputError, OutcropError
 from outcrop_viewer.cli import (
     audit,
     bench,

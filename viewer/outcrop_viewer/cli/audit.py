@@ -10,14 +10,14 @@ def audit(world: WorldOptions, view: ViewOptions, json: Json = False) -> None:
     """Check proofs, seams, coverage and far ground; exit 1 on a finding."""
     loaded = world.load()
 
-    from outcrop import jit, warmup
+    from outcrop import jit, precompile
     from outcrop.audit import describe, rays, run
     from outcrop.audit.runs import CHECKS
-    from outcrop_viewer import loading, terminal
+    from outcrop_viewer import startup, terminal
 
     settings = StreamSettings(**view.choices())
-    kernels = [*warmup.for_streaming(loaded), *jit.entry_points_in(rays)]
-    camera = loading.prepare(loaded, view.start(), kernels)
+    kernels = [*precompile.for_streaming(loaded), *jit.entry_points_in(rays)]
+    camera = startup.prepare(loaded, view.start(), kernels)
     with terminal.progress(len(CHECKS)) as advance:
         result = run(loaded, settings, camera=camera, on_check=advance)
     report(json, result, describe(result))

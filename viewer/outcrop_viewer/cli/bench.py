@@ -2,8 +2,8 @@
 
 from typing import Annotated
 
-from outcrop import limits
-from outcrop.errors import InputError
+from outcrop.base import limits
+from outcrop.base.errors import InputError
 from outcrop.streaming.settings import StreamSettings
 from outcrop_viewer.cli.options import Json, StreamOptions, WorldOptions, option, ranged, report
 
@@ -29,13 +29,13 @@ def bench(
     loaded = world.load()
 
     import outcrop.bench
-    from outcrop import warmup
-    from outcrop_viewer import loading
+    from outcrop import precompile
+    from outcrop_viewer import startup
 
     result = outcrop.bench.run(
         loaded,
         StreamSettings(**stream.choices()),
-        camera=loading.prepare(loaded, stream.start(), warmup.for_streaming(loaded)),
+        camera=startup.prepare(loaded, stream.start(), precompile.for_streaming(loaded)),
         proofs=not stream.no_proofs,
         profile=profile,
         fly=fly,

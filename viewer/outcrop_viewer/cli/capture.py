@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from outcrop import files
+from outcrop.base import files
 from outcrop_viewer.cli.options import Json, SceneOptions, Turns, path_option, report
 
 if TYPE_CHECKING:
-    from outcrop_viewer.request import Request
+    from outcrop_viewer.request import ViewRequest
 
 DEFAULT_TURNS = 3
 
@@ -24,12 +24,12 @@ def capture(
     capture_offscreen(scene.request(), out / "spawn", turns, json)
 
 
-def capture_offscreen(request: "Request", prefix: Path, turns: int, json: bool) -> None:
-    from outcrop_viewer import photographs, terminal
+def capture_offscreen(request: "ViewRequest", prefix: Path, turns: int, json: bool) -> None:
+    from outcrop_viewer import capture, terminal
 
-    with photographs.offscreen(request) as photographer:
+    with capture.offscreen(request) as photographer:
         state = photographer.state
-        recorder = photographs.SpawnRecorder(photographer, request.size, prefix, turns)
+        recorder = capture.SpawnRecorder(photographer, request.size, prefix, turns)
         with terminal.progress(len(recorder.sequence.shots)) as advance:
             for done, shot in enumerate(recorder.sequence.shots):
                 advance(done, shot.title)

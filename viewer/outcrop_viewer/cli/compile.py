@@ -2,18 +2,18 @@
 
 import time
 
-from outcrop.errors import OutcropError
+from outcrop.base.errors import OutcropError
 from outcrop_viewer.cli.options import Json, report
 
 
 def compile(json: Json = False) -> None:
     """Compile every kernel now, on all cores, so that no later run has to."""
-    from outcrop import warmup
+    from outcrop import precompile
     from outcrop.jit import cache
-    from outcrop_viewer import loading
+    from outcrop_viewer import startup
 
-    started_s, kernels = time.monotonic(), warmup.everything()
-    compiled = loading.load(kernels)
+    started_s, kernels = time.monotonic(), precompile.everything()
+    compiled = startup.load(kernels)
     if not all(cache.read(kernel.path) for kernel in kernels):
         raise OutcropError(f"the kernels could not be saved in {cache.FOLDER}")
     seconds = round(time.monotonic() - started_s, 2)

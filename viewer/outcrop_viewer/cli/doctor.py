@@ -11,8 +11,8 @@ from typing import Annotated
 import typer
 
 import outcrop
-from outcrop import files
-from outcrop.errors import OutcropError
+from outcrop.base import files
+from outcrop.base.errors import OutcropError
 from outcrop.streaming.settings import available_cores, default_workers
 from outcrop_viewer.cli.options import Json, columns, path_option, report
 
@@ -31,7 +31,7 @@ def doctor(
     if out:
         files.writable("--out", out, ".png")
 
-    from outcrop_viewer.home import settings_file
+    from outcrop_viewer.user_folders import settings_file
 
     has_opengl, opengl = _opengl()
     findings = {
@@ -69,7 +69,7 @@ def _cpu() -> str:
 
 
 def _opengl() -> tuple[bool, dict[str, str]]:
-    from outcrop_viewer.drawing.context import is_software, offscreen_context
+    from outcrop_viewer.rendering.gl.context import is_software, offscreen_context
 
     try:
         with offscreen_context() as context:
@@ -89,10 +89,10 @@ def _test_pictures(out: Path | None) -> tuple[bool, str]:
     import numpy as np
 
     from outcrop_captures.images import save_png
-    from outcrop_viewer import self_test
+    from outcrop_viewer import driver_check
 
     try:
-        pictures = {quality: self_test.draw(quality) for quality in ("low", "high")}
+        pictures = {quality: driver_check.draw(quality) for quality in ("low", "high")}
     except OutcropError as error:
         return False, " ".join(str(error).split())
     if out:
@@ -100,13 +100,13 @@ def _test_pictures(out: Path | None) -> tuple[bool, str]:
     wrong = [
         f"{', '.join(faults)} on {quality}"
         for quality, picture in pictures.items()
-        if (faults := self_test.faults(picture))
+        if (faults := driver_check.faults(picture))
     ]
     return not wrong, f"WRONG: {'; '.join(wrong)}" if wrong else "correct on low and high"
 
 
 def _display() -> str:
-    from outcrop_viewer.window.desktop import NoDisplayError, find_screen, refresh_hz
+    from outcrop_viewer.window.platform_window import NoDisplayError, find_screen, refresh_hz
 
     try:
         screen = find_screen()

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from outcrop import files, limits
-from outcrop.errors import InputError
+from outcrop.base import files, limits
+from outcrop.base.errors import InputError
 from outcrop.export import HEIGHTS_SUFFIXES, MESH_SUFFIXES, Progress
 from outcrop.streaming.settings import StreamSettings
 from outcrop_viewer.cli.options import (
@@ -19,7 +19,7 @@ from outcrop_viewer.cli.options import (
     ranged,
     report,
 )
-from outcrop_viewer.drawing.settings import Quality, clipmap_for
+from outcrop_viewer.rendering.settings import Quality, clipmap_for
 
 if TYPE_CHECKING:
     from outcrop import Mesh, World
@@ -64,17 +64,17 @@ def export(
 
 
 def _box(world: "World", corners: list[float], lod: int, workers: int | None, out: Path) -> Result:
-    from outcrop import warmup
+    from outcrop import precompile
     from outcrop.export.box import Box
     from outcrop.export.heights import save_heights
     from outcrop.export.solid import mesh_box
-    from outcrop_viewer import loading
+    from outcrop_viewer import startup
 
     as_heights = out.suffix.lower() in HEIGHTS_SUFFIXES
     files.refuse_overwriting(world.files, [out])
     most = limits.MAX_HEIGHTS_AREA_CELLS if as_heights else limits.MAX_MESH_AREA_CELLS
     box = Box.checked(corners[:3], corners[3:], lod, world.voxel_size, most)
-    loading.load(warmup.for_meshing(world))
+    startup.load(precompile.for_meshing(world))
     with _progress() as progress:
         if not as_heights:
             return _save(world, mesh_box(world, box, workers, progress), out, progress)
@@ -88,13 +88,13 @@ def _box(world: "World", corners: list[float], lod: int, workers: int | None, ou
 
 
 def _view(world: "World", around: ViewOptions, out: Path) -> Result:
-    from outcrop import warmup
+    from outcrop import precompile
     from outcrop.export.view import mesh_view
-    from outcrop_viewer import loading
+    from outcrop_viewer import startup
 
     files.refuse_overwriting(world.files, [out])
     settings = StreamSettings(**clipmap_for(Quality.LOW, world) | around.choices())
-    camera = loading.prepare(world, around.start(), warmup.for_streaming(world))
+    camera = startup.prepare(world, around.start(), precompile.for_streaming(world))
     with _progress() as progress:
         return _save(world, mesh_view(world, camera.eye, settings, progress), out, progress)
 

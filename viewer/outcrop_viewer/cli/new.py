@@ -5,8 +5,9 @@ from typing import Annotated
 
 import typer
 
-from outcrop import files, limits, worlds
-from outcrop.errors import InputError
+from outcrop import worlds
+from outcrop.base import files, limits
+from outcrop.base.errors import InputError
 from outcrop_viewer.cli.options import Json, report
 
 

@@ -15,14 +15,14 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 import typer
 
 import outcrop
-from outcrop import files, limits
-from outcrop.camera import Camera
-from outcrop.errors import InputError
+from outcrop.base import files, limits
+from outcrop.base.camera import Camera
+from outcrop.base.errors import InputError
+from outcrop.base.limits import sun_angles
 from outcrop.heightmaps.options import ENCODINGS, Options
-from outcrop.look import sun_angles
 from outcrop.streaming.settings import Admission, Order
-from outcrop_viewer import home
-from outcrop_viewer.drawing.settings import (
+from outcrop_viewer import user_folders
+from outcrop_viewer.rendering.settings import (
     AUTO,
     DEFAULT_SIZE,
     Quality,
@@ -33,7 +33,7 @@ from outcrop_viewer.drawing.settings import (
 
 if TYPE_CHECKING:
     from outcrop.edits.history import History
-    from outcrop_viewer.request import Request
+    from outcrop_viewer.request import ViewRequest
 
 T = TypeVar("T")
 
@@ -159,7 +159,7 @@ class WorldOptions:
 
     def read(self, seed: int) -> "outcrop.World":
         """The world as its files have it now. The window calls this at each reload."""
-        file = None if self.no_edits else self.edits or home.edits_file(self.world, seed)
+        file = None if self.no_edits else self.edits or user_folders.edits_file(self.world, seed)
         edits = self._histories.get(file, file)
         world = outcrop.load(self.world, seed=seed, edits=edits, **self.heightmap.keywords())
         self._histories[file] = world.edits
@@ -297,13 +297,15 @@ class SceneOptions:
     stream: StreamOptions
     picture: PictureOptions
 
-    def request(self, *, for_window: bool = False, render_scale: float | None = None) -> "Request":
+    def request(
+        self, *, for_window: bool = False, render_scale: float | None = None
+    ) -> "ViewRequest":
         if self.picture.quality == AUTO and not for_window:
             raise InputError("--quality auto is for the window; a file needs low, medium or high")
 
-        from outcrop_viewer.request import Request
+        from outcrop_viewer.request import ViewRequest
 
-        return Request(
+        return ViewRequest(
             world=self.world.load(),
             read=self.world.read,
             camera=self.stream.start(),

@@ -4,8 +4,8 @@ import dataclasses
 from pathlib import Path
 from typing import Annotated
 
-from outcrop import limits
-from outcrop.errors import InputError
+from outcrop.base import limits
+from outcrop.base.errors import InputError
 from outcrop_viewer.cli.options import Json, SceneOptions, path_option, ranged, report
 
 _DEFAULT_S = 10.0
@@ -33,14 +33,14 @@ def record(
     from outcrop_captures.flight import USUAL_SPEED_M_S, plan_flight
     from outcrop_captures.path import CameraPath
     from outcrop_captures.video import open_recording
-    from outcrop_viewer import photographs, terminal
+    from outcrop_viewer import capture, terminal
 
     route = CameraPath.load(path) if path else None
     recording, request = open_recording(out, fps), scene.request()
     world, size = request.world, request.size
     if route:
         request = dataclasses.replace(request, camera=route.at(0))
-    with photographs.offscreen(request) as photographer:
+    with capture.offscreen(request) as photographer:
         state = photographer.state
         route = route or plan_flight(
             world.density,

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from outcrop import files
+from outcrop.base import files
 from outcrop_viewer.cli.options import Json, SceneOptions, path_option, report
 
 
@@ -28,15 +28,15 @@ def render(
 
     from outcrop_captures import images
     from outcrop_captures.calibration import calibration
-    from outcrop_viewer import photographs
+    from outcrop_viewer import capture
 
-    with photographs.offscreen(request) as photographer:
+    with capture.offscreen(request) as photographer:
         state, size = photographer.state, request.size
         state.scene.settle(state.camera)
-        notes = {**state.notes(size), **calibration(state.camera, size, state.look.fov)}
+        notes = {**state.notes(size), **calibration(state.camera, size, state.settings.fov)}
         images.save_png(out, photographer.shoot(size), notes)
         if paths:
-            geometry = state.scene.renderer.read_geometry(state.camera, size, state.look)
+            geometry = state.scene.renderer.read_geometry(state.camera, size, state.settings)
             for name, array in zip(arrays, geometry, strict=True):
                 if name in paths:
                     images.save_array(paths[name], array)

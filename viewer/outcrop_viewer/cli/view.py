@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Annotated
 
-from outcrop import files, limits
-from outcrop.errors import InputError
+from outcrop.base import files, limits
+from outcrop.base.errors import InputError
 from outcrop_viewer.cli.capture import DEFAULT_TURNS, capture_offscreen
 from outcrop_viewer.cli.options import (
     Json,
@@ -52,8 +52,8 @@ def view(
 
     from outcrop_viewer import terminal
     from outcrop_viewer.window import loop
-    from outcrop_viewer.window.desktop import NoDisplayError
-    from outcrop_viewer.window.parts.pictures import SpawnOrder
+    from outcrop_viewer.window.features.screenshots import SpawnOrder
+    from outcrop_viewer.window.platform_window import NoDisplayError
 
     spawn = SpawnOrder(prefix, turns, then_quit) if prefix else None
     try:

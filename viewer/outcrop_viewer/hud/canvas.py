@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from imgui_bundle import ImVec2, imgui, implot
 
-from outcrop_viewer.drawing.settings import Size
 from outcrop_viewer.hud import theme
+from outcrop_viewer.rendering.settings import Size
 
 
 class Canvas:

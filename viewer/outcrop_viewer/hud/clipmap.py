@@ -7,12 +7,12 @@ from typing import NamedTuple
 from imgui_bundle import imgui
 
 from outcrop.meshing.tile import CELLS, TileKey
-from outcrop.streaming.status import LodMap, TileState
-from outcrop_viewer.drawing.settings import LOD_COLOURS
+from outcrop.streaming.telemetry.status import LodMap, TileState
 from outcrop_viewer.hud import theme
 from outcrop_viewer.hud import widgets as ui
 from outcrop_viewer.hud.readings import Readings
 from outcrop_viewer.hud.theme import ink
+from outcrop_viewer.rendering.settings import LOD_COLOURS
 
 _STATES = {
     TileState.QUEUED: ("queued", "#4a5361"),

@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterable, Sequence
 
 from imgui_bundle import imgui
 
-from outcrop_viewer.drawing.settings import Size
-from outcrop_viewer.drawing.stats import FrameStats
 from outcrop_viewer.hud import plots, summary, theme, tiles, workers
 from outcrop_viewer.hud import widgets as ui
 from outcrop_viewer.hud.canvas import Canvas
 from outcrop_viewer.hud.clipmap import ClipmapPanel
 from outcrop_viewer.hud.readings import History, Panel, Readings
 from outcrop_viewer.hud.theme import CARD_WIDTH, MARGIN
+from outcrop_viewer.rendering.settings import Size
+from outcrop_viewer.rendering.stats import FrameStats
 from outcrop_viewer.state import State
 
 _CHIPS_A_ROW = 5
@@ -102,7 +102,7 @@ class Hud:
             quality=_describe_quality(state),
             frozen=state.frozen,
             camera=state.camera,
-            fov=state.look.fov,
+            fov=state.settings.fov,
             voxel_size=world.voxel_size,
             snapshot=snapshot,
             stats=stats,
@@ -182,7 +182,7 @@ def columns(screen_width: float) -> Sequence[float]:
 
 def _describe_quality(state: State) -> str:
     scale = f" at {state.render_scale:.0%}" if state.render_scale < 1 else ""
-    return f"{'auto: ' * state.auto_quality}{state.look.quality}{scale}"
+    return f"{'auto: ' * state.auto_quality}{state.settings.quality}{scale}"
 
 
 def _banner(words: str, is_error: bool, bottom: float) -> float:

@@ -7,11 +7,11 @@ from collections.abc import Mapping
 import numpy as np
 from imgui_bundle import imgui, implot
 
-from outcrop_viewer.drawing.gpu_timer import PASSES
 from outcrop_viewer.hud import theme
 from outcrop_viewer.hud import widgets as ui
 from outcrop_viewer.hud.readings import FRAMES, History, Readings
 from outcrop_viewer.hud.theme import ink, rgba
+from outcrop_viewer.rendering.gl.gpu_timer import PASSES
 
 _STAGES = {"stream_ms": "stream", "upload_ms": "upload", "draw_ms": "draw", "hud_ms": "HUD"}
 _CHARTS = (

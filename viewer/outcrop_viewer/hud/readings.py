@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from outcrop.camera import Camera
-from outcrop.streaming.status import JobSpan, LodMap, Snapshot
-from outcrop_viewer.drawing.stats import FrameStats
+from outcrop.base.camera import Camera
+from outcrop.streaming.telemetry.status import JobSpan, LodMap, Snapshot
+from outcrop_viewer.rendering.stats import FrameStats
 
 FRAMES = 240
 _AVERAGE_S = 1.0

@@ -2,13 +2,13 @@
 
 from imgui_bundle import imgui
 
-from outcrop.streaming.status import Snapshot
+from outcrop.streaming.telemetry.status import Snapshot
 from outcrop.streaming.view import Milestone
-from outcrop_viewer.drawing.settings import LOD_COLOURS
 from outcrop_viewer.hud import plots, theme
 from outcrop_viewer.hud import widgets as ui
 from outcrop_viewer.hud.readings import Readings
 from outcrop_viewer.hud.theme import ink
+from outcrop_viewer.rendering.settings import LOD_COLOURS
 
 _MILESTONES = {"Ring": Milestone.RING, "LOD0": Milestone.LOD0, "Whole view": Milestone.FULL}
 

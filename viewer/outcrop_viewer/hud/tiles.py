@@ -4,12 +4,12 @@ from collections import defaultdict
 
 from imgui_bundle import imgui
 
-from outcrop.streaming.status import Reason, Snapshot
-from outcrop_viewer.drawing.settings import LOD_COLOURS
+from outcrop.streaming.telemetry.status import Reason, Snapshot
 from outcrop_viewer.hud import theme
 from outcrop_viewer.hud import widgets as ui
 from outcrop_viewer.hud.readings import Readings
 from outcrop_viewer.hud.theme import ink
+from outcrop_viewer.rendering.settings import LOD_COLOURS
 
 _COLUMNS = {
     "wanted": ("wanted", theme.TEXT),

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 from imgui_bundle import imgui
 
-from outcrop.streaming.status import JobSpan
-from outcrop_viewer.drawing.settings import LOD_COLOURS
+from outcrop.streaming.telemetry.status import JobSpan
 from outcrop_viewer.hud import theme
 from outcrop_viewer.hud import widgets as ui
 from outcrop_viewer.hud.readings import Readings
 from outcrop_viewer.hud.theme import ink
+from outcrop_viewer.rendering.settings import LOD_COLOURS
 
 _LONGEST_S, _TALLEST = 3.0, 128
 

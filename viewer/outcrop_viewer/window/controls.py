@@ -13,8 +13,8 @@ from imgui_bundle import imgui
 from outcrop_viewer.hud.canvas import Canvas
 from outcrop_viewer.hud.overlay import Hud
 from outcrop_viewer.state import State
-from outcrop_viewer.window.desktop import Desktop, captured_motion_unit, wheel_up
 from outcrop_viewer.window.keys import Bindings
+from outcrop_viewer.window.platform_window import PlatformWindow, captured_motion_unit, wheel_up
 
 _IMGUI_KEYS = {
     **{name: imgui.Key[name.lower()] for name in ("TAB", "HOME", "END", "DELETE", "BACKSPACE")},
@@ -60,7 +60,9 @@ def key_names() -> frozenset[str]:
 
 
 class Controls:
-    def __init__(self, desktop: Desktop, canvas: Canvas, bindings: Bindings, state: State) -> None:
+    def __init__(
+        self, desktop: PlatformWindow, canvas: Canvas, bindings: Bindings, state: State
+    ) -> None:
         self.bindings = bindings
         self.is_captured = False
         self.on_next_key: Callable[[str], None] | None = None  # Takes one key, in place of actions.

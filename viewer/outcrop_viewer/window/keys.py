@@ -10,8 +10,8 @@ import tomllib
 from pathlib import Path
 from typing import NamedTuple
 
-from outcrop import files
-from outcrop.errors import InputError
+from outcrop.base import files
+from outcrop.base.errors import InputError
 
 
 class Action(NamedTuple):

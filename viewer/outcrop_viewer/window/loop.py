@@ -6,43 +6,44 @@ from contextlib import ExitStack, closing, contextmanager
 
 import moderngl
 
-from outcrop import warmup
-from outcrop.camera import Camera
-from outcrop_viewer.authoring.reloading import Reloader
-from outcrop_viewer.drawing.auto_quality import target_fps
-from outcrop_viewer.drawing.context import GLError, is_software, window_context
-from outcrop_viewer.drawing.settings import Quality, scaled_size
-from outcrop_viewer.home import settings_file
+from outcrop import precompile
+from outcrop.base.camera import Camera
+from outcrop.base.garbage import frozen_gc
+from outcrop_viewer.capture import FrameCapture
 from outcrop_viewer.hud.canvas import Canvas
 from outcrop_viewer.hud.overlay import Hud
-from outcrop_viewer.loading import Startup
-from outcrop_viewer.photographs import Photographer
-from outcrop_viewer.request import Request
+from outcrop_viewer.rendering.auto_quality import target_fps
+from outcrop_viewer.rendering.gl.context import GLError, is_software, window_context
+from outcrop_viewer.rendering.settings import Quality, scaled_size
+from outcrop_viewer.request import ViewRequest
+from outcrop_viewer.startup import Startup
 from outcrop_viewer.state import State
+from outcrop_viewer.tools.reloading import Reloader
+from outcrop_viewer.user_folders import settings_file
 from outcrop_viewer.window import splash
 from outcrop_viewer.window.controls import Controls, key_names
-from outcrop_viewer.window.desktop import Desktop, find_screen
+from outcrop_viewer.window.feature import Feature
+from outcrop_viewer.window.features.appearance import Appearance
+from outcrop_viewer.window.features.auto_quality import AutoQuality
+from outcrop_viewer.window.features.brush_tool import BrushTool
+from outcrop_viewer.window.features.camera_controller import CameraController
+from outcrop_viewer.window.features.fields import Fields, Slice
+from outcrop_viewer.window.features.key_list import KeyList, hint
+from outcrop_viewer.window.features.keyframes import Keyframes
+from outcrop_viewer.window.features.places import Bookmarks, Places
+from outcrop_viewer.window.features.screenshots import Screenshots, SpawnCaptures, SpawnOrder
+from outcrop_viewer.window.features.stream_panel import StreamPanel
+from outcrop_viewer.window.features.tile_inspector import TileInspector
+from outcrop_viewer.window.features.world_panel import WorldPanel
 from outcrop_viewer.window.keys import Bindings
-from outcrop_viewer.window.part import Part
-from outcrop_viewer.window.parts.appearance import Appearance
-from outcrop_viewer.window.parts.auto_quality import AutoQuality
-from outcrop_viewer.window.parts.fields import Fields, Slice
-from outcrop_viewer.window.parts.inspector import Inspector
-from outcrop_viewer.window.parts.key_list import KeyList, hint
-from outcrop_viewer.window.parts.keyframes import Keyframes
-from outcrop_viewer.window.parts.pictures import Screenshots, SpawnCaptures, SpawnOrder
-from outcrop_viewer.window.parts.pilot import Pilot
-from outcrop_viewer.window.parts.places import Bookmarks, Places
-from outcrop_viewer.window.parts.policies import Policies
-from outcrop_viewer.window.parts.spade import Spade
-from outcrop_viewer.window.parts.workshop import Workshop
+from outcrop_viewer.window.platform_window import PlatformWindow, find_screen
 
 _FASTEST_FPS = 240.0  # For when nothing waits for the screen, as in a hidden window.
 _CONTEXT_CHECK_S = 0.5  # Asking stalls a threaded driver, so not every frame does.
 
 
 def run(
-    request: Request, frame_limit: float | None = None, spawn: SpawnOrder | None = None
+    request: ViewRequest, frame_limit: float | None = None, spawn: SpawnOrder | None = None
 ) -> Camera | None:
     """Return the last camera, or None if the window was closed while it loaded."""
     find_screen()
@@ -59,7 +60,7 @@ class _Window:
     def __init__(
         self,
         stack: ExitStack,
-        request: Request,
+        request: ViewRequest,
         frame_limit: float | None,
         spawn: SpawnOrder | None,
     ) -> None:
@@ -68,7 +69,7 @@ class _Window:
         self.is_loaded = False
         self._startup = stack.enter_context(_start_loading(request, spawn is not None))
         self._reloader = stack.enter_context(closing(Reloader(request.world, request.read)))
-        self.desktop = stack.enter_context(closing(Desktop(request.size, "Outcrop")))
+        self.desktop = stack.enter_context(closing(PlatformWindow(request.size, "Outcrop")))
         self._context = window_context()
         self._canvas = stack.enter_context(closing(Canvas()))
         self._bindings = Bindings(settings_file("keys.toml"), key_names())
@@ -82,14 +83,14 @@ class _Window:
             splash.draw(self.desktop, self._context, self._canvas, progress)
             yield
             if progress.is_compiling:
-                self.state.scene.compile_shaders(self.state.look)
+                self.state.scene.compile_shaders(self.state.settings)
         self.state.camera, self.is_loaded = self._startup.result(), True
         yield from self._assemble().run()
 
     def _assemble(self) -> "_Frames":
         stack, request, desktop, context = self._stack, self._request, self.desktop, self._context
         state, software = self.state, self._is_software
-        photographer = stack.enter_context(closing(Photographer(state, bool(request.hud))))
+        photographer = stack.enter_context(closing(FrameCapture(state, bool(request.hud))))
         controls = Controls(desktop, self._canvas, self._bindings, state)
         parts = _parts(state, context, controls, self._reloader, request.camera)
         parts.append(Screenshots(photographer, desktop, Quality.LOW if software else Quality.HIGH))
@@ -105,15 +106,15 @@ class _Window:
             hud.toggle("World")
         hud.visible = request.hud is not False
         desktop.window.set_caption(f"{request.world.name} - Outcrop")
-        stack.enter_context(warmup.short_collections())
+        stack.enter_context(frozen_gc())
         return _Frames(desktop, context, state, controls, hud, parts)
 
 
-def _start_loading(request: Request, is_capturing: bool) -> Startup[Camera]:
+def _start_loading(request: ViewRequest, is_capturing: bool) -> Startup[Camera]:
     """Only the first picture's kernels are waited for. The rest compile behind the window."""
     world = request.world
-    first = request.kernels_for_files() if is_capturing else warmup.for_drawing(world)
-    later = [*warmup.for_props(world), *warmup.for_editing(), *warmup.everything()]
+    first = request.kernels_for_files() if is_capturing else precompile.for_drawing(world)
+    later = [*precompile.for_props(world), *precompile.for_editing(), *precompile.everything()]
     return Startup(first, request.start_camera, later)
 
 
@@ -123,16 +124,16 @@ def _parts(
     controls: Controls,
     reloader: Reloader,
     start: Camera | None,
-) -> list[Part]:
+) -> list[Feature]:
     return [
-        Pilot(state),
-        Inspector(state),
-        Workshop(state, reloader),
+        CameraController(state),
+        TileInspector(state),
+        WorldPanel(state, reloader),
         Fields(state, context),
         Slice(state, context),
-        Spade(state),
+        BrushTool(state),
         Appearance(state),
-        Policies(state),
+        StreamPanel(state),
         Places(state, Bookmarks(settings_file("bookmarks.json")), start),
         Keyframes(state),
         KeyList(state, controls),
@@ -142,12 +143,12 @@ def _parts(
 class _Frames:
     def __init__(
         self,
-        desktop: Desktop,
+        desktop: PlatformWindow,
         context: moderngl.Context,
         state: State,
         controls: Controls,
         hud: Hud,
-        parts: Sequence[Part],
+        parts: Sequence[Feature],
     ) -> None:
         self._desktop, self._context, self._state = desktop, context, state
         self._controls, self._hud, self._parts = controls, hud, parts
@@ -200,7 +201,7 @@ class _Frames:
         stats = state.scene.frame(
             state.camera,
             scaled_size(size, state.render_scale),
-            state.look,
+            state.settings,
             time_s,
             frozen=state.frozen,
             feet=state.feet,

@@ -6,12 +6,12 @@ from imgui_bundle import imgui
 from outcrop_viewer.hud import theme
 from outcrop_viewer.hud import widgets as ui
 from outcrop_viewer.hud.canvas import Canvas
-from outcrop_viewer.loading import StartupProgress
-from outcrop_viewer.window.desktop import Desktop
+from outcrop_viewer.startup import StartupProgress
+from outcrop_viewer.window.platform_window import PlatformWindow
 
 
 def draw(
-    desktop: Desktop, context: moderngl.Context, canvas: Canvas, progress: StartupProgress
+    desktop: PlatformWindow, context: moderngl.Context, canvas: Canvas, progress: StartupProgress
 ) -> None:
     context.screen.use()
     context.screen.viewport = (0, 0, *desktop.size)

@@ -1,0 +1,73 @@
+"""Which kernels each job needs, in the order in which to compile them: the slowest first.
+
+The first run on a machine compiles them (see `jit.processes`). After that, no world ever waits for
+the compiler.
+"""
+
+import importlib
+
+from outcrop import jit
+from outcrop.field import edits, interpreter, points
+from outcrop.field.graph import Field, walk
+from outcrop.field.operation import KERNELS
+from outcrop.field.ops.arithmetic import KEEP, MINIMUM, SQUARE, TAG
+from outcrop.jit import EntryPoint
+from outcrop.meshing.mesher import MESHER
+from outcrop.props import culling, placement, sites
+from outcrop.streaming import draw_lists
+from outcrop.streaming.cut import fades, shown_set
+from outcrop.walking import motion, patch
+from outcrop.world import World
+
+_OTHER_MODULES = "outcrop._api", "outcrop.audit.rays"
+
+
+def for_meshing(world: World) -> list[EntryPoint]:
+    return [MESHER, *for_fields(world)]
+
+
+def for_fields(world: World) -> list[EntryPoint]:
+    """To evaluate the world's solid, its edits, and the fields of its look and of `show`."""
+    operations = for_operations(world.solid, *world.look.fields, *world.shown.values())
+    if world.cap is not None:
+        operations += [*for_operations(world.cap), KERNELS[TAG], KERNELS[MINIMUM]]
+    return [*jit.entry_points_in(points, interpreter), *[edits.APPLY] * world.edited, *operations]
+
+
+def for_operations(*fields: Field) -> list[EntryPoint]:
+    """With the two operations that a tape adds of its own."""
+    used = dict.fromkeys([KEEP, SQUARE, *(field.operation for field in walk(*fields))])
+    return [KERNELS[operation] for operation in used if operation in KERNELS]
+
+
+def for_streaming(world: World) -> list[EntryPoint]:
+    return [MESHER, *shown_set.KERNELS, *for_fields(world)]
+
+
+def for_drawing(world: World) -> list[EntryPoint]:
+    """For the first picture, which has no props."""
+    return [MESHER, *for_empty_frame(), *shown_set.KERNELS, *for_fields(world)]
+
+
+def for_empty_frame() -> list[EntryPoint]:
+    return jit.entry_points_in(draw_lists, fades)
+
+
+def for_props(world: World) -> list[EntryPoint]:
+    fields = placement.fields_evaluated(world)
+    return [*jit.entry_points_in(culling, sites), *for_operations(*fields)] if world.props else []
+
+
+def for_editing() -> list[EntryPoint]:
+    return [edits.APPLY]
+
+
+def for_walking() -> list[EntryPoint]:
+    return jit.entry_points_in(motion, patch)
+
+
+def everything() -> list[EntryPoint]:
+    for module in _OTHER_MODULES:
+        importlib.import_module(module)
+    ours = [entry for entry in jit.ENTRY_POINTS.values() if entry.module.startswith("outcrop.")]
+    return sorted(ours, key=lambda entry: entry is not MESHER)

@@ -1,0 +1,1 @@
+"""Schedule tile jobs and background jobs, and run them on the worker threads."""

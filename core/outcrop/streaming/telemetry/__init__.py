@@ -1,0 +1,1 @@
+"""What the streamer reports: status snapshots, milestone times and traces."""

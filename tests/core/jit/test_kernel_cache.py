@@ -1,0 +1,88 @@
+"""Each run here compiles only what a plane's density needs."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+import outcrop
+from support.commands import finish, start
+
+PROGRAM = """
+import outcrop as oc
+from outcrop import precompile
+from outcrop_viewer import startup
+startup.load(precompile.for_fields(oc.World(oc.z)))
+print(oc.z([0, 0, 3]))
+"""
+
+
+def launch(cache, **environment):
+    environment |= {"OUTCROP_CACHE_DIR": str(cache)}
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    return subprocess.Popen([sys.executable, "-c", PROGRAM], env=os.environ | environment, **pipes)
+
+
+def outcome(process):
+    """The output, and whether it said that it was compiling."""
+    status, out, err = finish(process)
+    assert status == 0, err
+    return out, "Compiling" in err
+
+
+def test_the_cache_survives_a_kill_two_runs_at_once_damage_and_a_changed_callee(tmp_path):
+    source, cache = tmp_path / "source", tmp_path / "cache"
+    shutil.copytree(Path(outcrop.__file__).parent, source / "outcrop")
+
+    def run():
+        return launch(cache, PYTHONPATH=str(source))
+
+    with run() as killed:
+        assert "Compiling" in killed.stderr.readline()
+        while not any(cache.rglob("*.kernel")) and killed.poll() is None:
+            time.sleep(0.01)
+        killed.kill()
+    assert [outcome(process)[0] for process in (run(), run())] == ["3.0\n"] * 2
+    assert outcome(run()) == ("3.0\n", False)
+
+    damaged = next(cache.rglob("*batches*.kernel"))
+    damaged.write_bytes(damaged.read_bytes()[:500])
+    assert outcome(run()) == ("3.0\n", True)
+    assert damaged.stat().st_size > 500
+
+    callee = source / "outcrop" / "field" / "interpreter.py"
+    callee.write_text("# A comment compiles nothing.\n" + callee.read_text())
+    assert outcome(run()) == ("3.0\n", False)
+    callee.write_text(callee.read_text().replace("machine, RESULT_REGISTER)", "machine, 0)"))
+    assert outcome(run()) == ("0.0\n", True)
+
+
+def test_old_entries_are_pruned_and_nothing_else_is(tmp_path):
+    kernels = tmp_path / "kernels"
+    (kernels / "0123456789abcdef").mkdir(parents=True)  # As earlier releases made them.
+    for name in "old.kernel", "recent.kernel", "notes.txt", "0123456789abcdef/a.nbc":
+        (kernels / name).touch()
+    for name in "old.kernel", "notes.txt", "0123456789abcdef":
+        os.utime(kernels / name, (0, time.time() - 40 * 86_400))
+    outcome(launch(tmp_path))
+    left = {path.name for path in kernels.iterdir() if not path.name.startswith("outcrop.")}
+    assert left == {"recent.kernel", "notes.txt"}
+
+
+def test_a_cache_that_cannot_be_written_is_named_once(tmp_path):
+    (tmp_path / "file").touch()
+    status, out, err = finish(launch(tmp_path / "file" / "cache"))
+    assert (status, out, err.count("cannot keep kernels")) == (0, "3.0\n", 1)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot send SIGINT to one process")
+def test_ctrl_c_ends_a_first_run_while_it_compiles(tmp_path):
+    with start("bench", folder=tmp_path, OUTCROP_CACHE_DIR=str(tmp_path)) as process:
+        assert "Compiling" in process.stderr.readline()
+        process.send_signal(signal.SIGINT)
+        assert finish(process) == (130, "", "")

@@ -1,0 +1,233 @@
+"""The shaders compile and link under glslang, the reference compiler, as GLSL 4.10 core.
+
+Mesa accepts code that stricter drivers reject. The variants come from running the render passes
+on a mock device. There are thousands, but most differ only in a loop count or an array size. So
+one is linked for each combination of `#if` branches, and more until each define has had each value.
+"""
+
+import contextlib
+import functools
+import itertools
+import os
+import re
+import shutil
+import subprocess
+from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from importlib import resources
+from types import SimpleNamespace
+from typing import NamedTuple
+from unittest import mock
+
+import numpy as np
+import pytest
+
+import outcrop as oc
+import outcrop_shaders
+from outcrop.materials.look import MAX_MATERIALS
+from outcrop.props.stones import grow_boulder
+from outcrop_viewer.rendering import renderer
+from outcrop_viewer.rendering.passes import geometry, lighting, shadows
+from outcrop_viewer.rendering.props import prop_pass
+from outcrop_viewer.rendering.settings import Quality
+from outcrop_viewer.rendering.terrain import gpu_tiles, material_weights
+
+FILES = [file for file in resources.files(outcrop_shaders).iterdir() if file.is_file()]
+CONDITION = re.compile(r"^\s*#\s*(?:el)?if(.*?)\s*(?://.*)?$", re.MULTILINE)
+NUMBER = re.compile(r"^#define (\w+) (\d+)\b", re.MULTILINE)
+BOTH = False, True
+
+
+class Program(NamedTuple):
+    vertex: str
+    fragment: str
+    defines: tuple[tuple[str, int], ...]
+
+    def sources(self):
+        return [outcrop_shaders.source(name, dict(self.defines)) for name in self[:2]]
+
+
+class Anything:
+    """Stands in for any object. `mock.MagicMock` is too slow for thousands of draws."""
+
+    def __init__(self, **attributes):
+        vars(self).update(attributes)
+
+    def __getattr__(self, name):
+        return self
+
+    def __call__(self, *_, **__):
+        return self
+
+    def __contains__(self, _):
+        return False
+
+
+@pytest.fixture
+def glslang():
+    if not (path := shutil.which("glslangValidator")):
+        give_up = pytest.fail if os.environ.get("CI") else pytest.skip
+        give_up("needs glslangValidator; scripts/test installs the packages")
+    return path
+
+
+def test_every_variant_compiles_and_links(glslang, tmp_path):
+    programs = representatives(all_programs())
+    folders = [tmp_path / str(number) for number in range(len(programs))]
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        logs = pool.map(functools.partial(link, glslang), map(Program.sources, programs), folders)
+    assert not {program: log for program, log in zip(programs, logs, strict=True) if log}
+
+
+def test_the_variants_reach_every_shader_and_both_sides_of_every_condition():
+    """When this fails for a new pass or define, make `all_programs` run the code that uses it."""
+    assert not unreached(all_programs())
+
+
+def test_a_forgotten_variant_is_found():
+    without_water = [program for program in all_programs() if ("WATER", 1) not in program.defines]
+    assert ("WATER", True) in unreached(without_water)
+    assert "shadow.frag" in unreached([p for p in all_programs() if p.fragment != "shadow.frag"])
+
+
+@pytest.mark.parametrize(
+    "vertex, fragment, complaint",
+    [
+        ("layout(binding = 0) uniform sampler2D planted;", "", "binding"),  # From GLSL 4.20.
+        ("", "int planted() { return 1.5; }", "return"),
+        ("out vec3 planted;", "in vec2 planted;", "Types must match"),  # Only linking finds it.
+    ],
+)
+def test_a_planted_fault_is_found(glslang, tmp_path, vertex, fragment, complaint):
+    sources = Program("shadow.vert", "shadow.frag", ()).sources()
+    faulty = [f"{sources[0]}\n{vertex}\n", f"{sources[1]}\n{fragment}\n"]
+    assert complaint in link(glslang, faulty, tmp_path / "faulty")
+
+
+def link(glslang, sources, folder):
+    """Return the compiler's messages if it fails, and otherwise an empty string."""
+    folder.mkdir()
+    names = "shader.vert", "shader.frag"
+    for name, source in zip(names, sources, strict=True):
+        assert source.startswith("#version 410 core\n")
+        (folder / name).write_text(source, encoding="utf-8")
+    done = subprocess.run([glslang, "-l", *names], cwd=folder, capture_output=True, text=True)
+    return f"exit status {done.returncode}: {done.stdout}{done.stderr}" if done.returncode else ""
+
+
+def representatives(programs):
+    chosen, seen = [], set()
+    for program in programs:
+        traits = {(program.fragment, trait) for trait in (branches(program), *program.defines)}
+        if not traits <= seen:
+            chosen.append(program)
+            seen |= traits
+    return chosen
+
+
+def unreached(programs):
+    """The shader stages that no program has, and the outcomes of conditions that none gives."""
+    texts = [file.read_text(encoding="utf-8") for file in FILES]
+    conditions = {condition.strip() for text in texts for condition in CONDITION.findall(text)}
+    stages = {file.name for file in FILES if file.name.endswith((".vert", ".frag"))}
+    reached = {item for program in programs for item in (*program[:2], *branches(program))}
+    return {*stages, *itertools.product(conditions, BOTH)} - reached
+
+
+@functools.cache
+def branches(program):
+    """Each `#if` condition of a program, with its outcome."""
+    conditions, numbers = _conditions(program.vertex, program.fragment)
+    values = defaultdict(int, numbers | dict(program.defines))
+    return tuple((text, bool(eval(code, {}, values))) for text, code in conditions.items())
+
+
+@functools.cache
+def _conditions(vertex, fragment):
+    source = "\n".join(Program(vertex, fragment, ()).sources())
+    conditions = {}
+    for text in map(str.strip, CONDITION.findall(source)):
+        python = re.sub("!(?!=)", "not ", text).replace("&&", "and").replace("||", "or")
+        conditions[text] = compile(python, "#if", "eval")
+    return conditions, {name: int(value) for name, value in NUMBER.findall(source)}
+
+
+@functools.cache
+def all_programs():
+    """Every program that the passes ask their device for, in the order of first use."""
+    programs = {}
+
+    def record(vertex, fragment, **defines):
+        programs[Program(vertex, fragment, tuple((k, int(v)) for k, v in defines.items()))] = None
+        return Anything(extra={})
+
+    device = Anything(program=record)
+    presets = [quality.preset for quality in Quality]
+    samples = sorted({1, *(preset.samples for preset in presets)})  # A reflection has one.
+    _run_lighting(device, presets)
+    _run_geometry(device)
+    _run_props(device, samples)
+    _run_present(device)
+    shadows.Shadows(device, Anything(), Anything(), presets[0])
+    return list(programs)
+
+
+def _layer_counts(materials):
+    """How many layers of material weights there can be, from the plainest look to the fullest."""
+    some = [oc.Material(f"m{index}", "#000000", oc.x) for index in range(materials)]
+    fullest = oc.Look(materials=some, dry=oc.x, **dict.fromkeys(material_weights._LINES, oc.x))
+    fewest, most = (
+        gpu_tiles._layers(material_weights.Channels.of(look, mapped).names)
+        for look, mapped in ((oc.Look(materials=some), False), (fullest, True))
+    )
+    return range(fewest, most + 1)
+
+
+def _run_lighting(device, presets):
+    lighting_pass, uniforms = lighting.LightingPass(device), {"share": 1}
+    counts = [(m, n) for m in range(MAX_MATERIALS + 1) for n in _layer_counts(m)]
+    flags = [name for name, kind in lighting._Variant.__annotations__.items() if kind is bool]
+    frame, source = Anything(), Anything(paint=[])
+    with mock.patch.object(lighting._Variant, "of") as variant_of:
+        for preset, (materials, layers), *values in itertools.product(
+            presets, counts, *[BOTH] * len(flags)
+        ):
+            sizes = {"samples": preset.samples, "layers": layers, "materials": materials}
+            variant = lighting._Variant(preset, **sizes, **dict(zip(flags, values, strict=True)))
+            variant_of.return_value = variant
+            lighting_pass.draw(source, frame, Anything(), uniforms)
+            if preset.reflections and variant.water:
+                variant_of.return_value = variant._replace(samples=1)
+                lighting_pass.draw_mirrored(source, frame, Anything(), uniforms)
+
+
+def _run_geometry(device):
+    geometry_pass = geometry.GeometryPass(device, Anything(), Anything())
+    frame = Anything(tile_uniforms={})
+    with mock.patch.object(geometry, "_slabs"), mock.patch.object(geometry_pass, "_draw_slabs"):
+        for layers in range(_layer_counts(MAX_MATERIALS).stop):
+            geometry_pass.draw(Anything(paint=[None] * layers), frame, Anything())
+
+
+def _run_props(device, sample_counts):
+    with mock.patch.object(prop_pass, "InstancePool"):
+        props = prop_pass.PropPass(device)
+    mesh = props.mesh(grow_boulder(np.random.default_rng(0)), 32)
+    props.show([SimpleNamespace(row=np.zeros(prop_pass.culling.COLUMNS).tobytes())])
+    frame, lens = Anything(eye_m=np.zeros(3)), Anything(position_m=(0, 0, 0))
+    slab, one_near_and_one_far = (np.eye(4), np.eye(4), (0, 1)), ([0, 0], np.arange(3))
+    with (
+        mock.patch.object(prop_pass.culling, "cull", return_value=one_near_and_one_far),
+        mock.patch.object(mesh, "draw", return_value=0),
+    ):
+        for samples, lit in itertools.product(sample_counts, BOTH):
+            props.draw(Anything(samples=samples, paint=[]), frame, lens, [slab], lit=lit)
+        props.draw_shadows(prop_pass.Casters(0, (0, 0, 0), 1), frame, np.eye(4), np.ones(3))
+
+
+def _run_present(device):
+    frame = Anything(size=(2, 2), color_attachments=[None])
+    timer = Anything(measure=contextlib.nullcontext)
+    for device.is_software, size in itertools.product(BOTH, [(2, 2), (4, 4)]):
+        stand_in = Anything(_device=device, framebuffer=frame, gpu_timer=timer)
+        renderer.Renderer.present(stand_in, Anything(), size)

@@ -1,0 +1,203 @@
+import time
+
+import numpy as np
+import pytest
+import trimesh
+
+import outcrop as oc
+from outcrop.props.transforms import TRANSFORM, positions_m
+from outcrop.props.visibility import Visibility
+from outcrop.streaming.settings import StreamSettings
+from outcrop.streaming.view import Milestone
+from outcrop_viewer.rendering.gl.context import offscreen_context
+from outcrop_viewer.rendering.props.prop_batches import Cell, materialize
+from outcrop_viewer.rendering.renderer import Renderer
+from outcrop_viewer.rendering.scene import Scene
+from outcrop_viewer.rendering.settings import RenderSettings
+
+pytestmark = pytest.mark.gl
+
+SIZE = 128, 96
+LOW, BARE = RenderSettings(quality="low"), RenderSettings(quality="low", props=False)
+CAMERA = oc.Camera(0, 0, 12, 0, -25)
+GROUND = oc.z - 0.1
+WHERE = {"cell": Cell((0, 0, 0), 8), "visibility": Visibility(2, 50, 200, 20), "shadows": False}
+
+
+@pytest.fixture(scope="module")
+def renderer():
+    with offscreen_context() as context:
+        renderer = Renderer(context)
+        yield renderer
+        assert context.error == "GL_NO_ERROR"
+        renderer.release()
+
+
+@pytest.fixture(scope="module")
+def ball(tmp_path_factory):
+    """A red one, 2 m across."""
+    path = tmp_path_factory.mktemp("model") / "ball.ply"
+    trimesh.creation.icosphere(3).export(path)
+    return oc.model(path, colour="#ff0000")
+
+
+def scene_of(renderer, *props, workers=1, ground=GROUND):
+    streaming = StreamSettings(workers=workers, clip_radius=2, max_clip_level=3)
+    return Scene(renderer, oc.World(ground, props=props), streaming)
+
+
+def shoot(scene, camera=CAMERA, settings=LOW):
+    scene.settle(camera)
+    scene.still(camera, SIZE, settings)
+    return scene.renderer.read_colour().astype(int)
+
+
+def red(pixels):
+    return pixels[..., 0] > pixels[..., 1] + 25
+
+
+def feet(scene):
+    pool = scene.renderer.props.pool
+    return np.concatenate([positions_m(pool.read(batch)) for batch in scene.props.planner.shown])
+
+
+def test_a_batch_holds_its_slice_in_the_order_given_even_after_the_pool_grows(renderer, ball):
+    pool, mesh = renderer.props.pool, renderer.props.mesh(ball.shape, 32)
+    transforms = np.zeros(50_000, TRANSFORM)
+    transforms["metre"] = np.random.default_rng(0).integers(-(10**8), 10**8, (50_000, 3))
+    transforms["rank"] = np.random.default_rng(1).random(50_000)
+    slices = (3, 10_003), (49_999, 50_000), (0, 50_000)
+    batches = [materialize(pool, "balls", mesh, transforms, *ends, **WHERE) for ends in slices]
+    for batch, (start, stop) in zip(batches, slices, strict=True):
+        assert pool.read(batch).tobytes() == transforms[start:stop].tobytes()
+        assert (batch.name, batch.mesh, batch.shadows) == ("balls", mesh, False)
+        assert (batch.visibility.end_m, batch.visibility.fade_m) == (200, 20)
+        pool.free(batch)
+
+
+def test_an_empty_slice_is_no_batch_and_one_out_of_range_is_an_error(renderer, ball):
+    pool, mesh = renderer.props.pool, renderer.props.mesh(ball.shape, 32)
+    transforms = np.zeros(5, TRANSFORM)
+    assert materialize(pool, "a", mesh, transforms[:0], 0, 0, **WHERE) is None
+    assert materialize(pool, "a", mesh, transforms, 5, 5, **WHERE) is None
+    for ends in (0, 6), (-1, 3), (3, 2), (6, 6), (0, -1):
+        with pytest.raises(IndexError, match="5 transforms"):
+            materialize(pool, "a", mesh, transforms, *ends, **WHERE)
+    with pytest.raises(TypeError, match="TRANSFORM"):
+        materialize(pool, "a", mesh, np.zeros((5, 16), np.float32), 0, 5, **WHERE)
+    assert pool.instances == 0
+
+
+def test_draw_calls_do_not_grow_with_instances(renderer):
+    found = []
+    for density in (1000, 30_000):
+        with scene_of(renderer, oc.scatter(oc.bush(), density=density, clusters=0)) as scene:
+            shoot(scene, low := CAMERA._replace(z=1))
+            calls = [scene.still(low, SIZE, s).draw_calls for s in (LOW, BARE, BARE)]
+            found.append((renderer.props.pool.instances, calls[0] - calls[2]))
+    (few, few_calls), (many, many_calls) = found
+    assert many > 10 * few and 0 < many_calls <= few_calls <= 4
+
+
+@pytest.mark.parametrize("x", [0, 1e6])
+def test_depth_and_normals_are_those_of_the_props_in_the_picture(renderer, ball, x):
+    camera = oc.Camera(x, 0, 5, 0, -30)
+    with scene_of(renderer, oc.scatter(ball, density=300, clusters=0)) as scene:
+        shoot(scene, camera)
+        x, y, _ = min(feet(scene), key=lambda foot: np.linalg.norm(foot - camera.eye))
+        camera = camera._replace(x=x, y=y - 3)
+        pixels, centres = shoot(scene, camera), feet(scene) + np.array([0, 0, 1])
+        depth, normals = renderer.read_geometry(camera, SIZE, LOW)
+        bare, _ = renderer.read_geometry(camera, SIZE, BARE)
+    hit = depth != bare
+    assert (red(pixels) & ~hit).sum() == 0 and (hit & (depth < 30) & ~red(pixels)).mean() < 0.01
+    v, u = (np.argwhere(hit).T + 0.5 - [[48], [64]]) / 48 * np.tan(np.radians(30))
+    rays = np.outer(u, camera.right) - np.outer(v, camera.up) + camera.forward
+    offsets = (camera.eye + rays * depth[hit, None])[:, None] - centres
+    offsets = offsets[np.arange(len(u)), np.linalg.norm(offsets, axis=2).argmin(axis=1)]
+    errors, radii = abs(np.linalg.norm(offsets, axis=1) - 1), np.linalg.norm(offsets, axis=1)
+    agreement = (offsets / radii[:, None] * normals[hit]).sum(axis=1)
+    meshed, pictured = depth[hit] < 5.5, depth[hit] > 9
+    assert pictured.sum() > 500 and np.quantile(errors[pictured], 0.9) < 0.1
+    resolved = pictured & (depth[hit] < 16)  # Ten pixels wide. Smaller ones blur their normals.
+    assert resolved.sum() > 200 and np.quantile(agreement[resolved], 0.1) > 0.97
+    assert meshed.sum() > 100
+    assert (errors[meshed] < 0.01).all() and (agreement[meshed] > 0.999).all()
+
+
+def test_props_cast_shadows_unless_told_not_to(renderer, ball):
+    shaded = []
+    for shadows in (True, False):
+        with scene_of(renderer, oc.scatter(ball, density=200, shadows=shadows)) as scene:
+            pixels = shoot(scene)
+            depth, bare = (renderer.read_geometry(CAMERA, SIZE, s)[0] for s in (LOW, BARE))
+            darker = shoot(scene, settings=BARE)[..., 1] - pixels[..., 1] > 15
+            shaded.append((darker & (depth == bare)).sum())
+    assert shaded[0] > 200 and shaded[1] == 0
+
+
+def test_pixels_depend_on_neither_workers_nor_the_way_there(renderer, ball):
+    props = oc.scatter(oc.bush(), density=2000), oc.scatter(ball, height=(-9, 1))
+    hills, pit = oc.z - oc.noise2(40) * 4, oc.sphere((3, 40, 0), 6)
+    with scene_of(renderer, *props, ground=hills) as scene:
+        scene.edit(scene.world.carve(pit))
+        direct, instances = shoot(scene), renderer.props.pool.instances
+    with scene_of(renderer, *props[::-1], ground=hills, workers=3) as scene:
+        shoot(scene, CAMERA._replace(x=300))
+        scene.replace_world(oc.World(hills, props=props))
+        shoot(scene, CAMERA._replace(y=-30))
+        scene.edit(scene.world.carve(pit))
+        np.testing.assert_array_equal(shoot(scene), direct)
+        assert len(feet(scene)) == instances
+    assert renderer.props.pool.instances == 0
+
+
+def test_digging_removes_props_and_undo_brings_them_back(renderer, ball):
+    with scene_of(renderer, oc.scatter(ball, density=500, clusters=0)) as scene:
+        before = shoot(scene)
+        scene.edit(scene.world.carve(oc.sphere((0, 25, 0), 12)))
+        assert red(shoot(scene)).sum() < red(before).sum() * 0.9
+        assert np.linalg.norm(feet(scene) - (0, 25, 0), axis=1).min() > 11.9
+        scene.edit(scene.world.undo())
+        np.testing.assert_array_equal(shoot(scene), before)
+
+
+def frames_until(scene, camera, done, **options):
+    deadline_s = time.monotonic() + 60
+    while not done():
+        assert time.monotonic() < deadline_s
+        scene.frame(camera, (16, 16), LOW, 0, **options)
+        time.sleep(0.002)
+
+
+def test_live_props_wait_for_a_whole_view_never_blink_and_go_with_their_tiles(renderer, ball):
+    asked = []
+    mask = oc.custom(lambda points: asked.append(1) or np.ones(len(points)))
+    with scene_of(renderer, oc.scatter(ball, density=300, where=mask, clusters=0)) as scene:
+        planner, pool = scene.props.planner, renderer.props.pool
+        frames_until(scene, CAMERA, lambda: scene.reached is Milestone.LOD0, upto=Milestone.LOD0)
+        assert planner.idle and not asked
+        frames_until(scene, CAMERA, lambda: planner.shown)
+
+        def in_the_square():
+            return sorted(map(tuple, (points := feet(scene))[(abs(points) < 16).all(axis=1)]))
+
+        def has_moved_on():
+            assert in_the_square() == square
+            shown = sum(batch.instances for batch in planner.shown)
+            return not names <= {batch.name for batch in planner.shown} and shown == pool.instances
+
+        square, names = in_the_square(), {batch.name for batch in planner.shown}
+        assert len(square) > 20
+        frames_until(scene, CAMERA._replace(x=40), has_moved_on)
+
+
+def test_a_failing_mask_fails_a_capture_and_is_reported_by_a_live_frame(renderer, ball):
+    with scene_of(renderer, oc.scatter(ball, where=oc.custom(lambda points: 1 / 0))) as scene:
+        frames_until(scene, CAMERA, lambda: scene.props.error)
+        with pytest.raises(oc.WorldError, match="ZeroDivisionError"):
+            shoot(scene)
+        scene.replace_world(oc.World(GROUND, props=[oc.scatter(ball, density=300)]))
+        assert red(shoot(scene)).any() and scene.props.error is None
+        scene.replace_world(oc.World(GROUND))
+        assert not red(shoot(scene)).any() and renderer.props.pool.instances == 0

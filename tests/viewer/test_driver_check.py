@@ -1,0 +1,26 @@
+import pytest
+
+import outcrop_shaders
+from outcrop_viewer import driver_check
+
+pytestmark = pytest.mark.gl
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "fault"),
+    [
+        ("", "", None),
+        ("return 1.0 - exp(", "return 0.0 * exp(", "lighting"),
+        ("uniform vec4 sun_cubes[SUN_CASCADES];", "vec4 sun_cubes[SUN_CASCADES];", "shadows"),
+    ],
+)
+def test_it_passes_here_and_finds_a_planted_fault(monkeypatch, right, wrong, fault):
+    source = outcrop_shaders.source
+    monkeypatch.setattr(outcrop_shaders, "source", lambda *a: source(*a).replace(right, wrong))
+    faults = driver_check.faults(driver_check.draw("low"))
+    assert fault in faults if fault else not faults
+
+
+def test_it_finds_a_picture_that_is_upside_down():
+    upside_down = driver_check.Picture(*(array[::-1] for array in driver_check.draw("low")))
+    assert {"depth", "normals", "sky"} <= set(driver_check.faults(upside_down))

@@ -1,0 +1,1 @@
+"""OpenGL plumbing: contexts, programs, pooled buffers and timer queries."""

@@ -1,0 +1,78 @@
+"""Measure the GPU's time for each render pass with timer queries. GL thread only.
+
+A query's result is read only once the GPU has it, a frame or more later, so nothing ever waits.
+"""
+
+import contextlib
+import ctypes
+from collections import deque
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from outcrop_viewer.rendering.gl.device import Device
+
+_TIME_ELAPSED, _QUERY_RESULT, _QUERY_RESULT_AVAILABLE = 0x88BF, 0x8866, 0x8867
+_MAX_FRAMES_IN_FLIGHT = 8  # With more unanswered, no new queries are issued.
+
+PASSES = ("shadows", "reflection", "geometry", "lighting", "present", "hud")
+
+
+class _Query(NamedTuple):
+    render_pass: str
+    name: int  # OpenGL's.
+
+
+class GpuTimer:
+    def __init__(self, device: Device) -> None:
+        self.is_enabled = False
+        self.latest_ms: dict[str, float] = {}  # By pass, of the latest frame that has finished.
+        uint, pointer = ctypes.c_uint, ctypes.c_void_p
+        self._generate = device.function("glGenQueries", uint, pointer)
+        self._delete = device.function("glDeleteQueries", uint, pointer)
+        self._begin = device.function("glBeginQuery", uint, uint)
+        self._end = device.function("glEndQuery", uint)
+        self._get = device.function("glGetQueryObjectui64v", uint, uint, pointer)
+        self._frame: list[_Query] = []
+        self._in_flight: deque[list[_Query]] = deque()
+        self._names: list[int] = []
+        self._unused: list[int] = []
+
+    @contextlib.contextmanager
+    def measure(self, render_pass: str) -> Iterator[None]:
+        """Blocks cannot nest. Those of one pass add up within a frame."""
+        if not self.is_enabled or len(self._in_flight) >= _MAX_FRAMES_IN_FLIGHT:
+            yield
+            return
+        self._frame.append(_Query(render_pass, self._take_name()))
+        self._begin(_TIME_ELAPSED, self._frame[-1].name)
+        try:
+            yield
+        finally:
+            self._end(_TIME_ELAPSED)
+
+    def end_frame(self) -> None:
+        """Update `latest_ms` from the frames that the GPU has finished."""
+        while self._in_flight and self._read(self._in_flight[0][-1], _QUERY_RESULT_AVAILABLE):
+            self.latest_ms = dict.fromkeys(PASSES, 0.0)
+            for query in self._in_flight.popleft():
+                self.latest_ms[query.render_pass] += self._read(query, _QUERY_RESULT) / 1e6
+                self._unused.append(query.name)
+        if self._frame:
+            self._in_flight.append(self._frame)
+            self._frame = []
+
+    def release(self) -> None:
+        self._delete(len(self._names), (ctypes.c_uint * len(self._names))(*self._names))
+
+    def _take_name(self) -> int:
+        if self._unused:
+            return self._unused.pop()
+        name = ctypes.c_uint()
+        self._generate(1, ctypes.byref(name))
+        self._names.append(name.value)
+        return name.value
+
+    def _read(self, query: _Query, parameter: int) -> int:
+        value = ctypes.c_uint64()
+        self._get(query.name, parameter, ctypes.byref(value))
+        return value.value

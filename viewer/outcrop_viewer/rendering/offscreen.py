@@ -1,0 +1,25 @@
+"""A scene with no window, for scripts and tests that drive it frame by frame."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+
+from outcrop import World
+from outcrop.streaming.settings import StreamSettings
+from outcrop_viewer.rendering.gl.context import offscreen_context
+from outcrop_viewer.rendering.renderer import Renderer
+from outcrop_viewer.rendering.scene import Scene
+
+
+@contextlib.contextmanager
+def offscreen_scene(
+    world: World, streaming: StreamSettings | None = None, *, trace: Path | None = None
+) -> Iterator[Scene]:
+    """A scene with a context and a renderer of its own."""
+    with offscreen_context() as context:
+        renderer = Renderer(context)
+        try:
+            with Scene(renderer, world, streaming, trace=trace) as scene:
+                yield scene
+        finally:
+            renderer.release()

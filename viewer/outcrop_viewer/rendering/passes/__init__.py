@@ -1,0 +1,1 @@
+"""The render passes. `renderer.py` runs them in order."""

@@ -1,0 +1,1 @@
+"""The terrain's data on the GPU: tile meshes, and the tile layers that go with them."""

@@ -1,0 +1,89 @@
+"""Get a world ready to stream: compile the kernels that the cache lacks, and find the spawn.
+
+The work runs in other processes and on a background thread, so the window and Ctrl+C stay
+responsive. Progress is shown in the terminal.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Generic, NamedTuple, Self, TypeVar
+
+from outcrop import World, jit
+from outcrop.base.camera import Camera
+from outcrop.jit import EntryPoint
+from outcrop.jit.processes import Compilation
+from outcrop.streaming.settings import available_cores
+from outcrop_viewer import terminal
+from outcrop_viewer.tasks import Task
+
+T = TypeVar("T")
+
+COMPILING = "Compiling kernels for this machine. Later runs will find them in the cache."
+
+_PROGRESS_INTERVAL_S = 0.25
+
+
+class StartupProgress(NamedTuple):
+    label: str
+    share: float  # From 0 to 1.
+    seconds: float
+    is_compiling: bool
+
+
+class Startup(Generic[T]):
+    """Loads the `first` kernels, then calls `then`. The `later` ones compile until it is closed."""
+
+    def __init__(
+        self, first: list[EntryPoint], then: Callable[[], T], later: Iterable[EntryPoint] = ()
+    ) -> None:
+        self._compilation = Compilation(first, later, cores=available_cores())
+        self._task = Task(lambda: self._run(first, then))
+
+    @property
+    def compiled(self) -> int:
+        """How many of the first kernels were not in the cache."""
+        return len(self._compilation.first)
+
+    def steps(self) -> Iterator[StartupProgress]:
+        """Yield the progress a few times a second, until `result` no longer has to wait."""
+        total = self.compiled
+        if total:
+            terminal.remark(COMPILING)
+        with terminal.progress(total + 1) as advance:
+            while not self._task.wait(_PROGRESS_INTERVAL_S):
+                done = self._compilation.done
+                label = "Compiling kernels" if done < total else "Loading the world"
+                advance(done, label)
+                yield StartupProgress(label, done / (total + 1), self._task.seconds, done < total)
+
+    def result(self) -> T:
+        return self._task.result()
+
+    def finish(self) -> T:
+        """Wait, with progress in the terminal, and return the result."""
+        for _ in self.steps():
+            pass
+        return self.result()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._compilation.close()
+
+    @staticmethod
+    def _run(kernels: list[EntryPoint], then: Callable[[], T]) -> T:
+        jit.load(reversed(kernels))  # The slowest to compile come first in the list.
+        return then()
+
+
+def prepare(world: World, camera: Camera | None, kernels: list[EntryPoint]) -> Camera:
+    """Load these kernels, and return `camera`, or the world's spawn if that is None."""
+    with Startup(kernels, lambda: camera or world.spawn_camera()) as startup:
+        return startup.finish()
+
+
+def load(kernels: list[EntryPoint]) -> int:
+    """Load these kernels, and return how many had to be compiled."""
+    with Startup(kernels, lambda: None) as startup:
+        startup.finish()
+    return startup.compiled
