@@ -74,7 +74,7 @@ class Edit(NamedTuple):
         return (x0 - r, y0 - r, z0 - r), (x1 + r, y1 + r, z1 + r)
 
 
-class Fit(NamedTuple):
+class AxisFit(NamedTuple):
     """Where the places of one axis of a lattice really are, for a box whose sides are not on it.
 
     The first and the last cell are stretched to end on the sides, and all beyond lies on them too.
@@ -88,12 +88,16 @@ class Fit(NamedTuple):
     high_stretch: float
     shift: float
 
-    def of(self, place: Any, clamp: Callable[..., Any] = np.clip) -> Any:
+    def apply(self, place: Any, clamp: Callable[..., Any] = np.clip) -> Any:
         """Of an array; or of a field, with its own `clamp`."""
         below = (clamp(place, self.first, self.second) - self.second) * self.low_stretch
         above = (clamp(place, self.last_but_one, self.last) - self.last_but_one) * self.high_stretch
         return clamp(place, self.second, self.last_but_one) + self.shift + below + above
 
+    of = apply
+
+
+Fit = AxisFit
 
 # A table has a column for each edit. Its rows: the corners of the box of its reach, then these.
 _LO, _HI, _REACH, _IS_BALL = 0, 3, 6, 7

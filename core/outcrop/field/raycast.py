@@ -25,7 +25,7 @@ class Hit(NamedTuple):
     distance: float
 
 
-class Probe(NamedTuple):
+class FieldSampler(NamedTuple):
     """A field's values at (..., 3) points, and its (N, 2) bounds between two arrays of corners."""
 
     values: Callable[[Array], Array]
@@ -33,7 +33,10 @@ class Probe(NamedTuple):
     cell_m: float
 
 
-def cast(probe: Probe, origin: Vector, direction: Vector, max_distance: float) -> Hit | None:
+Probe = FieldSampler
+
+
+def cast(probe: FieldSampler, origin: Vector, direction: Vector, max_distance: float) -> Hit | None:
     """A ray that starts in rock hits at once."""
     step = probe.cell_m / 2
 
@@ -69,7 +72,7 @@ def cast(probe: Probe, origin: Vector, direction: Vector, max_distance: float) -
     return Hit(tuple(position.tolist()), _normal(probe, position, direction), distance)
 
 
-def _normal(probe: Probe, position: Array, direction: Vector) -> Vector:
+def _normal(probe: FieldSampler, position: Array, direction: Vector) -> Vector:
     offsets = np.eye(3) * probe.cell_m / 8
     ahead, behind = probe.values(position + np.array([offsets, -offsets]))
     with np.errstate(all="ignore"):

@@ -15,15 +15,18 @@ from outcrop.field.graph import Field, Value, as_field
 
 
 @dataclass
-class Notes:
+class Recording:
     folder: Path | None = None  # Of the world file that is running.
     shown: dict[str, Field] = field(default_factory=dict)
     files: list[Path] = field(default_factory=list)
 
 
+Notes = Recording
+
+
 class _Current(threading.local):
     def __init__(self) -> None:
-        self.notes = Notes()
+        self.notes = Recording()
 
 
 _CURRENT = _Current()
@@ -43,16 +46,16 @@ def input_file(path: Path) -> Path:
     return path
 
 
-def take() -> Notes:
+def take() -> Recording:
     notes = _CURRENT.notes
     if notes.folder is None:
-        _CURRENT.notes = Notes()
+        _CURRENT.notes = Recording()
     return notes
 
 
 @contextlib.contextmanager
-def of_file(path: Path) -> Iterator[Notes]:
-    outer, _CURRENT.notes = _CURRENT.notes, Notes(path.parent, files=[path])
+def of_file(path: Path) -> Iterator[Recording]:
+    outer, _CURRENT.notes = _CURRENT.notes, Recording(path.parent, files=[path])
     try:
         yield _CURRENT.notes
     finally:

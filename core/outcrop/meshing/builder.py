@@ -8,7 +8,7 @@ import itertools
 import threading
 import time
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -19,6 +19,7 @@ from outcrop import jit
 from outcrop.base.errors import FieldWarning
 from outcrop.field import edits
 from outcrop.field.edits import NO_EDITS, EditList
+from outcrop.field.graph import Field
 from outcrop.field.interpreter import machine_of
 from outcrop.field.ops import arithmetic, custom
 from outcrop.field.tape import Tape
@@ -61,6 +62,24 @@ class CompiledTerrain:
     def untagged(self) -> Tape:
         """The same field in full precision."""
         return self.tape.without(arithmetic.TAG) if self.has_cap else self.tape
+
+    @property
+    def density_tape(self) -> Tape:
+        return self.untagged
+
+
+def compile_terrain(
+    solid: Field,
+    cap: Field | None,
+    seed: int,
+    params: Mapping[str, float],
+    voxel_size: float,
+    source_edits: EditList = NO_EDITS,
+) -> CompiledTerrain:
+    if cap is not None:
+        tagged = (Field(arithmetic.TAG, f, settings=[i]) for i, f in enumerate((solid, cap)))
+        solid = Field(arithmetic.MINIMUM, *tagged)
+    return CompiledTerrain(Tape(solid, seed, params), cap is not None, voxel_size, source_edits)
 
 
 class _Spares(threading.local):
