@@ -1,5 +1,6 @@
 """`outcrop doctor`."""
 
+import ast
 import importlib.metadata
 import importlib.util
 import os
@@ -60,12 +61,13 @@ def doctor(
 
 
 def _cpu() -> str:
-    from llvmlite import binding
+    from outcrop.jit.compiler import target_description
 
-    features = binding.get_host_cpu_features()
-    vectors = " ".join(name for name in _VECTOR_FEATURES if features.get(name)) or "none known"
+    _triple, model, features = ast.literal_eval(target_description())
+    enabled = {feature[1:] for feature in features.split(",") if feature.startswith("+")}
+    vectors = " ".join(name for name in _VECTOR_FEATURES if name in enabled) or "none known"
     counts = f"cores: {available_cores()}; workers: {default_workers()}"
-    return f"{binding.get_host_cpu_name()}; vectors: {vectors}; {counts}"
+    return f"{model}; vectors: {vectors}; {counts}"
 
 
 def _opengl() -> tuple[bool, dict[str, str]]:
