@@ -87,7 +87,7 @@ def installing_system_packages(packages: Mapping[str, str]) -> Iterator[None]:
     A failure is not fatal: much of Outcrop works without OpenGL, and the rest says what it lacks.
     """
     has_apt = shutil.which("apt-get")
-    missing = [name for name, proof in packages.items() if has_apt and not _is_present(proof)]
+    missing = [name for name, proof in packages.items() if has_apt and not is_present(proof)]
     advice = f"Some system packages are missing. Run: sudo apt-get install {' '.join(missing)}"
     as_root = _root_prefix() if missing else None
     if as_root is None:
@@ -115,7 +115,10 @@ def say(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
 
 
-def _is_present(name: str) -> bool:
+def is_present(name: str) -> bool:
+    """Whether the system has this program, shared library or absolute path."""
+    if name.startswith("/"):
+        return Path(name).exists()
     if ".so" not in name:
         return bool(shutil.which(name))
     try:
