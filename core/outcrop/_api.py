@@ -3,7 +3,6 @@
 from outcrop.base.camera import Camera
 from outcrop.base.errors import FieldWarning, InputError, OutcropError, WorldError
 from outcrop.export.welding import Mesh
-from outcrop.export.writers import save_mesh
 from outcrop.field.functions import (
     atan2,
     cellular2,
@@ -37,7 +36,7 @@ from outcrop.loading import load
 from outcrop.materials.look import Look, Material
 from outcrop.props.prop import Prop, boulder, broadleaf, bush, conifer, grass, model
 from outcrop.props.scatter import Scatter, scatter
-from outcrop.world import Tile, World
+from outcrop.world import Tile, World, save_mesh
 
 x, y, z, cell_size = X, Y, Z, CELL_SIZE
 

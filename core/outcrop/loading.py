@@ -54,7 +54,7 @@ def load(
         else:
             world = _run(path, noted.files, seed, history)
     read = list(dict.fromkeys([*noted.files, *world.files]))
-    world.name, world._notes = (
+    world.name, world._recorded = (
         path.stem,
         recording.Notes(None, {**world.shown, **noted.shown}, read),
     )

@@ -12,8 +12,8 @@ import numpy as np
 from outcrop.audit.survey import Check, Finding, Outcome, Survey, used_vertices
 from outcrop.field.functions import custom
 from outcrop.meshing.builder import TileBuilder
+from outcrop.meshing.terrain import Terrain
 from outcrop.meshing.tile import CELLS, TileKey, TileMesh
-from outcrop.world import World
 
 _PLANTED_TILES = 4
 
@@ -52,7 +52,7 @@ def _plant_tight_bound(survey: Survey) -> list[Finding] | None:
         return None
     world, cell_m = survey.world, survey.cell_m(keys[0].lod)
     field = custom(lambda points: world.density(points, cell_size=cell_m), lipschitz=1e-12)
-    lying = World(field, voxel_size=world.voxel_size)
+    lying = Terrain(field, voxel_size=world.voxel_size)
     built = {key: lying.builder().build(*key[:3], [key.iz]).meshes[0] for key in keys}
     meshes = {key: mesh for key, mesh in built.items() if mesh}
     return examine(replace(survey, world=lying, meshes=meshes)).findings

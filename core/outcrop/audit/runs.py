@@ -9,8 +9,8 @@ from outcrop.audit.survey import Check, Finding, Survey
 from outcrop.base.camera import Camera
 from outcrop.field.functions import sin
 from outcrop.field.graph import X, Y, Z
+from outcrop.meshing.terrain import Terrain
 from outcrop.streaming.settings import StreamSettings
-from outcrop.world import World
 
 CHECKS = (proofs.CHECK, borders.CHECK, coverage.CHECK, far.GROUND_CHECK, far.CAP_CHECK)
 
@@ -18,7 +18,7 @@ _FINDINGS_SHOWN = 5
 
 
 def run(
-    world: World,
+    world: Terrain,
     settings: StreamSettings | None = None,
     *,
     camera: Camera | None = None,
@@ -58,7 +58,7 @@ def _try(plant: Callable[[Survey], list[Finding] | None], survey: Survey) -> dic
 def specimen() -> Survey:
     """A world that has all that a fault can be planted in, for those that do not."""
     hills = sin(X / 3) * sin(Y / 4) * 2 + sin(X / 90) * sin(Y / 70) * 60
-    world = World(Z - hills, cap=700 - Z + hills)
+    world = Terrain(Z - hills, cap=700 - Z + hills)
     return Survey.take(world, Camera(0, 0, 5), StreamSettings(clip_radius=2, max_clip_level=7))
 
 

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from outcrop.base.camera import Camera
+from outcrop.meshing.terrain import Terrain
 from outcrop.meshing.tile import CELLS, FIRST_SKIRT, GROUND, TileKey, TileMesh, unpack_normals
 from outcrop.streaming.settings import StreamSettings
 from outcrop.streaming.streamer import Streamer
-from outcrop.world import World
 
 Points = NDArray[np.float64]
 
@@ -33,14 +33,14 @@ class Outcome(NamedTuple):
 
 @dataclass(frozen=True)
 class Survey:
-    world: World
+    world: Terrain
     camera: Camera
     meshes: Mapping[TileKey, TileMesh]  # All that is shown, air and rock too, in order of key.
     masks: Mapping[TileKey, int]  # Of the tiles that are drawn.
     workers: int
 
     @classmethod
-    def take(cls, world: World, camera: Camera, settings: StreamSettings) -> Self:
+    def take(cls, world: Terrain, camera: Camera, settings: StreamSettings) -> Self:
         with Streamer(world.builder(), settings=settings) as streamer:
             tiles = streamer.settle(camera.eye).tiles
             masks = zip(map(TileKey._make, tiles.keys.tolist()), tiles.masks.tolist(), strict=True)
@@ -54,7 +54,7 @@ class Survey:
         return self.world.voxel_size * (1 << lod)
 
     def metres(self, key: TileKey, cells: NDArray[np.floating] | NDArray[np.integer]) -> Points:
-        """World positions from positions within a tile."""
+        """Terrain positions from positions within a tile."""
         return np.asarray((cells + np.array(key[1:], np.float64) * CELLS) * self.cell_m(key.lod))
 
     def is_rock(self, points_m: Points, lod: int) -> NDArray[np.bool_]:

@@ -9,15 +9,15 @@ from outcrop.base.errors import InputError
 from outcrop.base.garbage import frozen_gc
 from outcrop.bench import cold, flight, routes
 from outcrop.meshing.hashes import hash_tiles
+from outcrop.meshing.terrain import Terrain
 from outcrop.streaming.settings import StreamSettings
 from outcrop.streaming.streamer import FRAME_S, Streamer
-from outcrop.world import World
 
 SPEEDS_M_PER_S = (0.01, 10_000.0)
 
 
 def run(
-    world: World,
+    world: Terrain,
     settings: StreamSettings | None = None,
     *,
     camera: Camera | None = None,
@@ -49,7 +49,7 @@ def run(
 
 
 def _route(
-    world: World, camera: Camera, fly: float | None, fall: float | None, seconds: float
+    world: Terrain, camera: Camera, fly: float | None, fall: float | None, seconds: float
 ) -> list[limits.Vector]:
     updates = round(limits.number("seconds", seconds, 0.01, limits.MAX_RECORDING_S) / FRAME_S)
     if fly is not None and fall is not None:

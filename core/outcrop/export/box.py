@@ -17,7 +17,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Self, TypeVar
+from typing import Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,11 +31,9 @@ from outcrop.field.functions import clamp, minimum
 from outcrop.field.graph import X, Y, Z
 from outcrop.field.tape import Tape
 from outcrop.meshing.builder import CompiledTerrain, TileBuilder
+from outcrop.meshing.terrain import Terrain
 from outcrop.meshing.tile import AIR, CELLS, MAX_STACK, TileKey, TileMesh
 from outcrop.streaming.settings import default_workers
-
-if TYPE_CHECKING:
-    from outcrop.world import World
 
 Array = NDArray[np.float64]
 Column = dict[TileKey, TileMesh]  # Tiles above one another, without those of air.
@@ -117,7 +115,7 @@ class Box:
         return np.asarray(metres)
 
     def columns(
-        self, world: "World", digest: Callable[[Column], T], workers: int | None, progress: Progress
+        self, world: Terrain, digest: Callable[[Column], T], workers: int | None, progress: Progress
     ) -> Iterator[T]:
         """Build each column of tiles and `digest` it, on several threads. In a fixed order."""
         builder, (xs, ys, zs) = self._builder(world), self.tiles
@@ -140,7 +138,7 @@ class Box:
                 progress("Meshing", done / total)
                 yield waiting.popleft().result()
 
-    def _builder(self, world: "World") -> TileBuilder:
+    def _builder(self, world: Terrain) -> TileBuilder:
         rock = world.solid if world.cap is None else minimum(world.solid, world.cap)
         x, y, z = (fit.of(axis, clamp) for fit, axis in zip(self.fits, (X, Y, Z), strict=True))
         params = {name: param.value for name, param in world.params.items()}

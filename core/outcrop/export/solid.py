@@ -1,22 +1,18 @@
 """The rock within a box, as one closed mesh: the tiles' surfaces, walled by their outer skirts."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from outcrop.export import Progress, no_progress, welding
 from outcrop.export.box import Box, Column
 from outcrop.export.welding import Array, Indices, Mesh, Patch
+from outcrop.meshing.terrain import Terrain
 from outcrop.meshing.tile import TileKey, unpack_normals
-
-if TYPE_CHECKING:
-    from outcrop.world import World
 
 _FITTED_CELLS = 2  # This near a side, a tile's normals saw stretched or folded samples.
 
 
 def mesh_box(
-    world: "World", box: Box, workers: int | None = None, progress: Progress = no_progress
+    world: Terrain, box: Box, workers: int | None = None, progress: Progress = no_progress
 ) -> Mesh:
     patch = welding.joined(box.columns(world, lambda tiles: _patch(box, tiles), workers, progress))
     progress("Welding", 0)
@@ -68,7 +64,7 @@ def _without_t_junctions(cells: Array, walls: Indices) -> Indices:
     return walls
 
 
-def _mend_normals(world: "World", box: Box, cells: Array, vertices: Array, normals: Array) -> None:
+def _mend_normals(world: Terrain, box: Box, cells: Array, vertices: Array, normals: Array) -> None:
     """A wall's own vertices face outward, and the surface keeps its true normals up to the rim."""
     first, last = box.planes
     near = np.flatnonzero(((cells < first + _FITTED_CELLS) | (cells > last - _FITTED_CELLS)).any(1))

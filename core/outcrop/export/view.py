@@ -4,25 +4,22 @@ Each LOD is welded. Skirts close the gaps between LODs, and the outer edge is le
 """
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from outcrop.base.limits import Vector
 from outcrop.export import Progress, no_progress, welding
 from outcrop.export.welding import Array, Mesh
+from outcrop.meshing.terrain import Terrain
 from outcrop.meshing.tile import ALL_FACES, CELLS, TileKey, TileMesh, unpack_normals
 from outcrop.streaming.settings import StreamSettings
 from outcrop.streaming.streamer import Streamer
-
-if TYPE_CHECKING:
-    from outcrop.world import World
 
 Shown = tuple[TileKey, TileMesh, int]  # With a mask of the faces whose skirts are needed.
 
 
 def mesh_view(
-    world: "World", eye: Vector, settings: StreamSettings, progress: Progress = no_progress
+    world: Terrain, eye: Vector, settings: StreamSettings, progress: Progress = no_progress
 ) -> Mesh:
     progress("Meshing", 0)
     tiles = _shown(world, eye, settings)
@@ -44,7 +41,7 @@ def _on_lattice(cell_m: float) -> Callable[[Array, int], Array]:
     return lambda cells, _: cells * cell_m
 
 
-def _shown(world: "World", eye: Vector, settings: StreamSettings) -> list[Shown]:
+def _shown(world: Terrain, eye: Vector, settings: StreamSettings) -> list[Shown]:
     with Streamer(world.builder(), None, settings) as streamer:
         tiles, meshes = streamer.settle(eye).tiles, streamer.shown.meshes()
         top = settings.max_clip_level

@@ -1,0 +1,186 @@
+"""`Terrain`: the geometry of a world, which can be sampled, raycast and meshed.
+
+It holds the density field with its cap, water level, seed, params and edits, and nothing about
+appearance. `World` extends it; the packages below `World` take a `Terrain`. Any thread may read
+one. It is immutable apart from its edits, which the copies made by `replace` share.
+"""
+
+import functools
+import reprlib
+import weakref
+from collections.abc import Iterable, Mapping
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from outcrop.base import limits
+from outcrop.base.camera import Camera
+from outcrop.base.errors import InputError
+from outcrop.edits.history import History
+from outcrop.field import raycast, spawn
+from outcrop.field.edits import NO_EDITS, EditList
+from outcrop.field.graph import Field, Param, Value, as_field, as_setting
+from outcrop.field.ops import arithmetic
+from outcrop.field.points import bound, evaluate
+from outcrop.field.tape import Tape, number_of, params_of
+from outcrop.meshing.builder import CompiledTerrain, TileBuilder
+
+Array = NDArray[np.float64]
+
+_concatenate_edits = functools.lru_cache(1)(EditList.__add__)
+
+
+class Terrain:
+    water: float | None
+
+    def __init__(
+        self,
+        solid: Value,
+        *,
+        cap: "Value | None" = None,
+        water: "Value | None" = None,
+        spawn: Iterable[float] = (0, 0),
+        facing: Iterable[float] | None = None,
+        voxel_size: float = limits.DEFAULT_VOXEL_SIZE_M,
+    ) -> None:
+        self.solid = as_field(solid, "solid")
+        self.cap = None if cap is None else as_field(cap, "cap")
+        coordinates = limits.items("spawn", spawn, 2, 3)
+        self.spawn = limits.position("spawn", (*coordinates, 0)[:3])[: len(coordinates)]
+        self.facing = None if facing is None else _check_facing(facing)
+        self.voxel_size = limits.number("voxel_size", voxel_size, *limits.VOXEL_SIZES_M)
+        self.seed, self.edits = 0, History()
+        self._source_edits = NO_EDITS  # Made by the world file's own code.
+        self._water = None if water is None else as_setting(water, "water")
+        self._param_values: dict[str, float] = {}
+        self._compile()
+
+    def _compile(self) -> None:
+        """Compile eagerly, so that an error is raised on the line that made the world."""
+        self._tapes: weakref.WeakKeyDictionary[Field, Tape] = weakref.WeakKeyDictionary()
+        root, has_cap = self.solid, self.cap is not None
+        if self.cap is not None:
+            tagged = (
+                Field(arithmetic.TAG, f, settings=[i]) for i, f in enumerate((root, self.cap))
+            )
+            root = Field(arithmetic.MINIMUM, *tagged)
+        tape = Tape(root, self.seed, self._param_values)
+        self._compiled = CompiledTerrain(tape, has_cap, self.voxel_size, self._source_edits)
+        water = None if self._water is None else number_of(self._water, self._param_values)
+        vars(self)["water"] = water
+
+    def _fields(self) -> list[Field]:
+        """Return every field that may contain a param."""
+        return [part for part in (self.solid, self.cap, self._water) if isinstance(part, Field)]
+
+    @property
+    def params(self) -> dict[str, Param]:
+        """Each param by name, with the `value` that it has in this world."""
+        found, values = params_of(*self._fields()), self._param_values
+        return {name: p._replace(value=values.get(name, p.default)) for name, p in found.items()}
+
+    @property
+    def edit_list(self) -> EditList:
+        """An immutable snapshot of the edits in effect: the world file's, then the history's."""
+        current = self.edits.current
+        return _concatenate_edits(self._source_edits, current) if self._source_edits else current
+
+    @property
+    def edited(self) -> bool:
+        return bool(self.edit_list)
+
+    @property
+    def identity(self) -> str:
+        """A key that is equal for worlds whose tiles are equal, leaving aside `edits`."""
+        return self._compiled.identity
+
+    def replace(
+        self,
+        *,
+        params: Mapping[str, float] | None = None,
+        seed: int | None = None,
+        voxel_size: float | None = None,
+    ) -> Self:
+        """Return a copy with these changes. Params that are not named keep their values."""
+        changes: dict[str, object] = {}
+        values = self._param_values | _check_params(params, self.params)
+        if seed is not None:
+            changes["seed"] = limits.seed(seed)
+        if voxel_size is not None:
+            changes["voxel_size"] = limits.number("voxel_size", voxel_size, *limits.VOXEL_SIZES_M)
+        return self._copy(_param_values=values, **changes)
+
+    def evaluate(self, field: Value, points: ArrayLike, *, cell_size: float | None = None) -> Array:
+        """Sample any field at (N, 3) points with this seed and params, by default as at LOD0."""
+        field = as_field(field, "field")
+        if field not in self._tapes:
+            self._tapes[field] = Tape(field, self.seed, self._param_values)
+        return evaluate(self._tapes[field], points, self._cell_size(cell_size))
+
+    def density(self, points: ArrayLike, *, cell_size: float | None = None) -> Array:
+        """Sample the solid with its cap and edits at (N, 3) points, by default as at LOD0."""
+        return evaluate(self._compiled.untagged, points, self._cell_size(cell_size), self.edit_list)
+
+    def raycast(
+        self, origin: Iterable[float], direction: Iterable[float], *, max_distance: float = 1e5
+    ) -> raycast.Hit | None:
+        """Find the first point on a ray where the density is negative."""
+        bounds = functools.partial(
+            bound, self._compiled.untagged, cell_m=self.voxel_size, edits=self.edit_list
+        )
+        return raycast.cast(
+            raycast.Probe(self.density, bounds, self.voxel_size),
+            limits.position("origin", origin),
+            limits.direction("direction", direction),
+            limits.number("max_distance", max_distance, 0, limits.MAX_RAY_M),
+        )
+
+    def spawn_camera(self) -> Camera:
+        x, y, *z = self.spawn
+        solid = self.density if self.cap is None else functools.partial(self.evaluate, self.solid)
+        eye = (x, y, z[0]) if z else spawn.find_eye(self.density, solid, (x, y), self.water)
+        return Camera(*eye, *(self.facing or (spawn.most_open_yaw(self.density, eye), 0.0)))
+
+    def builder(self, *, proofs: bool = True, profile: bool = False) -> TileBuilder:
+        """Return a tile source for a streamer, with the edits made so far and an empty cache."""
+        return TileBuilder(self._compiled, self.edit_list, proofs=proofs, profile=profile)
+
+    def _cell_size(self, cell_size: float | None) -> float:
+        return self.voxel_size if cell_size is None else limits.positive("cell_size", cell_size)
+
+    def _copy(self, **changes: object) -> Self:
+        copy = object.__new__(type(self))
+        copy.__setstate__(vars(self) | changes)
+        return copy
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if name in vars(self) and name != "name" and not name.startswith("_"):
+            raise AttributeError(
+                f"a world's {name} cannot be changed: give it to World(...), or use world.replace"
+            )
+        super().__setattr__(name, value)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {k: v for k, v in vars(self).items() if k not in ("_tapes", "_compiled")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._compile()
+
+
+def _check_facing(angles: object) -> tuple[float, float]:
+    yaw, pitch = limits.items("facing", angles, 2)
+    return limits.number("facing yaw", yaw), limits.number("facing pitch", pitch, -90, 90)
+
+
+def _check_params(values: object, known: Mapping[str, Param]) -> dict[str, float]:
+    if not isinstance(values, Mapping | None):
+        raise TypeError(f"params must map names to numbers, not {reprlib.repr(values)}")
+    checked = {}
+    for name, value in (values or {}).items():
+        if name not in known:
+            hint = f"its params are {', '.join(known)}" if known else "it has no params"
+            raise InputError(f"this world has no param named {reprlib.repr(name)}: {hint}")
+        checked[name] = limits.number(f"the param {name}", value, known[name].lo, known[name].hi)
+    return checked
