@@ -18,7 +18,7 @@ from typing import Unpack
 from outcrop import heightmap_world, worlds
 from outcrop.base import files, limits
 from outcrop.base.errors import InputError, WorldError, explain, is_users, users_places
-from outcrop.edits.history import History
+from outcrop.edits.history import EditHistory
 from outcrop.field import recording
 from outcrop.heightmaps.options import SUFFIXES, Keywords, Options, spelt
 from outcrop.world import World
@@ -31,7 +31,7 @@ def load(
     name_or_path: str | os.PathLike[str],
     *,
     seed: int = 0,
-    edits: str | os.PathLike[str] | History | None = None,
+    edits: str | os.PathLike[str] | EditHistory | None = None,
     **heightmap: Unpack[Keywords],
 ) -> World:
     """A built-in world, a .py file that defines `world`, or a heightmap with its options.
@@ -56,12 +56,12 @@ def load(
     read = list(dict.fromkeys([*noted.files, *world.files]))
     world.name, world._recorded = (
         path.stem,
-        recording.Notes(None, {**world.shown, **noted.shown}, read),
+        recording.Recording(None, {**world.shown, **noted.shown}, read),
     )
     return world
 
 
-def _run(path: Path, read: list[Path], seed: int, history: History) -> World:
+def _run(path: Path, read: list[Path], seed: int, history: EditHistory) -> World:
     try:
         with _own_imports(path, read) as module:
             exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
@@ -88,10 +88,10 @@ def _find(name_or_path: object) -> Path:
     return path.absolute()
 
 
-def _history(edits: object) -> History:
-    if isinstance(edits, History):
+def _history(edits: object) -> EditHistory:
+    if isinstance(edits, EditHistory):
         return edits
-    return History(None if edits is None else limits.path("edits", edits).absolute())
+    return EditHistory(None if edits is None else limits.path("edits", edits).absolute())
 
 
 @contextlib.contextmanager

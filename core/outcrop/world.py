@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from outcrop.base import limits
-from outcrop.edits.history import Boxes, History
+from outcrop.edits.history import Boxes, EditHistory
 from outcrop.export import Progress, no_progress, writers
 from outcrop.export.box import Box
 from outcrop.export.solid import mesh_box
@@ -131,7 +131,7 @@ class World(Terrain):
         """Group the edits made within `with world.stroke():` into one undo step."""
         return self.edits.stroke()
 
-    def _loaded(self, seed: int, edits: History) -> Self:
+    def _loaded(self, seed: int, edits: EditHistory) -> Self:
         """Return a copy in which the edits so far are part of the world: never saved or undone."""
         params_of(*self._fields())  # A world file may call `show` after it has made its world.
         return self._copy(seed=seed, edits=edits, _source_edits=self.edit_list)

@@ -7,7 +7,7 @@ from outcrop.base.errors import InputError
 from outcrop.base.limits import Vector
 
 
-def linear(colour: object, name: str = "colour") -> Vector:
+def srgb_to_linear(colour: object, name: str = "colour") -> Vector:
     """Return the linear red, green and blue of an sRGB colour written "#rrggbb"."""
     wanted = f'{name} must be a colour such as "#4d6b2c", not {reprlib.repr(colour)}'
     if not isinstance(colour, str):
@@ -19,3 +19,6 @@ def linear(colour: object, name: str = "colour") -> Vector:
         v / 12.92 if v <= 0.04045 else ((v + 0.055) / 1.055) ** 2.4 for v in encoded
     )
     return red, green, blue
+
+
+linear = srgb_to_linear

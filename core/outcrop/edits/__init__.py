@@ -1,1 +1,1 @@
-"""What was carved and filled: `history` keeps it in order with undo, and `log` keeps it on disk."""
+"""Terrain edits: `history` orders them, with undo and redo, and `log` stores them in SQLite."""

@@ -26,11 +26,10 @@ from outcrop.base import limits
 from outcrop.base.errors import InputError
 from outcrop.base.limits import Vector
 from outcrop.export import Progress
-from outcrop.field.edits import Fit, FittedEdits
+from outcrop.field.edits import AxisFit, FittedEdits
 from outcrop.field.functions import clamp, minimum
 from outcrop.field.graph import X, Y, Z
-from outcrop.field.tape import Tape
-from outcrop.meshing.builder import CompiledTerrain, TileBuilder
+from outcrop.meshing.builder import TileBuilder, compile_terrain
 from outcrop.meshing.terrain import Terrain
 from outcrop.meshing.tile import AIR, CELLS, MAX_STACK, TileKey, TileMesh
 from outcrop.streaming.settings import default_workers
@@ -98,19 +97,19 @@ class Box:
         return [range(a // CELLS, (b - 1) // CELLS + 1) for a, b in self.planes.T.tolist()]
 
     @cached_property
-    def fits(self) -> list[Fit]:
+    def fits(self) -> list[AxisFit]:
         fits, cell_m = [], self.cell_m
         for lo, hi, (first, last) in zip(self.lo, self.hi, self.planes.T.tolist(), strict=True):
             planes_m = [n * cell_m for n in (first, first + 1, last - 1, last)]
             # A box of under two cells may not even hold a plane, so its middle stands in for one.
             shift = (lo + hi) / 2 - planes_m[1] if hi - lo < 2 * cell_m else 0.0
             stretches = (planes_m[1] + shift - lo) / cell_m, (hi - planes_m[2] - shift) / cell_m
-            fits.append(Fit._make([*planes_m, *stretches, shift]))
+            fits.append(AxisFit._make([*planes_m, *stretches, shift]))
         return fits
 
     def place(self, cells: Array, axis: int) -> Array:
         """Where places on one axis of the lattice are in the world."""
-        (first, last), metres = self.planes[:, axis], self.fits[axis].of(cells * self.cell_m)
+        (first, last), metres = self.planes[:, axis], self.fits[axis].apply(cells * self.cell_m)
         metres[cells <= first], metres[cells >= last] = self.lo[axis], self.hi[axis]
         return np.asarray(metres)
 
@@ -140,9 +139,7 @@ class Box:
 
     def _builder(self, world: Terrain) -> TileBuilder:
         rock = world.solid if world.cap is None else minimum(world.solid, world.cap)
-        x, y, z = (fit.of(axis, clamp) for fit, axis in zip(self.fits, (X, Y, Z), strict=True))
+        x, y, z = (fit.apply(axis, clamp) for fit, axis in zip(self.fits, (X, Y, Z), strict=True))
         params = {name: param.value for name, param in world.params.items()}
-        terrain = CompiledTerrain(
-            Tape(rock.at(x, y, z), world.seed, params), False, world.voxel_size
-        )
-        return TileBuilder(terrain, FittedEdits(world.builder().edits, self.fits))
+        compiled = compile_terrain(rock.at(x, y, z), None, world.seed, params, world.voxel_size)
+        return TileBuilder(compiled, FittedEdits(world.edit_list, self.fits))

@@ -75,7 +75,7 @@ def _top_surface(world: "World", box: Box, workers: int | None, progress: Progre
     heights_m = np.full((box.cells[1] + 1, box.cells[0] + 1), box.lo[2])
     for places, found_m in box.columns(world, upright_vertices, workers, progress):
         np.maximum.at(heights_m, (places[:, 1], places[:, 0]), found_m)
-    lid_m = box.fits[2].of(box.fits[2].last)  # To the bit as the tiles saw it.
+    lid_m = box.fits[2].apply(box.fits[2].last)  # To the bit as the tiles saw it.
     for top in range(0, len(heights_m), _BAND):
         progress("Finding the top", top / len(heights_m))
         band = heights_m[top : top + _BAND]
@@ -112,4 +112,6 @@ def _levels_and_masks(
 def _points(box: Box, first_row: int, heights_m: Array) -> Array:
     rows, columns = np.indices(heights_m.shape)
     x, y = columns + box.planes[0, 0], rows + first_row + box.planes[0, 1]
-    return np.dstack([box.fits[0].of(x * box.cell_m), box.fits[1].of(y * box.cell_m), heights_m])
+    return np.dstack(
+        [box.fits[0].apply(x * box.cell_m), box.fits[1].apply(y * box.cell_m), heights_m]
+    )

@@ -17,14 +17,13 @@ from numpy.typing import ArrayLike, NDArray
 from outcrop.base import limits
 from outcrop.base.camera import Camera
 from outcrop.base.errors import InputError
-from outcrop.edits.history import History
+from outcrop.edits.history import EditHistory
 from outcrop.field import raycast, spawn
 from outcrop.field.edits import NO_EDITS, EditList
 from outcrop.field.graph import Field, Param, Value, as_field, as_setting
-from outcrop.field.ops import arithmetic
 from outcrop.field.points import bound, evaluate
 from outcrop.field.tape import Tape, number_of, params_of
-from outcrop.meshing.builder import CompiledTerrain, TileBuilder
+from outcrop.meshing.builder import TileBuilder, compile_terrain
 
 Array = NDArray[np.float64]
 
@@ -50,7 +49,7 @@ class Terrain:
         self.spawn = limits.position("spawn", (*coordinates, 0)[:3])[: len(coordinates)]
         self.facing = None if facing is None else _check_facing(facing)
         self.voxel_size = limits.number("voxel_size", voxel_size, *limits.VOXEL_SIZES_M)
-        self.seed, self.edits = 0, History()
+        self.seed, self.edits = 0, EditHistory()
         self._source_edits = NO_EDITS  # Made by the world file's own code.
         self._water = None if water is None else as_setting(water, "water")
         self._param_values: dict[str, float] = {}
@@ -59,14 +58,9 @@ class Terrain:
     def _compile(self) -> None:
         """Compile eagerly, so that an error is raised on the line that made the world."""
         self._tapes: weakref.WeakKeyDictionary[Field, Tape] = weakref.WeakKeyDictionary()
-        root, has_cap = self.solid, self.cap is not None
-        if self.cap is not None:
-            tagged = (
-                Field(arithmetic.TAG, f, settings=[i]) for i, f in enumerate((root, self.cap))
-            )
-            root = Field(arithmetic.MINIMUM, *tagged)
-        tape = Tape(root, self.seed, self._param_values)
-        self._compiled = CompiledTerrain(tape, has_cap, self.voxel_size, self._source_edits)
+        self._compiled = compile_terrain(
+            self.solid, self.cap, self.seed, self._param_values, self.voxel_size, self._source_edits
+        )
         water = None if self._water is None else number_of(self._water, self._param_values)
         vars(self)["water"] = water
 
@@ -120,17 +114,19 @@ class Terrain:
 
     def density(self, points: ArrayLike, *, cell_size: float | None = None) -> Array:
         """Sample the solid with its cap and edits at (N, 3) points, by default as at LOD0."""
-        return evaluate(self._compiled.untagged, points, self._cell_size(cell_size), self.edit_list)
+        return evaluate(
+            self._compiled.density_tape, points, self._cell_size(cell_size), self.edit_list
+        )
 
     def raycast(
         self, origin: Iterable[float], direction: Iterable[float], *, max_distance: float = 1e5
     ) -> raycast.Hit | None:
         """Find the first point on a ray where the density is negative."""
         bounds = functools.partial(
-            bound, self._compiled.untagged, cell_m=self.voxel_size, edits=self.edit_list
+            bound, self._compiled.density_tape, cell_m=self.voxel_size, edits=self.edit_list
         )
         return raycast.cast(
-            raycast.Probe(self.density, bounds, self.voxel_size),
+            raycast.FieldSampler(self.density, bounds, self.voxel_size),
             limits.position("origin", origin),
             limits.direction("direction", direction),
             limits.number("max_distance", max_distance, 0, limits.MAX_RAY_M),

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import outcrop as oc
-from outcrop.edits.history import History
+from outcrop.edits.history import EditHistory
 from outcrop.field.edits import Edit
 
 VERSION_1 = Path(__file__).with_name("version1.edits")
@@ -17,9 +17,9 @@ VERSION_1 = Path(__file__).with_name("version1.edits")
 # Adds edits for ever and prints how many are finished.
 DIGGER = """
 import itertools, pathlib, sys
-from outcrop.edits.history import History
+from outcrop.edits.history import EditHistory
 from outcrop.field.edits import Edit
-history = History(pathlib.Path(sys.argv[1]))
+history = EditHistory(pathlib.Path(sys.argv[1]))
 for i in itertools.count():
     history.add(Edit(False, False, (i, 0, 0), (i, 0, 0), 1))
     print(i + 1, flush=True)
@@ -50,7 +50,7 @@ def saved(tmp_path):
 
 
 def test_a_version_1_file_is_read_for_good(saved):
-    history = History(saved)
+    history = EditHistory(saved)
     assert list(history) == [
         Edit(False, False, (0, 0, 0), (0, 0, 0), 3),
         Edit(True, True, (10, -1, 0), (12, 1, 4), 0),
@@ -58,7 +58,7 @@ def test_a_version_1_file_is_read_for_good(saved):
     ]
     assert saved.read_bytes() == VERSION_1.read_bytes()
     history.undo()
-    assert xs(History(saved)) == [0]
+    assert xs(EditHistory(saved)) == [0]
 
 
 def test_looking_creates_no_file(file, tmp_path):
@@ -71,29 +71,29 @@ def test_looking_creates_no_file(file, tmp_path):
 
 
 def test_two_programs_on_one_file_lose_nothing_and_undo_only_their_own(file):
-    ours, theirs = History(file), History(file)
+    ours, theirs = EditHistory(file), EditHistory(file)
     ours.add(ball(1))
     assert len(theirs.add(ball(2))) == 2
     assert sorted(ours.undo()) == [ball(1).extent, ball(2).extent]
     assert ours.undo() == []
     theirs.add(ball(3))
-    assert xs(theirs) == xs(History(file)) == [2, 3]
+    assert xs(theirs) == xs(EditHistory(file)) == [2, 3]
 
 
 def test_every_finished_edit_survives_a_rival_and_a_kill(file):
-    ours = History(file)
+    ours = EditHistory(file)
     with subprocess.Popen([sys.executable, "-c", DIGGER, file], stdout=subprocess.PIPE) as digger:
         digger.stdout.readline()
         with ThreadPoolExecutor(2) as threads:
             list(threads.map(ours.add, map(ball, range(-10, 0))))
         digger.kill()
         finished = 1 + len(digger.stdout.readlines())
-    assert set(xs(History(file))) >= set(range(-10, finished))
+    assert set(xs(EditHistory(file))) >= set(range(-10, finished))
 
 
 def test_a_full_disk_refuses_the_edit_and_keeps_the_rest(file):
     resource = pytest.importorskip("resource")
-    history, limit = History(file), resource.getrlimit(resource.RLIMIT_FSIZE)
+    history, limit = EditHistory(file), resource.getrlimit(resource.RLIMIT_FSIZE)
     history.add(ball(0))
     resource.setrlimit(resource.RLIMIT_FSIZE, (file.stat().st_size, limit[1]))
     try:
@@ -102,46 +102,46 @@ def test_a_full_disk_refuses_the_edit_and_keeps_the_rest(file):
                 history.add(ball(i))
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limit)
-    assert xs(history) == xs(History(file)) == list(range(i))
+    assert xs(history) == xs(EditHistory(file)) == list(range(i))
     history.add(ball(i))
-    assert len(History(file)) == i + 1
+    assert len(EditHistory(file)) == i + 1
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs a folder that even root cannot write to")
 def test_a_protected_folder_is_named_as_the_cause():
     with pytest.raises(oc.OutcropError, match=r"its folder is protected.*--edits"):
-        History(Path("/proc/a.edits")).add(ball(1))
+        EditHistory(Path("/proc/a.edits")).add(ball(1))
 
 
 def test_a_file_that_is_deleted_starts_afresh(file):
-    history = History(file)
+    history = EditHistory(file)
     history.add(ball(1))
     file.unlink()
     assert history.add(ball(2)) == [ball(1).extent, ball(2).extent]
-    assert xs(history) == xs(History(file)) == [2]
+    assert xs(history) == xs(EditHistory(file)) == [2]
 
 
-@pytest.mark.parametrize("turn", [History.undo, History.redo])
+@pytest.mark.parametrize("turn", [EditHistory.undo, EditHistory.redo])
 @pytest.mark.parametrize("replacement", [[], [7]])
 def test_nothing_of_a_deleted_or_replaced_file_is_left_to_undo_or_redo(file, turn, replacement):
-    history = History(file)
+    history = EditHistory(file)
     history.add(ball(1))
     history.add(ball(2))
     history.undo()
     file.unlink()
     for x in replacement:
-        History(file).add(ball(x))
+        EditHistory(file).add(ball(x))
     assert turn(history) == [ball(x).extent for x in [1, *replacement]]
-    assert xs(history) == xs(History(file)) == replacement
+    assert xs(history) == xs(EditHistory(file)) == replacement
 
 
 def test_undo_passes_over_a_stroke_that_another_program_has_undone(file):
-    ours = History(file)
+    ours = EditHistory(file)
     for x in 1, 2, 3:
         ours.add(ball(x))
-    History(file).undo()
+    EditHistory(file).undo()
     ours.undo()
-    assert xs(ours) == xs(History(file)) == [1]
+    assert xs(ours) == xs(EditHistory(file)) == [1]
 
 
 def cut(length):
@@ -179,7 +179,7 @@ def test_a_file_that_is_not_understood_is_named_and_left_as_it_is(saved, spoil, 
 
 
 def test_a_file_that_a_newer_outcrop_took_over_is_not_written_to(saved):
-    history = History(saved)
+    history = EditHistory(saved)
     sql(saved, "PRAGMA user_version = 2")
     before = saved.read_bytes()
     with pytest.raises(oc.InputError, match="newer"):
