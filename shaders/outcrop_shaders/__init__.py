@@ -1,21 +1,57 @@
-"""The GLSL sources. `.vert` and `.frag` files are stages; `.glsl` files are included by them."""
+"""Load GLSL sources, expand their `#include`s, and map compile errors back to files and lines.
+
+`.vert` and `.frag` files are stages, and `.glsl` files are included. Paths start at this folder.
+"""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from importlib import resources
 
-_INCLUDE = re.compile(r'^#include "(.+)"$', re.MULTILINE)
+Defines = Mapping[str, int | str]
+
+_INCLUDE = re.compile(r'#include "(.+)"')
+# Either the heading of a stage's log, or a line number in Mesa's format, "0:12(5): error",
+# NVIDIA's, "0(12) : error", or that of AMD and Apple, "ERROR: 0:12: ...".
+_LOG_TOKEN = re.compile(r"(?im)^(vertex|fragment)[ _]|^((?:error|warning): )?0[:(](\d+)\)?")
 
 
-def source(name: str, defines: Mapping[str, int]) -> str:
-    """A whole shader for OpenGL 4.1. A file is included only where it is first named."""
-    header = "".join(f"#define {key} {int(value)}\n" for key, value in defines.items())
-    return f"#version 410 core\n{header}{_expand(name, set())}"
+def source(name: str, defines: Defines) -> str:
+    """Return a complete GLSL 4.10 shader. Each file is included once, where it is first named."""
+    return "".join(f"{text}\n" for _, text in _lines(name, defines))
 
 
-def _expand(name: str, seen: set[str]) -> str:
-    if name in seen:
-        return ""
-    seen.add(name)
+def locate_errors(log: str, vertex: str, fragment: str, defines: Defines) -> str:
+    """Replace each line number in a driver's log with its origin, such as `lib/noise.glsl:12`.
+
+    This needs no `#line` directives, whose source string numbers some drivers ignore.
+    """
+    stage = vertex
+
+    def translate(token: re.Match[str]) -> str:
+        nonlocal stage
+        heading, severity, number = token.groups("")
+        if heading:
+            stage = vertex if heading.lower() == "vertex" else fragment
+            return token[0]
+        origins = {str(n): origin for n, (origin, _) in enumerate(_lines(stage, defines), 1)}
+        return severity + origins.get(number, stage)
+
+    return _LOG_TOKEN.sub(translate, log)
+
+
+def _lines(name: str, defines: Defines) -> Iterator[tuple[str, str]]:
+    """Yield the origin and the text of each line of a shader."""
+    yield name, "#version 410 core"
+    for key, value in defines.items():
+        yield f"#define {key}", f"#define {key} {value if isinstance(value, str) else int(value)}"
+    yield from _expand(name, {name})
+
+
+def _expand(name: str, included: set[str]) -> Iterator[tuple[str, str]]:
     text = resources.files(__name__).joinpath(name).read_text(encoding="utf-8")
-    return _INCLUDE.sub(lambda match: _expand(match[1], seen), text)
+    for number, line in enumerate(text.splitlines(), 1):
+        if not (include := _INCLUDE.fullmatch(line)):
+            yield f"{name}:{number}", line
+        elif include[1] not in included:
+            included.add(include[1])
+            yield from _expand(include[1], included)

@@ -21,7 +21,7 @@ HALF_WIDTH, TALLEST, BULK, FIRST, COUNT, MESH, SHADOWS, VISIBILITY = range(3, 11
 COLUMNS = VISIBILITY + 4
 
 RUN = np.dtype([("first", "<i4"), ("count", "<i4"), ("visibility", "<f4", 4)])
-PICTURES_PER_RUN = 16  # A quad is too small an instance to keep any GPU busy.
+IMPOSTORS_PER_RUN = 16  # A quad is too small an instance to keep any GPU busy.
 
 _WIDEST = 3.0  # About the most by which prop.glsl widens what is left of a thinned forest.
 _STRETCHED = 1.3  # The most by which an instance is wider than its height says.
@@ -97,15 +97,15 @@ def _runs(
     """A counting sort by group and then by distance, so that the near hide the far early."""
     ends = np.zeros(groups * _SHELLS + 2, np.int64)
     for pick in range(len(picks)):
-        ends[picks[pick, 0] + 2] += -((picks[pick, 2] - picks[pick, 3]) // PICTURES_PER_RUN)
+        ends[picks[pick, 0] + 2] += -((picks[pick, 2] - picks[pick, 3]) // IMPOSTORS_PER_RUN)
     for shell in range(2, len(ends)):
         ends[shell] += ends[shell - 1]
     runs = np.empty((ends[-1], 6), np.float32)
     whole = runs.view(np.int32)
     for pick in range(len(picks)):
         shell, batch, end = picks[pick, 0] + 1, picks[pick, 1], picks[pick, 3]
-        for at in range(picks[pick, 2], end, PICTURES_PER_RUN):
-            whole[ends[shell], 0], whole[ends[shell], 1] = at, min(end - at, PICTURES_PER_RUN)
+        for at in range(picks[pick, 2], end, IMPOSTORS_PER_RUN):
+            whole[ends[shell], 0], whole[ends[shell], 1] = at, min(end - at, IMPOSTORS_PER_RUN)
             for column in range(4):
                 runs[ends[shell], 2 + column] = rows[batch, VISIBILITY + column]
             ends[shell] += 1

@@ -56,8 +56,8 @@ def test_a_missing_function_a_refused_shader_and_exhausted_memory_are_explained(
             loader = SimpleNamespace(load_opengl_function=lambda _: 0)
             patch.setattr(context, "mglo", SimpleNamespace(_context=loader))
             device.function("glFinish")
-        with pytest.raises(GLError, match=r"(?s)cannot compile shadow\.vert.*doctor.*error"):
-            device.program("shadow.vert", "shadow.frag", main=1)
+        with pytest.raises(GLError, match=r"(?s)cannot compile passes/shadow.*doctor.*error"):
+            device.program("passes/shadow.vert", "passes/shadow.frag", main=1)
         monkeypatch.setattr(type(context), "error", "GL_OUT_OF_MEMORY")
         with pytest.raises(GLError, match="no room"):
             device.check_context()

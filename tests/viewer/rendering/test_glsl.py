@@ -14,8 +14,7 @@ import shutil
 import subprocess
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
-from importlib import resources
-from types import SimpleNamespace
+from pathlib import Path
 from typing import NamedTuple
 from unittest import mock
 
@@ -25,17 +24,20 @@ import pytest
 import outcrop as oc
 import outcrop_shaders
 from outcrop.materials.look import MAX_MATERIALS
-from outcrop.props.stones import grow_boulder
 from outcrop_viewer.rendering import renderer
 from outcrop_viewer.rendering.passes import geometry, lighting, shadows
+from outcrop_viewer.rendering.projection import DepthRange
 from outcrop_viewer.rendering.props import prop_pass
-from outcrop_viewer.rendering.settings import Quality
+from outcrop_viewer.rendering.settings import Quality, RenderSettings
 from outcrop_viewer.rendering.terrain import gpu_tiles, material_weights
 
-FILES = [file for file in resources.files(outcrop_shaders).iterdir() if file.is_file()]
+ROOT = Path(outcrop_shaders.__file__).parent
+FILES = [file for suffix in ("vert", "frag", "glsl") for file in ROOT.rglob(f"*.{suffix}")]
+SHADOW = "passes/shadow.vert", "passes/shadow.frag"
 CONDITION = re.compile(r"^\s*#\s*(?:el)?if(.*?)\s*(?://.*)?$", re.MULTILINE)
 NUMBER = re.compile(r"^#define (\w+) (\d+)\b", re.MULTILINE)
 BOTH = False, True
+DEPTH_RANGE = DepthRange(np.eye(4), np.eye(4), (0, 1))
 
 
 class Program(NamedTuple):
@@ -48,7 +50,7 @@ class Program(NamedTuple):
 
 
 class Anything:
-    """Stands in for any object. `mock.MagicMock` is too slow for thousands of draws."""
+    """A stub for any object. `mock.MagicMock` is too slow for thousands of draws."""
 
     def __init__(self, **attributes):
         vars(self).update(attributes)
@@ -87,7 +89,7 @@ def test_the_variants_reach_every_shader_and_both_sides_of_every_condition():
 def test_a_forgotten_variant_is_found():
     without_water = [program for program in all_programs() if ("WATER", 1) not in program.defines]
     assert ("WATER", True) in unreached(without_water)
-    assert "shadow.frag" in unreached([p for p in all_programs() if p.fragment != "shadow.frag"])
+    assert SHADOW[1] in unreached([p for p in all_programs() if p.fragment != SHADOW[1]])
 
 
 @pytest.mark.parametrize(
@@ -99,7 +101,7 @@ def test_a_forgotten_variant_is_found():
     ],
 )
 def test_a_planted_fault_is_found(glslang, tmp_path, vertex, fragment, complaint):
-    sources = Program("shadow.vert", "shadow.frag", ()).sources()
+    sources = Program(*SHADOW, ()).sources()
     faulty = [f"{sources[0]}\n{vertex}\n", f"{sources[1]}\n{fragment}\n"]
     assert complaint in link(glslang, faulty, tmp_path / "faulty")
 
@@ -129,7 +131,7 @@ def unreached(programs):
     """The shader stages that no program has, and the outcomes of conditions that none gives."""
     texts = [file.read_text(encoding="utf-8") for file in FILES]
     conditions = {condition.strip() for text in texts for condition in CONDITION.findall(text)}
-    stages = {file.name for file in FILES if file.name.endswith((".vert", ".frag"))}
+    stages = {file.relative_to(ROOT).as_posix() for file in FILES if file.suffix != ".glsl"}
     reached = {item for program in programs for item in (*program[:2], *branches(program))}
     return {*stages, *itertools.product(conditions, BOTH)} - reached
 
@@ -158,23 +160,27 @@ def all_programs():
     programs = {}
 
     def record(vertex, fragment, **defines):
-        programs[Program(vertex, fragment, tuple((k, int(v)) for k, v in defines.items()))] = None
+        programs[Program(vertex, fragment, tuple(defines.items()))] = None
         return Anything(extra={})
 
     device = Anything(program=record)
     presets = [quality.preset for quality in Quality]
     samples = sorted({1, *(preset.samples for preset in presets)})  # A reflection has one.
-    _run_lighting(device, presets)
+    _run_lighting(device)
     _run_geometry(device)
     _run_props(device, samples)
     _run_present(device)
-    shadows.Shadows(device, Anything(), Anything(), presets[0])
+    shadows.ShadowPass(device, Anything(), Anything(), presets[0])
     return list(programs)
 
 
+def _materials(count):
+    return [oc.Material(f"m{index}", "#000000", oc.x) for index in range(count)]
+
+
 def _layer_counts(materials):
-    """How many layers of material weights there can be, from the plainest look to the fullest."""
-    some = [oc.Material(f"m{index}", "#000000", oc.x) for index in range(materials)]
+    """How many attribute vectors there can be, from the plainest look to the fullest."""
+    some = _materials(materials)
     fullest = oc.Look(materials=some, dry=oc.x, **dict.fromkeys(material_weights._LINES, oc.x))
     fewest, most = (
         gpu_tiles._layers(material_weights.Channels.of(look, mapped).names)
@@ -183,51 +189,54 @@ def _layer_counts(materials):
     return range(fewest, most + 1)
 
 
-def _run_lighting(device, presets):
+def _run_lighting(device):
     lighting_pass, uniforms = lighting.LightingPass(device), {"share": 1}
     counts = [(m, n) for m in range(MAX_MATERIALS + 1) for n in _layer_counts(m)]
-    flags = [name for name, kind in lighting._Variant.__annotations__.items() if kind is bool]
-    frame, source = Anything(), Anything(paint=[])
-    with mock.patch.object(lighting._Variant, "of") as variant_of:
-        for preset, (materials, layers), *values in itertools.product(
-            presets, counts, *[BOTH] * len(flags)
-        ):
-            sizes = {"samples": preset.samples, "layers": layers, "materials": materials}
-            variant = lighting._Variant(preset, **sizes, **dict(zip(flags, values, strict=True)))
-            variant_of.return_value = variant
-            lighting_pass.draw(source, frame, Anything(), uniforms)
-            if preset.reflections and variant.water:
-                variant_of.return_value = variant._replace(samples=1)
-                lighting_pass.draw_mirrored(source, frame, Anything(), uniforms)
+    for quality, (materials, vectors), capped, water, mode in itertools.product(
+        Quality, counts, BOTH, (None, 0), ("shaded", "lod")
+    ):
+        environment = Anything(
+            look=oc.Look(materials=_materials(materials)),
+            capped=capped,
+            water=water,
+            material_uniforms={"map_channel": -1},
+        )
+        settings = RenderSettings(quality=quality, mode=mode)
+        frame = Anything(environment=environment, settings=settings)
+        source = Anything(attributes=[None] * vectors, samples=quality.preset.samples)
+        lighting_pass.draw(source, frame, Anything(), uniforms)
+        if quality.preset.reflections and water is not None:
+            source.samples = 1
+            lighting_pass.draw_reflection(source, frame, Anything(), uniforms)
 
 
 def _run_geometry(device):
     geometry_pass = geometry.GeometryPass(device, Anything(), Anything())
-    frame = Anything(tile_uniforms={})
-    with mock.patch.object(geometry, "_slabs"), mock.patch.object(geometry_pass, "_draw_slabs"):
-        for layers in range(_layer_counts(MAX_MATERIALS).stop):
-            geometry_pass.draw(Anything(paint=[None] * layers), frame, Anything())
+    frame = Anything(tile_uniforms={}, batch=Anything(serials=[]))
+    with mock.patch.object(geometry_pass, "_cull", return_value=[]):
+        for vectors in range(_layer_counts(MAX_MATERIALS).stop):
+            target = Anything(attributes=[None] * vectors)
+            geometry_pass._draw_terrain(target, frame, [DEPTH_RANGE])
 
 
 def _run_props(device, sample_counts):
     with mock.patch.object(prop_pass, "InstancePool"):
         props = prop_pass.PropPass(device)
-    mesh = props.mesh(grow_boulder(np.random.default_rng(0)), 32)
-    props.show([SimpleNamespace(row=np.zeros(prop_pass.culling.COLUMNS).tobytes())])
-    frame, lens = Anything(eye_m=np.zeros(3)), Anything(position_m=(0, 0, 0))
-    slab, one_near_and_one_far = (np.eye(4), np.eye(4), (0, 1)), ([0, 0], np.arange(3))
+    mesh = props.mesh(oc.boulder().shape, 32)
+    frame, view = Anything(eye_m=np.zeros(3)), Anything(position_m=(0, 0, 0))
+    one_near_and_one_far = [0, 0], np.arange(3)
     with (
         mock.patch.object(prop_pass.culling, "cull", return_value=one_near_and_one_far),
         mock.patch.object(mesh, "draw", return_value=0),
     ):
         for samples, lit in itertools.product(sample_counts, BOTH):
-            props.draw(Anything(samples=samples, paint=[]), frame, lens, [slab], lit=lit)
-        props.draw_shadows(prop_pass.Casters(0, (0, 0, 0), 1), frame, np.eye(4), np.ones(3))
+            props.draw(frame, view, [DEPTH_RANGE], samples, lit)
+        props.draw_shadows(prop_pass.PropShadowKey(0, (0, 0, 0), 1), frame, np.eye(4), np.ones(3))
 
 
 def _run_present(device):
-    frame = Anything(size=(2, 2), color_attachments=[None])
+    targets = Anything(color_attachments=[Anything(size=(2, 2))])
     timer = Anything(measure=contextlib.nullcontext)
     for device.is_software, size in itertools.product(BOTH, [(2, 2), (4, 4)]):
-        stand_in = Anything(_device=device, framebuffer=frame, gpu_timer=timer)
+        stand_in = Anything(_device=device, _targets=targets, gpu_timer=timer)
         renderer.Renderer.present(stand_in, Anything(), size)

@@ -1,10 +1,10 @@
 import numpy as np
 
-from outcrop_viewer.rendering.gl.buffer_pool import Ranges
+from outcrop_viewer.rendering.gl.buffer_pool import RangeAllocator
 
 
-def test_runs_never_overlap_and_all_merge_again():
-    random, ranges, held = np.random.default_rng(1), Ranges(50), []
+def test_ranges_never_overlap_and_all_merge_again():
+    random, ranges, held = np.random.default_rng(1), RangeAllocator(50), []
     taken = np.zeros(50, bool)
     for _ in range(3000):
         if held and random.random() < 0.48:
@@ -13,7 +13,7 @@ def test_runs_never_overlap_and_all_merge_again():
             taken[start : start + length] = False
             continue
         length = int(random.integers(1, 30))
-        if (start := ranges.take(length)) is None:
+        if (start := ranges.allocate(length)) is None:
             assert bytes(length) not in taken.tobytes()  # There really was no room.
             ranges.grow(ranges.capacity + 20)
             taken = np.append(taken, np.zeros(20, bool))
@@ -24,12 +24,12 @@ def test_runs_never_overlap_and_all_merge_again():
         assert ranges.used == taken.sum()
     for start, length in held:
         ranges.give_back(start, length)
-    assert ranges.used == 0 and ranges.take(ranges.capacity) == 0
+    assert ranges.used == 0 and ranges.allocate(ranges.capacity) == 0
 
 
-def test_the_tightest_gap_is_taken():
-    ranges = Ranges(100)
-    starts = [ranges.take(length) for length in (20, 1, 5, 1)]
+def test_allocation_is_best_fit():
+    ranges = RangeAllocator(100)
+    starts = [ranges.allocate(length) for length in (20, 1, 5, 1)]
     ranges.give_back(starts[0], 20)
     ranges.give_back(starts[2], 5)
-    assert ranges.take(4) == starts[2]
+    assert ranges.allocate(4) == starts[2]

@@ -1,1 +1,1 @@
-"""From shown tiles to pixels. `settings` and `stats` are plain data; all the rest needs OpenGL."""
+"""The deferred renderer; start at `renderer.py`. `settings` and `stats` load without OpenGL."""

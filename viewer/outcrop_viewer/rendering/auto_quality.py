@@ -1,7 +1,7 @@
 """Choose the preset and render scale that hold a frame rate: dynamic resolution scaling.
 
-The choices form one list of levels, from the best looking to the cheapest. The controller is told
-each frame's times, reads no clock and touches no OpenGL. Three rules keep it from oscillating:
+The choices form one list of levels, from the best looking to the cheapest. The controller is given
+each frame's times, and uses neither a clock nor OpenGL. Three rules keep it from oscillating:
 
 - It steps down only when frames are late and the GPU is the cause.
 - It steps up only when the better level is predicted to fit with headroom. The prediction uses
@@ -21,15 +21,14 @@ MAX_TARGET_FPS = 120.0  # Above this the frame thread is the limit, not the GPU.
 SOFTWARE_TARGET_FPS = 10.0  # A software rasteriser reaches no display's rate at any level.
 
 _SCALE_STEP = 2**-0.25  # Each step has 0.71 of the pixels.
-# The fewest pixels per point at which each preset is used, in steps below one.
+# Each preset's minimum resolution, in scale steps below one pixel per display point.
 _STEPS_BELOW_POINTS = {Quality.HIGH: 0, Quality.MEDIUM: 2, Quality.LOW: 4}
 
-# As shares of the frame budget.
-_LATE, _GPU_BOUND, _HEADROOM = 1.05, 0.8, 0.75
-_SAMPLE_S, _SAMPLE_FRAMES = 0.4, 5  # A decision needs at least so much of both.
-_SKIPPED_FRAMES = 4  # After a change: buffers are being made, and the timers lag.
-_FIRST_WAIT_S, _LONGEST_WAIT_S = 1.5, 200.0
-_ASSUMED_PRESET_RATIO = 1.8
+_LATE, _GPU_BOUND, _HEADROOM = 1.05, 0.8, 0.75  # As fractions of the frame budget.
+_SAMPLE_S, _SAMPLE_FRAMES = 0.4, 5  # A decision needs at least this long, and this many.
+_SKIPPED_FRAMES = 4  # After a change, buffers are reallocated and the timers lag.
+_FIRST_WAIT_S, _MAX_WAIT_S = 1.5, 200.0
+_PRIOR_PRESET_RATIO = 1.8
 
 
 class Level(NamedTuple):
@@ -43,7 +42,7 @@ def target_fps(refresh_hz: float, frame_limit: float | None, is_software: bool) 
 
 
 def levels_for(display_scale: float, fixed_scale: float | None = None) -> list[Level]:
-    """A high-density display gives up its extra pixels before any preset is lowered."""
+    """List the levels, best first. On a HiDPI display the scale drops before the preset does."""
     if fixed_scale:
         return [Level(quality, fixed_scale) for quality in _STEPS_BELOW_POINTS]
     to_points = max(round(math.log(1 / display_scale, _SCALE_STEP)), 0)
@@ -71,7 +70,7 @@ class QualityController:
         return self._levels[self._index]
 
     def update(self, frame_s: float, gpu_s: float, *, may_rise: bool = True) -> Level:
-        """Account for one frame. `gpu_s` is 0 where the driver's timers do not work."""
+        """Record one frame. `gpu_s` is 0 where the driver's timers do not work."""
         if self._skip:
             self._skip -= 1
             return self.level
@@ -80,8 +79,8 @@ class QualityController:
         if len(frames_s) >= _SAMPLE_FRAMES and sum(frames_s) >= _SAMPLE_S:
             self._frames = []
             # A trimmed mean, since with vsync a late frame takes two intervals and the rest one.
-            usual_s = statistics.fmean(sorted(frames_s)[: -math.ceil(len(frames_s) / 10)])
-            self._decide(usual_s, statistics.median(gpus_s), usual_s * len(frames_s) * may_rise)
+            mean_s = statistics.fmean(sorted(frames_s)[: -math.ceil(len(frames_s) / 10)])
+            self._decide(mean_s, statistics.median(gpus_s), mean_s * len(frames_s) * may_rise)
         return self.level
 
     def _decide(self, frame_s: float, gpu_s: float, elapsed_s: float) -> None:
@@ -94,7 +93,7 @@ class QualityController:
             self._headroom_s = 0.0
         elif index and gpu_s * self._ratio(index - 1) < budget_s * _HEADROOM:
             self._headroom_s += elapsed_s
-            wait_s = min(_FIRST_WAIT_S * 2 ** self._failures[index - 1], _LONGEST_WAIT_S)
+            wait_s = min(_FIRST_WAIT_S * 2 ** self._failures[index - 1], _MAX_WAIT_S)
             if self._headroom_s >= wait_s:
                 self._step(-1, gpu_s)
         else:
@@ -108,13 +107,13 @@ class QualityController:
     def _learn_ratio(self, gpu_s: float) -> None:
         if self._previous:
             (better, better_s), (_, cheaper_s) = sorted([self._previous, (self._index, gpu_s)])
-            # The view may have changed in between, so an unlikely ratio is not believed.
-            self._ratios[better] = min(max(better_s / cheaper_s, 1), self._assumed(better) ** 2)
+            # The view may have changed in between, so clamp the ratio to a plausible range.
+            self._ratios[better] = min(max(better_s / cheaper_s, 1), self._prior(better) ** 2)
             self._previous = None
 
     def _ratio(self, index: int) -> float:
-        return self._ratios.get(index) or self._assumed(index)
+        return self._ratios.get(index) or self._prior(index)
 
-    def _assumed(self, index: int) -> float:
+    def _prior(self, index: int) -> float:
         better, cheaper = self._levels[index : index + 2]
-        return _SCALE_STEP**-2 if better.quality is cheaper.quality else _ASSUMED_PRESET_RATIO
+        return _SCALE_STEP**-2 if better.quality is cheaper.quality else _PRIOR_PRESET_RATIO

@@ -1,4 +1,4 @@
-"""What the passes of one frame share."""
+"""The read-only inputs that all render passes of one frame share."""
 
 from typing import NamedTuple
 
@@ -10,24 +10,24 @@ from outcrop_viewer.rendering.terrain.tile_batch import Batch
 
 
 class Environment(NamedTuple):
-    """All that the renderer knows of a world, apart from its tiles."""
+    """Everything that the renderer knows about a world, apart from its tiles."""
 
     look: Look
     voxel_size: float
     water: float | None
     capped: bool
-    reach_m: float  # Tiles are sure to extend this far from the eye.
-    submerged: bool  # Whether the eye is in the water.
-    paint: Uniforms  # Which channel holds which of the look's fields.
+    view_radius_m: float  # Tiles extend at least this far from the eye.
+    submerged: bool  # Whether the eye is under water.
+    material_uniforms: Uniforms  # Which attribute channel holds each of the look's fields.
 
 
 class FrameContext(NamedTuple):
-    stage: Environment
+    environment: Environment
     settings: RenderSettings
     eye_m: Array
     batch: Batch
-    tile_uniforms: Uniforms  # For tile.glsl.
+    tile_uniforms: Uniforms  # For terrain/tile.glsl.
 
     @property
     def sun(self) -> tuple[float, float]:
-        return self.settings.sun or self.stage.look.sun
+        return self.settings.sun or self.environment.look.sun

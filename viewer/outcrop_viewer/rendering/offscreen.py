@@ -1,4 +1,4 @@
-"""A scene with no window, for scripts and tests that drive it frame by frame."""
+"""Open a headless scene, for scripts and tests that draw it frame by frame."""
 
 import contextlib
 from collections.abc import Iterator
@@ -15,7 +15,6 @@ from outcrop_viewer.rendering.scene import Scene
 def offscreen_scene(
     world: World, streaming: StreamSettings | None = None, *, trace: Path | None = None
 ) -> Iterator[Scene]:
-    """A scene with a context and a renderer of its own."""
     with offscreen_context() as context:
         renderer = Renderer(context)
         try:

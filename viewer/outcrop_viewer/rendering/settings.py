@@ -1,4 +1,4 @@
-"""What to draw and how well, declared once for the command line, the HUD and the API.
+"""Render settings and quality presets, declared once for the command line, the HUD and the API.
 
 Plain data: importing this loads neither OpenGL nor numba.
 """
@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from outcrop.base import limits
-from outcrop.base.limits import sun_angles
 
 if TYPE_CHECKING:
     from outcrop import World
@@ -16,11 +15,11 @@ if TYPE_CHECKING:
 Size = tuple[int, int]
 
 DEFAULT_SIZE = (1280, 800)
-AUTO = "auto"  # In place of a quality, in the window. See `auto_quality`.
+AUTO = "auto"  # The window accepts this as a quality. See `auto_quality`.
 
 
 class ViewMode(enum.StrEnum):
-    """The shaders know each mode as `MODE_<NAME>`."""
+    """Shaders see each mode as the define `MODE_<NAME>`."""
 
     SHADED = "shaded"
     LOD = "lod"
@@ -28,31 +27,31 @@ class ViewMode(enum.StrEnum):
     SKIRTS = "skirts"
 
 
-# The colour of each LOD in `ViewMode.LOD`, for legends and maps to match.
+# The colour of each LOD in `ViewMode.LOD`, which the HUD's legends and maps also use.
 LOD_COLOURS = (
     *("#e5484d", "#f58a2e", "#efd03c", "#6fbf4a", "#2bb5a0", "#3a9be8", "#5b63e0"),
     *("#a85bdb", "#e667b0", "#a9785a", "#9aa5b1", "#c6d98a", "#f0efe9"),
 )
-# The colour map of `Scene.paint`, evenly spaced from its low end, and blended in linear light.
+# The colour map for fields: evenly spaced stops from low to high, interpolated in linear RGB.
 RAMP_COLOURS = ("#1b1f5e", "#27599c", "#2196a0", "#62c370", "#e3d64a", "#fdf6d8")
 
 
 class Preset(NamedTuple):
-    """What a quality buys."""
+    """The renderer's parameters for one quality."""
 
     clip_radius: int  # These two are defaults for the streamer.
     max_clip_level: int
-    samples: int  # For each pixel.
+    samples: int  # MSAA samples for each pixel.
     sun_cascades: int
     sun_map_texels: int
     soft_shadows: bool
-    shadow_triangles: int  # How many a live frame draws into shadow maps, on average.
-    sky_directions: int  # From how many sides the sky's light is tested.
+    shadow_triangles: int  # A live frame's average budget for redrawing shadow maps.
+    sky_directions: int  # The number of directions in which sky visibility is sampled.
     sky_map_texels: int
-    octaves: int  # Of surface detail.
-    reflections: bool  # Whether water mirrors the ground as well as the sky.
-    relief_factor: int  # Texels of true relief for each cell, on each axis.
-    relief_pages: int  # For how many stacks of tiles there is room.
+    octaves: int  # Of the materials' detail noise.
+    reflections: bool  # Whether water reflects the terrain as well as the sky.
+    relief_factor: int  # Normal map texels for each cell, on each axis.
+    relief_pages: int  # The number of tile stacks that can have a normal map.
 
 
 class Quality(enum.StrEnum):
@@ -81,14 +80,14 @@ class RenderSettings:
     masks: bool = True  # False draws every skirt.
     lamp: bool = True  # The head lamp, which only shows in the dark.
     props: bool = True  # The world's trees and rocks, which only show in the shaded mode.
-    supersample: int = 1  # Each pixel is the mean of this many squared.
+    supersample: int = 1  # Each pixel is the mean of a grid with this many samples a side.
 
     def __post_init__(self) -> None:
         checked = {
             **{name: limits.flag(name, getattr(self, name)) for name in ("masks", "lamp", "props")},
             "fov": limits.number("fov", self.fov, *limits.FOV_DEGREES),
             "quality": limits.choice("quality", self.quality, Quality),
-            "sun": None if self.sun is None else sun_angles(self.sun),
+            "sun": None if self.sun is None else limits.sun_angles(self.sun),
             "mode": limits.choice("mode", self.mode, ViewMode),
             "supersample": limits.integer("supersample", self.supersample, *limits.SUPERSAMPLE),
         }
@@ -101,12 +100,12 @@ class RenderSettings:
 
 
 def clipmap_for(quality: Quality, world: "World") -> dict[str, Any]:
-    """The quality's fields of `StreamSettings`, with more LODs if the world needs them."""
+    """Return a quality's `StreamSettings` arguments, with more LODs if the world needs them."""
     from outcrop.meshing.tile import CELLS
 
     radius, level = quality.preset.clip_radius, quality.preset.max_clip_level
-    reach_m = radius * CELLS * world.voxel_size
-    while level < limits.MAX_LOD and reach_m * 2**level < world.view_distance:
+    radius_m = radius * CELLS * world.voxel_size
+    while level < limits.MAX_LOD and radius_m * 2**level < world.view_distance:
         level += 1
     return {"clip_radius": radius, "max_clip_level": level}
 
@@ -116,7 +115,7 @@ def scaled_size(size: Size, render_scale: float) -> Size:
 
 
 def checked_size(size: object) -> Size:
-    """Return a user's width and height in pixels."""
+    """Validate a user's width and height in pixels."""
     width, height = limits.items("size", size, 2)
     return (
         limits.integer("size width", width, 1, limits.MAX_IMAGE_SIDE),

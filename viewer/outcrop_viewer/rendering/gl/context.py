@@ -1,4 +1,4 @@
-"""Get an OpenGL 4.1 core context, or say what to install. One thread uses it from then on."""
+"""Create an OpenGL 4.1 core context for one thread, or explain what to install."""
 
 import contextlib
 import sys
@@ -20,10 +20,10 @@ class GLError(OutcropError):
 
 @contextlib.contextmanager
 def offscreen_context() -> Iterator[moderngl.Context]:
-    """A context that needs no display. All that was made in it goes when the block ends."""
+    """Create a headless context. Leaving the block destroys it, with all its objects."""
     try:
         context = _standalone(_VERSION_CODE)
-    except Exception as error:  # moderngl raises nothing more exact.
+    except Exception as error:  # moderngl raises no more specific type.
         raise GLError(_diagnose(error)) from None
     try:
         yield context
@@ -32,7 +32,7 @@ def offscreen_context() -> Iterator[moderngl.Context]:
 
 
 def window_context() -> moderngl.Context:
-    """Wrap the context of the window that is current."""
+    """Wrap the current window's context."""
     moderngl.init_context()
     context = moderngl.get_context()
     if context.version_code < _VERSION_CODE:
@@ -45,12 +45,12 @@ def is_software(context: moderngl.Context) -> bool:
 
 
 def too_old(found: str = "an older one") -> str:
-    """The message for a driver that works but lacks OpenGL 4.1."""
+    """Return the message for a driver that works but lacks OpenGL 4.1."""
     return f"Outcrop needs OpenGL 4.1, and this driver has {found}. Update the graphics driver."
 
 
 def no_driver(error: Exception) -> str:
-    """The message for a machine on which no context can be made."""
+    """Return the message for a machine on which no context can be created."""
     fix = "Install a graphics driver."
     if sys.platform == "linux":
         fix = "On Debian or Ubuntu: sudo apt install libegl1 libgl1 libgl1-mesa-dri"
@@ -63,7 +63,7 @@ def _standalone(version_code: int) -> moderngl.Context:
 
 
 def _diagnose(error: Exception) -> str:
-    """Tell an old driver from none, by asking for the least that any driver has."""
+    """Distinguish an old driver from a missing one, by requesting OpenGL 2.0."""
     try:
         context = _standalone(200)
     except Exception:

@@ -1,7 +1,7 @@
-"""The few OpenGL calls that moderngl lacks, and the programs of one context.
+"""A thin layer over moderngl: the shader program cache, resource ownership, and missing GL calls.
 
-A thread that lets go of the GIL may wait long to get it back, so these calls keep it, as moderngl's
-do. Only the draws of a software rasteriser release it, lest they hold up the workers.
+A thread that releases the GIL may wait a long time to get it back, so these calls hold it, as
+moderngl's do. Draws on a software rasteriser do release it, or they would stall the workers.
 """
 
 import ctypes
@@ -16,24 +16,19 @@ import numpy as np
 import outcrop_shaders
 from outcrop_viewer.rendering.gl.context import GLError, is_software, too_old
 
-CLIP_DISTANCE = 0x3000
-DEPTH_CLAMP = 0x864F
-_UNSIGNED_INT = 0x1405
-_TEXTURE0, _TEXTURE_BUFFER, _RGBA32I = 0x84C0, 0x8C2A, 0x8D82
-
+CLIP_DISTANCE, DEPTH_CLAMP = 0x3000, 0x864F
+_UNSIGNED_INT, _TEXTURE0, _TEXTURE_BUFFER, _RGBA32I = 0x1405, 0x84C0, 0x8C2A, 0x8D82
 _TEXTURES = moderngl.Texture, moderngl.Texture3D, moderngl.TextureArray
 
-STAGE_WRITES = sys.platform == "darwin"
+STAGE_WRITES = sys.platform == "darwin"  # See `Device.write`.
 
 Uniforms = Mapping[str, Any]
 
 
 class Attribute(NamedTuple):
-    """One vertex attribute. `format` is moderngl's, such as "3f4"."""
-
     location: int
     buffer: moderngl.Buffer
-    format: str
+    format: str  # In moderngl's notation, such as "3f4".
     offset: int
     stride: int
     divisor: int = 0
@@ -47,7 +42,7 @@ Resource = TypeVar("Resource", bound=Releasable)
 
 
 class Owner:
-    """Releases what it was given to own, the latest first."""
+    """Owns GL resources, and releases them in reverse order."""
 
     def __init__(self) -> None:
         self._owned: list[Releasable] = []
@@ -61,38 +56,30 @@ class Owner:
             self._owned.pop().release()
 
 
-class Latest(Generic[Resource]):
-    """Keeps one resource, and makes it anew when it is asked for with other arguments."""
+class ResourceCache(Owner, Generic[Resource]):
+    """Holds one resource, and recreates it when it is requested with different arguments."""
 
-    def __init__(self, make: Callable[..., Resource]) -> None:
-        self._make = make
-        self._made: tuple[object, Resource] | None = None
+    latest: Resource
+
+    def __init__(self, create: Callable[..., Resource]) -> None:
+        super().__init__()
+        self._create = create
+        self._arguments: object = None
 
     def get(self, *arguments: object) -> Resource:
-        if self._made is None or self._made[0] != arguments:
+        if not self._owned or arguments != self._arguments:
             self.release()
-            self._made = arguments, self._make(*arguments)
-        return self._made[1]
-
-    @property
-    def latest(self) -> Resource:
-        assert self._made, "nothing has been made"
-        return self._made[1]
-
-    def release(self) -> None:
-        if self._made:
-            self._made[1].release()
-        self._made = None
+            self._arguments, self.latest = arguments, self.own(self._create(*arguments))
+        return self.latest
 
 
 class Device(Owner):
-    """A context, with the programs compiled for it."""
+    """A GL context, with the shader programs compiled for it."""
 
     def __init__(self, context: moderngl.Context) -> None:
         super().__init__()
-        self.context = context
+        self.context, self.draw_calls = context, 0
         self.is_software = slow = is_software(context)
-        self.draw_calls = 0
         self._programs: dict[object, moderngl.Program] = {}
         uint, pointer, double = ctypes.c_uint, ctypes.c_void_p, ctypes.c_double
         self.depth_range = self.function("glDepthRange", double, double)
@@ -107,48 +94,48 @@ class Device(Owner):
             "glDrawElementsInstanced", uint, uint, uint, pointer, uint, slow=slow
         )
         self._active_texture = self.function("glActiveTexture", uint)
-        self._texture_buffer = self.function("glTexBuffer", uint, uint, uint)
+        self._tex_buffer = self.function("glTexBuffer", uint, uint, uint)
         self._bind_texture = self.function("glBindTexture", uint, uint)
-        self._texels = uint()
-        self.function("glGenTextures", uint, pointer)(1, ctypes.byref(self._texels))
-        delete = self.function("glDeleteTextures", uint, pointer)
-        self.own(SimpleNamespace(release=lambda: delete(1, ctypes.byref(self._texels))))
-        self._idle = self.own(context.framebuffer([self.own(context.texture((1, 1), 4))]))
         self._is_framebuffer = self.function("glIsFramebuffer", uint, result=ctypes.c_ubyte)
-        # See `write`.
+        self._buffer_texture = uint()
+        self.function("glGenTextures", uint, pointer)(1, ctypes.byref(self._buffer_texture))
+        delete = self.function("glDeleteTextures", uint, pointer)
+        self.own(SimpleNamespace(release=lambda: delete(1, ctypes.byref(self._buffer_texture))))
+        self._dummy_target = self.own(context.framebuffer([self.own(context.texture((1, 1), 4))]))
         self._staging = self.own(context.buffer(reserve=4, dynamic=True)) if STAGE_WRITES else None
-        self._no_vertices: moderngl.VertexArray | None = None
+        self._empty_vertex_array: moderngl.VertexArray | None = None
 
-    def program(self, vertex: str, fragment: str, **defines: int) -> moderngl.Program:
-        """Compile two shader files, once for each set of defines."""
+    def program(self, vertex: str, fragment: str, /, **defines: int | str) -> moderngl.Program:
+        """Compile and link two shader files, once for each set of defines."""
         key = (vertex, fragment, *defines.items())
         if key not in self._programs:
             first, second = (outcrop_shaders.source(name, defines) for name in (vertex, fragment))
             try:
                 self._programs[key] = self.own(self.context.program(first, second))
             except moderngl.Error as error:
+                log = outcrop_shaders.locate_errors(str(error).strip(), vertex, fragment, defines)
                 raise GLError(
                     f"This graphics driver cannot compile {vertex} with {fragment}. Update it, or"
-                    f" report this with the output of `outcrop doctor`.\n{str(error).strip()}"
+                    f" report this with the output of `outcrop doctor`.\n{log}"
                 ) from error
-            self._programs[key].extra = {}  # For `set_uniforms`.
+            self._programs[key].extra = {}  # The last value of each uniform; see `set_uniforms`.
         return self._programs[key]
 
     def vertex_array(
         self, attributes: Iterable[Attribute], indices: moderngl.Buffer
     ) -> moderngl.VertexArray:
-        """Make a vertex array that serves every program whose shader uses these locations.
+        """Create a vertex array for any program that uses these attribute locations.
 
         Attributes are bound by location, because drivers disagree on the names of array attributes.
         """
-        any_program = self.program("shadow.vert", "shadow.frag")  # moderngl requires one.
-        array = self.context.vertex_array(any_program, [], indices)
-        for location, buffer, form, offset, stride, divisor in attributes:
-            array.bind(location, form[1], buffer, form, offset, stride, divisor)
+        unused = self.program("passes/shadow.vert", "passes/shadow.frag")  # moderngl requires one.
+        array = self.context.vertex_array(unused, [], indices)
+        for location, buffer, format_, offset, stride, divisor in attributes:
+            array.bind(location, format_[1], buffer, format_, offset, stride, divisor)
         return array
 
     def write(self, buffer: moderngl.Buffer, data: Any, offset: int) -> None:
-        """Update a part of a buffer that earlier frames may still be drawing from.
+        """Update part of a buffer that earlier frames may still be drawing from.
 
         Apple's driver makes `glBufferSubData` wait for those frames. There the data goes into
         an orphaned staging buffer, and the GPU copies it in order with its other commands.
@@ -167,7 +154,7 @@ class Device(Owner):
         addresses: Sequence[int],
         count: int,
     ) -> None:
-        """Draw any number of index ranges in one call. The addresses are those of a `Ranges`."""
+        """Draw many index ranges in one call, given the addresses of the call's three arrays."""
         lengths, offsets, bases = addresses
         self._begin_draw(program, vertices)
         self._multi_draw(moderngl.TRIANGLES, lengths, _UNSIGNED_INT, offsets, count, bases)
@@ -175,48 +162,50 @@ class Device(Owner):
     def draw_instances(
         self, program: moderngl.Program, vertices: moderngl.VertexArray, count: int
     ) -> None:
-        """Draw all the triangles of `vertices` so many times, in one call."""
         self._begin_draw(program, vertices)
         self._draw_instanced(moderngl.TRIANGLES, vertices.vertices, _UNSIGNED_INT, None, count)
 
-    def bind_texels(self, buffer: moderngl.Buffer) -> None:
-        """Let `isamplerBuffer`s read this buffer. They keep unit 0, which `set_uniforms` skips."""
-        self._active_texture(_TEXTURE0)
-        self._bind_texture(_TEXTURE_BUFFER, self._texels.value)
-        self._texture_buffer(_TEXTURE_BUFFER, _RGBA32I, buffer.glo)
-
-    def draw_screen(self, program: moderngl.Program) -> None:
-        """Run a fragment shader on every pixel of the viewport."""
-        if self._no_vertices is None:
-            self._no_vertices = self.own(self.context.vertex_array(program, []))
-        self._begin_draw(program, self._no_vertices)
+    def draw_fullscreen(self, program: moderngl.Program) -> None:
+        if self._empty_vertex_array is None:
+            self._empty_vertex_array = self.own(self.context.vertex_array(program, []))
+        self._begin_draw(program, self._empty_vertex_array)
         self._draw_arrays(moderngl.TRIANGLES, 0, 3)
+
+    def bind_buffer_texture(self, buffer: moderngl.Buffer) -> None:
+        """Bind a buffer for `isamplerBuffer`s. They use unit 0, which `set_uniforms` skips."""
+        self._active_texture(_TEXTURE0)
+        self._bind_texture(_TEXTURE_BUFFER, self._buffer_texture.value)
+        self._tex_buffer(_TEXTURE_BUFFER, _RGBA32I, buffer.glo)
 
     def framebuffer(
         self, owner: Owner, colours: Sequence[moderngl.Texture] = (), depth: Any = None
     ) -> moderngl.Framebuffer:
-        """Make a framebuffer that `owner` may release at any time, even while it is bound."""
+        """Create a framebuffer that `owner` may release at any time, even while it is bound."""
         try:
             framebuffer = owner.own(self.context.framebuffer(colours, depth))
         except moderngl.Error as error:  # Its attachments could not be allocated.
-            raise GLError(
-                "The GPU has no room for this image. Lower the size or quality."
-            ) from error
-        # After many calls moderngl binds the last framebuffer again, even if it is gone.
-        owner.own(SimpleNamespace(release=self._idle.use))
+            message = "The GPU has no room for this image. Lower the size or quality."
+            raise GLError(message) from error
+        # Many moderngl calls rebind the last framebuffer, even if it has been released.
+        owner.own(SimpleNamespace(release=self._dummy_target.use))
         return framebuffer
 
-    def check_memory(self, what: str, mend: str) -> None:
-        """Call after allocating something large."""
+    def colour_target(
+        self, owner: Owner, size: tuple[int, int], dtype: str, depth: Any = None
+    ) -> moderngl.Framebuffer:
+        """Create a framebuffer with one RGBA texture, which is clamped to its edges."""
+        texture = owner.own(self.context.texture(size, 4, dtype=dtype))
+        texture.repeat_x = texture.repeat_y = False
+        return self.framebuffer(owner, [texture], depth)
+
+    def check_memory(self, what: str, fix: str) -> None:
+        """Raise `GLError` if the GPU has run out of memory. Call it after a large allocation."""
         if self.context.error == "GL_OUT_OF_MEMORY":
-            raise GLError(f"The GPU has no room for {what}. {mend}")
+            raise GLError(f"The GPU has no room for {what}. {fix}")
 
     def check_context(self) -> None:
-        """Raise `GLError` if the context is lost, or if any call since the last ran out of memory.
-
-        A lost context ignores every call, so it no longer knows an object that exists.
-        """
-        if not self._is_framebuffer(self._idle.glo):
+        """Raise `GLError` if the context is lost, or ran out of memory since the last check."""
+        if not self._is_framebuffer(self._dummy_target.glo):  # A lost context ignores every call.
             raise GLError(
                 "The OpenGL context was lost: the graphics driver was reset or updated, or the GPU"
                 " was removed. Start Outcrop again, with a lower quality if this keeps happening."
@@ -224,8 +213,8 @@ class Device(Owner):
         self.check_memory("this view", "Lower the window's size, the quality or the clip radius.")
 
     def function(self, name: str, *arguments: Any, result: Any = None, slow: bool = False) -> Any:
-        """Look up an OpenGL function. One that is `slow` releases the GIL."""
-        # The loader that moderngl itself used, so it suits a window's context and an EGL one alike.
+        """Load an OpenGL function. Calls to a `slow` one release the GIL."""
+        # moderngl's own loader works for both window contexts and EGL contexts.
         address = self.context.mglo._context.load_opengl_function(name)
         if not address:
             raise GLError(too_old(f"no {name}"))
@@ -238,23 +227,21 @@ class Device(Owner):
 
 
 def set_uniforms(program: moderngl.Program, values: Uniforms) -> None:
-    """Set those that the program uses. Textures take units in the order given.
+    """Set the uniforms that the program uses. Textures take units in the order given.
 
-    An object that the program was last given is skipped, so never change an array in place.
+    A value that is the same object as last time is skipped, so never modify an array in place.
     """
-    unit, given, members = 1, program.extra, program._members  # type: ignore[attr-defined]
-    for name in [
-        name for name in values if name in members and given.get(name) is not values[name]
-    ]:
+    unit, cache, members = 1, program.extra, program._members  # type: ignore[attr-defined]
+    for name in [key for key in values if key in members and cache.get(key) is not values[key]]:
         value = values[name]
         if isinstance(value, np.ndarray):
-            # A compiler may cut an array short at the last element that it reads.
+            # A compiler may truncate an array after the last element that the shader reads.
             data, uniform = value.astype(np.float32).tobytes(), members[name]
             uniform.write(data[: uniform.array_length * uniform.element_size])
         else:
             if isinstance(value, _TEXTURES):
                 value.use(unit)
                 value, unit = unit, unit + 1
-            if isinstance(last := given.get(name), np.ndarray) or last != value:
+            if isinstance(last := cache.get(name), np.ndarray) or last != value:
                 members[name].value = value
-        given[name] = value
+        cache[name] = value

@@ -12,20 +12,20 @@ from typing import NamedTuple
 from outcrop_viewer.rendering.gl.device import Device
 
 _TIME_ELAPSED, _QUERY_RESULT, _QUERY_RESULT_AVAILABLE = 0x88BF, 0x8866, 0x8867
-_MAX_FRAMES_IN_FLIGHT = 8  # With more unanswered, no new queries are issued.
+_MAX_FRAMES_IN_FLIGHT = 8  # With more results pending, no new queries are issued.
 
 PASSES = ("shadows", "reflection", "geometry", "lighting", "present", "hud")
 
 
 class _Query(NamedTuple):
     render_pass: str
-    name: int  # OpenGL's.
+    name: int  # The OpenGL object name.
 
 
 class GpuTimer:
     def __init__(self, device: Device) -> None:
         self.is_enabled = False
-        self.latest_ms: dict[str, float] = {}  # By pass, of the latest frame that has finished.
+        self.latest_ms: dict[str, float] = {}  # By pass, for the latest finished frame.
         uint, pointer = ctypes.c_uint, ctypes.c_void_p
         self._generate = device.function("glGenQueries", uint, pointer)
         self._delete = device.function("glDeleteQueries", uint, pointer)
@@ -39,7 +39,7 @@ class GpuTimer:
 
     @contextlib.contextmanager
     def measure(self, render_pass: str) -> Iterator[None]:
-        """Blocks cannot nest. Those of one pass add up within a frame."""
+        """Time a block. Blocks cannot nest, and those of one pass are summed within a frame."""
         if not self.is_enabled or len(self._in_flight) >= _MAX_FRAMES_IN_FLIGHT:
             yield
             return

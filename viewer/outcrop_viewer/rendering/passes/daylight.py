@@ -1,56 +1,53 @@
-"""Turn a look and the sun's place into the colours and constants that the shaders use. No GL."""
+"""Compute the colours of sunlight, sky and water from a look and the sun's position. No GL."""
 
 import functools
 import math
-from dataclasses import fields
 
 import numpy as np
 
-from outcrop.base.colour import linear
+from outcrop.base.colour import srgb_to_linear
 from outcrop.materials.look import Look
 from outcrop_viewer.rendering.gl.device import Uniforms
-from outcrop_viewer.rendering.projection import direction
+from outcrop_viewer.rendering.projection import Array, direction
 
-_SUN_STRENGTH = 3.0  # The radiance of white ground that faces a sun undimmed by air.
-_AIR_DEPTH = np.array([0.035, 0.085, 0.17])  # Optical depth straight up, for red, green and blue.
+_SUN_RADIANCE = 3.0  # Of a white surface that faces the sun, with no atmosphere.
+_ZENITH_OPTICAL_DEPTH = np.array([0.035, 0.085, 0.17])  # For red, green and blue.
+_THICKNESS = 0.003  # Of the atmosphere, relative to the planet's radius.
 
 
 @functools.lru_cache(maxsize=4)
 def look_uniforms(look: Look, sun: tuple[float, float]) -> Uniforms:
-    """Each colour and number of the look as `look_<name>`, and the light of the hour."""
-    values = {field.name: getattr(look, field.name) for field in fields(look)}
-    uniforms: dict[str, object] = {
-        f"look_{name}": linear(value) if isinstance(value, str) else value
-        for name, value in values.items()
-        if isinstance(value, str | float)
+    """Return each colour and number of the look as `look_<name>`, and the light's colours."""
+    colours = {
+        name: np.array(srgb_to_linear(v)) for name, v in vars(look).items() if isinstance(v, str)
     }
-    elevation = sun[1]
-    sunlight = np.array(linear(look.sunlight)) * _through_air(elevation)
-    # The sky is lit by higher air, where the sun sets later and is less red.
+    numbers = {name: value for name, value in vars(look).items() if isinstance(value, float)}
+    elevation, to_sun = sun[1], direction(*sun)[2]
+    # The sky is lit at high altitude, where the sun sets later and is less red.
     day = float(np.interp(elevation, [-14, -5, 0, 6, 18], [0.015, 0.1, 0.33, 0.62, 1]))
     dusk = float(np.interp(elevation, [-10, -1, 5, 20], [0, 1, 0.75, 0]))
-    zenith, haze = np.array(linear(look.sky)) * day, np.array(linear(look.haze)) * day
-    horizon = haze * (1 + dusk * np.array([0.12, -0.16, -0.2]))
+    zenith = colours["sky"] * day
+    horizon = colours["haze"] * day * (1 + dusk * np.array([0.12, -0.16, -0.2]))
     skylight = zenith * 0.55 + horizon * 0.45
-    sunlight *= _SUN_STRENGTH * np.interp(elevation, [-1.5, 1], [0, 1])
-    to_sun = direction(*sun)[2]
-    ground = np.array(linear(look.rock)) * 0.6 + np.array(linear(look.grass)) * 0.4
-    water_hue = (np.array(linear(look.water)) / max(*linear(look.water), 1e-4)) ** 0.3
-    return uniforms | {
+    sunlight = colours["sunlight"] * _transmittance(elevation)
+    sunlight *= _SUN_RADIANCE * np.interp(elevation, [-1.5, 1], [0, 1])
+    ground_albedo = colours["rock"] * 0.6 + colours["grass"] * 0.4
+    water_hue = (colours["water"] / max(*colours["water"], 1e-4)) ** 0.3
+    return {f"look_{name}": value for name, value in (colours | numbers).items()} | {
         "to_sun": to_sun,
         "sunlight": sunlight,
-        "sun_glow": np.array(linear(look.sunlight)) * _through_air(max(elevation, 0) + 1.5) * day,
+        "sun_glow": colours["sunlight"] * _transmittance(max(elevation, 0) + 1.5) * day,
         "zenith": zenith,
         "horizon": horizon,
         "skylight": skylight,
-        "bounce": (sunlight * max(to_sun[2] + 0.2, 0) + skylight) * ground,
-        "water_light": water_hue**2 * look.water_glow,
+        "ground_bounce": (sunlight * max(to_sun[2] + 0.2, 0) + skylight) * ground_albedo,
+        "water_emission": water_hue**2 * look.water_glow,
         "water_absorption": (3.2 - 2.65 * water_hue) / look.clarity,
     }
 
 
-def _through_air(elevation: float) -> np.ndarray:
-    """The share of sunlight that reaches the ground. The air is a shell, so the path is finite."""
-    rise, shell = math.sin(math.radians(max(elevation, 0))), 0.003
-    air_mass = (math.sqrt(rise**2 + 2 * shell + shell**2) - rise) / shell
-    return np.asarray(np.exp(-_AIR_DEPTH * air_mass))
+def _transmittance(elevation: float) -> Array:
+    """Return the fraction of sunlight that passes through a spherical shell of air."""
+    sine = math.sin(math.radians(max(elevation, 0)))
+    air_mass = (math.sqrt(sine**2 + 2 * _THICKNESS + _THICKNESS**2) - sine) / _THICKNESS
+    return np.asarray(np.exp(-_ZENITH_OPTICAL_DEPTH * air_mass))

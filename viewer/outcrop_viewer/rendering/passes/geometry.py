@@ -1,52 +1,45 @@
-"""The geometry pass: draw the tiles into a buffer of depths and normals, to be lit afterwards.
+"""The geometry pass of deferred shading: draw terrain and props into the G-buffer.
 
-Lighting a buffer costs the same however small the triangles are, and leaves this shader so cheap
-that drawing order hardly matters. Anything else that is drawn into the buffer is lit like the rest.
+Lighting then costs the same however small the triangles are, and this pass's shader is so cheap
+that draw order hardly matters. Anything drawn into the G-buffer is lit the same way.
 """
 
 from collections.abc import Iterator
+from typing import Any
 
 import moderngl
 import numpy as np
 
 from outcrop_viewer.rendering.frame_context import FrameContext
 from outcrop_viewer.rendering.gl.device import CLIP_DISTANCE, Device, Owner, set_uniforms
-from outcrop_viewer.rendering.projection import DepthRange, Projection, clip_planes, projection
+from outcrop_viewer.rendering.projection import DepthRange, Projection, clip_planes, perspective
 from outcrop_viewer.rendering.props.prop_pass import PropPass
 from outcrop_viewer.rendering.settings import Size, ViewMode
 from outcrop_viewer.rendering.terrain.gpu_tiles import GpuTiles
 from outcrop_viewer.rendering.terrain.tile_batch import MeshPart, Selection
 
-# 24 bits of depth cannot span from 5 cm to the horizon, and macOS has no reversed Z. So two slabs
-# each take half of the depth buffer. They overlap a little, lest a pixel fall between them.
-#            near and far, in voxels; depth range
-_SLABS = (((0.2, 260.0), (0.0, 0.5)), ((256.0, 1e7), (0.5, 1.0)))
-# Ripples hide what one slab would get wrong.
-_MIRROR_SLABS = (((2.0, 1e7), (0.0, 1.0)),)
-# Mesa clips by what a shader writes even when clipping is switched off.
-_NO_FLOOR_M = -1e9
-# A software rasteriser pays dearly for each triangle, and little to read depths back. So it draws
-# the finer LODs first, and from this one up leaves out the tiles that those have hidden.
-_FIRST_TESTED_LOD = 4
+# 24 bits of depth cannot span from 5 cm to the horizon, and macOS has no reversed Z. So the frustum
+# is split in two, with a small overlap. Each part has near and far in voxels, then a depth range.
+_RANGES = ((0.2, 260.0, (0.0, 0.5)), (256.0, 1e7, (0.5, 1.0)))
+_REFLECTION_RANGES = ((2.0, 1e7, (0.0, 1.0)),)  # Ripples hide any z-fighting.
+_NO_CLIP_M = -1e9  # Mesa applies `gl_ClipDistance` even when clipping is disabled.
+# Occlusion culling, for software rasterisers, where triangles are costly and readback is cheap.
+# Finer LODs are drawn first, and tiles from this LOD up are tested against their depths.
+_FIRST_OCCLUDED_LOD = 4
 
 
-class GeometryBuffer(Owner):
-    """`depth` is metres along the view axis, 0 for sky. `surface` is laid out in surface.glsl."""
+class GBuffer(Owner):
+    """`depth` is metres along the view axis, or 0 for sky. See lib/gbuffer.glsl for `surface`."""
 
-    def __init__(self, device: Device, size: Size, samples: int = 1, layers: int = 0) -> None:
+    def __init__(self, device: Device, size: Size, samples: int = 1, vectors: int = 0) -> None:
         super().__init__()
-        context, multisample = device.context, samples if samples > 1 else 0
-        self.samples = samples
-        self.depth = self.own(context.texture(size, 1, dtype="f4", samples=multisample))
-        self.surface = self.own(context.texture(size, 4, dtype="nu2", samples=multisample))
-        self.paint = [
-            self.own(context.texture(size, 4, dtype="f2", samples=multisample))
-            for _ in range(layers)
-        ]
-        z_buffer = self.own(context.depth_renderbuffer(size, samples=multisample))
+        self.samples, context, msaa = samples, device.context, samples if samples > 1 else 0
+        formats = [(1, "f4"), (4, "nu2"), *[(4, "f2")] * vectors]
+        textures = [self.own(context.texture(size, n, dtype=f, samples=msaa)) for n, f in formats]
+        self.depth, self.surface, *self.attributes = textures
+        z_buffer = self.own(context.depth_renderbuffer(size, samples=msaa))
         device.check_memory(f"a {size[0]}x{size[1]} image", "Lower the size or the quality.")
-        colours = [self.depth, self.surface, *self.paint]
-        self.framebuffer = device.framebuffer(self, colours, z_buffer)
+        self.framebuffer = device.framebuffer(self, textures, z_buffer)
 
 
 class GeometryPass:
@@ -54,79 +47,80 @@ class GeometryPass:
         self._device, self._tiles, self._props = device, tiles, props
 
     def draw(
-        self, target: GeometryBuffer, frame: FrameContext, lens: Projection, *, lit: bool = True
+        self, target: GBuffer, frame: FrameContext, view: Projection, *, lit: bool = True
     ) -> Selection:
-        """Fill `target`, and return the tiles in view. Unless `lit`, props write no colour."""
-        context = self._device.context
-        target.framebuffer.use()
-        target.framebuffer.clear()
+        """Fill `target`, and return the tiles drawn. Unless `lit`, props write no colour."""
+        context, ranges = self._device.context, _depth_ranges(frame, view)
+        framebuffer: Any = target.framebuffer
+        framebuffer.use()
+        framebuffer.clear()
         context.enable_only(moderngl.DEPTH_TEST | moderngl.CULL_FACE)
-        self._program = self._device.program(
-            "geometry.vert", "geometry.frag", LAYERS=len(target.paint)
-        )
-        set_uniforms(self._program, frame.tile_uniforms)
-        slabs = _slabs(frame, lens)
         if frame.settings.mode is ViewMode.WIREFRAME:
             context.polygon_offset = (1, 1)
-            self._draw_slabs(target, frame, slabs)
+            self._draw_terrain(target, frame, ranges)
             context.polygon_offset, context.wireframe = (0, 0), True
-        drawn = self._draw_slabs(target, frame, slabs, edges=context.wireframe)
+        drawn = self._draw_terrain(target, frame, ranges)
         context.wireframe = False
-        if frame.settings.shows_props:
-            self._props.draw(target, frame, lens, slabs, lit=lit)
+        if frame.settings.shows_props and self._props.has_batches:
+            # A prop keeps the attributes of the terrain behind it, which say whether it is dry.
+            masks = framebuffer.color_mask
+            framebuffer.color_mask = (*masks[:2], *[(False,) * 4] * len(target.attributes))
+            self._props.draw(frame, view, ranges, samples=target.samples, lit=lit)
+            framebuffer.color_mask = masks
         self._device.depth_range(0, 1)
         return drawn
 
-    def draw_mirrored(self, target: GeometryBuffer, frame: FrameContext, lens: Projection) -> None:
-        """The same for a lens under a mirror, leaving out all that is below the mirror."""
+    def draw_reflection(self, target: GBuffer, frame: FrameContext, view: Projection) -> None:
+        """Draw from a reflected camera, and clip everything below the water."""
         context = self._device.context
         context.front_face = "cw"
         context.enable_direct(CLIP_DISTANCE)
-        self.draw(target, frame, lens)
+        self.draw(target, frame, view)
         context.disable_direct(CLIP_DISTANCE)
         context.front_face = "ccw"
 
-    def _draw_slabs(
-        self,
-        target: GeometryBuffer,
-        frame: FrameContext,
-        slabs: list[DepthRange],
-        edges: bool = False,
+    def _draw_terrain(
+        self, target: GBuffer, frame: FrameContext, ranges: list[DepthRange]
     ) -> Selection:
-        drawn = np.zeros(len(frame.batch.serials), bool)
-        set_uniforms(self._program, {"edges": edges, "floor_m": -slabs[0].planes[-1, 3]})
-        for slab in slabs:
-            self._device.depth_range(*slab.depth_range)
-            set_uniforms(self._program, {"to_clip": slab.to_clip.T})
-            for selection in self._selections(target, frame, slab, far=slab is not slabs[0]):
+        device, drawn = self._device, np.zeros(len(frame.batch.serials), bool)
+        shaders = "passes/geometry.vert", "passes/geometry.frag"
+        program = device.program(*shaders, ATTRIBUTE_VECTORS=len(target.attributes))
+        uniforms = {
+            "wireframe": device.context.wireframe,
+            "clip_height_m": -ranges[0].planes[-1, 3],
+        }
+        set_uniforms(program, {**frame.tile_uniforms, **uniforms})
+        for index, depth_range in enumerate(ranges):
+            device.depth_range(*depth_range.depth_range)
+            set_uniforms(program, {"to_clip": depth_range.to_clip.T})
+            for selection in self._cull(target, frame, depth_range, is_far=index > 0):
                 for part in MeshPart:
-                    set_uniforms(self._program, {"part": part})
-                    self._tiles.draw(self._program, frame.batch, selection, part.sections)
+                    set_uniforms(program, {"part": part})
+                    self._tiles.draw(program, frame.batch, selection, part.sections)
                 drawn |= selection
         return drawn
 
-    def _selections(
-        self, target: GeometryBuffer, frame: FrameContext, slab: DepthRange, far: bool
+    def _cull(
+        self, target: GBuffer, frame: FrameContext, depth_range: DepthRange, is_far: bool
     ) -> Iterator[Selection]:
-        """A slab's tiles. Draw each lot before asking for the next."""
+        """Yield groups of visible tiles. The caller must draw each group before taking the next."""
         batch, framebuffer = frame.batch, target.framebuffer
-        selection = batch.within(frame.eye_m, slab.planes)
-        if far and self._device.is_software and target.samples == 1:
-            yield selection & (batch.keys[:, 0] < _FIRST_TESTED_LOD)
-            selection &= batch.keys[:, 0] >= _FIRST_TESTED_LOD
+        selection = batch.within(frame.eye_m, depth_range.planes)
+        if is_far and self._device.is_software and target.samples == 1:
+            yield selection & (batch.keys[:, 0] < _FIRST_OCCLUDED_LOD)
+            selection &= batch.keys[:, 0] >= _FIRST_OCCLUDED_LOD
             depths_m = np.empty((framebuffer.height, framebuffer.width), np.float32)
-            self._device.finish()  # Wait here, without the GIL.
+            self._device.finish()  # Unlike the read, this releases the GIL while it waits.
             framebuffer.read_into(depths_m, components=1, dtype="f4")
-            selection = batch.unhidden(frame.eye_m, slab.to_clip, depths_m, selection)
+            selection = batch.unhidden(frame.eye_m, depth_range.to_clip, depths_m, selection)
         yield selection
 
 
-def _slabs(frame: FrameContext, lens: Projection) -> list[DepthRange]:
-    floor, slabs = [[0, 0, 1, -(lens.position_m[2] / 2 or _NO_FLOOR_M)]], []
-    to_view, voxel_size = lens.to_view(), frame.stage.voxel_size
-    for (near, far), depth_range in _MIRROR_SLABS if lens.position_m[2] else _SLABS:
-        to_clip = projection(near * voxel_size, far * voxel_size) @ to_view
-        slabs.append(
-            DepthRange(to_clip, np.concatenate([clip_planes(to_clip), floor]), depth_range)
-        )
-    return slabs
+def _depth_ranges(frame: FrameContext, view: Projection) -> list[DepthRange]:
+    water_plane, ranges = [[0, 0, 1, -(view.position_m[2] / 2 or _NO_CLIP_M)]], []
+    to_view, voxel_size = view.to_view(), frame.environment.voxel_size
+    for near, far, depths in _REFLECTION_RANGES if view.position_m[2] else _RANGES:
+        to_clip = perspective(near * voxel_size, far * voxel_size) @ to_view
+        planes = np.concatenate([clip_planes(to_clip), water_plane])
+        ranges.append(DepthRange(to_clip, planes, depths))
+    return ranges

@@ -1,64 +1,44 @@
-"""The lighting pass: from a geometry buffer to colours, with sky, haze and water."""
+"""The lighting pass of deferred shading: shade the G-buffer, with sky, haze and water."""
 
 import functools
-from typing import NamedTuple, Self
 
 import moderngl
 import numpy as np
 
-from outcrop.base.colour import linear
+from outcrop.base.colour import srgb_to_linear
+from outcrop.materials import noise
 from outcrop_viewer.rendering.frame_context import FrameContext
-from outcrop_viewer.rendering.gl.device import Device, Owner, Uniforms, set_uniforms
-from outcrop_viewer.rendering.passes import noise_texture
+from outcrop_viewer.rendering.gl.device import Device, Uniforms, set_uniforms
 from outcrop_viewer.rendering.passes.daylight import look_uniforms
-from outcrop_viewer.rendering.passes.geometry import GeometryBuffer
+from outcrop_viewer.rendering.passes.geometry import GBuffer
 from outcrop_viewer.rendering.projection import Projection
-from outcrop_viewer.rendering.settings import LOD_COLOURS, Preset, ViewMode
+from outcrop_viewer.rendering.settings import LOD_COLOURS, ViewMode
 
-_LOD_COLOURS = np.array([linear(colour) for colour in LOD_COLOURS])
-_SKY, _LAND, _MIXED, _PLANT, _DEEP, _SUBMERGED = range(6)  # See kinds.glsl.
+_LOD_COLOURS = np.array([srgb_to_linear(colour) for colour in LOD_COLOURS])
+_SKY, _LAND, _GENERAL, _PLANT, _DEEP_WATER, _SUBMERGED = range(6)  # See passes/pixel_classes.glsl.
 _MODES = {f"MODE_{mode.name}": index for index, mode in enumerate(ViewMode)}
 
 
-class _Variant(NamedTuple):
-    """All that the programs depend on."""
-
-    preset: Preset
-    samples: int
-    layers: int
-    materials: int
-    capped: bool
-    water: bool
-    inspecting: bool
-
-    @classmethod
-    def of(cls, source: GeometryBuffer, frame: FrameContext) -> Self:
-        stage, settings = frame.stage, frame.settings
-        inspecting = settings.mode is not ViewMode.SHADED or stage.paint["map_channel"] >= 0
-        world = len(stage.look.materials), stage.capped, stage.water is not None
-        return cls(settings.quality.preset, source.samples, len(source.paint), *world, inspecting)
-
-
-class LightingPass(Owner):
+class LightingPass:
     def __init__(self, device: Device) -> None:
-        super().__init__()
         self._device = device
-        self._programs = functools.cache(self._compile)
-        self._noise = self.own(noise_texture.noise_texture(device.context))
+        self._program = functools.partial(device.program, "passes/lighting.vert")
+        self._noise = device.own(device.context.texture3d((noise.TEXELS,) * 3, 4, noise.texels()))
 
     def uniforms(self, frame: FrameContext, time_s: float) -> Uniforms:
-        """Those that hold for every lens of a frame."""
-        stage, settings = frame.stage, frame.settings
+        """Return the uniforms that all views of a frame share."""
+        environment, settings = frame.environment, frame.settings
         return {
-            **look_uniforms(stage.look, frame.sun),
-            **noise_texture.noise_uniforms(frame.eye_m),
+            **look_uniforms(environment.look, frame.sun),
             **frame.tile_uniforms,
-            **stage.paint,
+            **environment.material_uniforms,
             "noise": self._noise,
-            "submerged": stage.submerged,
+            "noise_transforms": noise.TRANSFORMS,
+            "noise_offsets": noise.TO_TEXTURE @ frame.eye_m % 1,
+            "submerged": environment.submerged,
             "eye_height_m": frame.eye_m[2],
-            "water_m": (stage.water or 0) - frame.eye_m[2],
-            "reach_m": stage.reach_m,
+            "water_m": (environment.water or 0) - frame.eye_m[2],
+            "view_radius_m": environment.view_radius_m,
             "lamp": settings.lamp,
             "time_s": time_s,
             "mode": _MODES[f"MODE_{settings.mode.name}"],
@@ -66,63 +46,60 @@ class LightingPass(Owner):
         }
 
     def draw(
-        self, source: GeometryBuffer, frame: FrameContext, lens: Projection, uniforms: Uniforms
+        self, source: GBuffer, frame: FrameContext, view: Projection, uniforms: Uniforms
     ) -> None:
-        """Light `source` into the framebuffer that is bound, whose depth buffer is scratch.
-
-        The result is in sRGB, and is blended in with the weight of the uniform `share`.
-        """
-        context = self._device.context
+        """Shade `source` into the bound framebuffer, whose depth buffer holds pixel classes."""
+        context, defines = self._device.context, _defines(source, frame)
+        uniforms = {**uniforms, **_view_uniforms(source, view)}
         blend = moderngl.BLEND if uniforms["share"] < 1 else moderngl.NOTHING
         context.enable_only(moderngl.DEPTH_TEST | blend)
         context.blend_func = moderngl.SRC_ALPHA, moderngl.ONE_MINUS_SRC_ALPHA
-        variant, values = _Variant.of(source, frame), {**uniforms, **_view(source, lens)}
-        kinds = [_SKY, _LAND, _MIXED, _PLANT] + [_DEEP, _SUBMERGED] * variant.water
-        # All are compiled now, so that no frame stalls when the eye dives.
-        programs = {kind: self._programs("lighting.frag", kind, variant) for kind in kinds}
+        classes = [_SKY, _LAND, _GENERAL, _PLANT] + [_DEEP_WATER, _SUBMERGED] * defines["WATER"]
+        # Compile every class now, so that no frame stalls when the eye goes under water.
+        programs = [
+            self._program("passes/lighting.frag", **defines, PIXEL_CLASS=c) for c in classes
+        ]
         context.depth_func = "1"
-        self._run(self._programs("classify.frag", _SKY, variant), values)
+        self._run(self._program("passes/classify.frag", **defines, PIXEL_CLASS=_SKY), uniforms)
         context.depth_func = "=="
-        for kind, program in programs.items():
-            if (kind == _SUBMERGED) == frame.stage.submerged:
-                self._run(program, values)
+        for pixel_class, program in enumerate(programs):
+            if (pixel_class == _SUBMERGED) == frame.environment.submerged:
+                self._run(program, uniforms)
         context.depth_func = "<"
 
-    def draw_mirrored(
-        self, source: GeometryBuffer, frame: FrameContext, lens: Projection, uniforms: Uniforms
+    def draw_reflection(
+        self, source: GBuffer, frame: FrameContext, view: Projection, uniforms: Uniforms
     ) -> None:
-        """Light the ground alone, in linear colour, for the water to mirror."""
+        """Shade the reflection's G-buffer, without sky or water."""
         self._device.context.enable_only(moderngl.NOTHING)
-        program = self._programs("mirror.frag", _SKY, _Variant.of(source, frame))
-        self._run(program, {**uniforms, **_view(source, lens)})
+        program = self._program("passes/reflection.frag", **_defines(source, frame), PIXEL_CLASS=0)
+        self._run(program, {**uniforms, **_view_uniforms(source, view)})
 
     def _run(self, program: moderngl.Program, uniforms: Uniforms) -> None:
         set_uniforms(program, uniforms)
-        self._device.draw_screen(program)
-
-    def _compile(self, shader: str, kind: int, variant: _Variant) -> moderngl.Program:
-        preset = variant.preset
-        return self._device.program(
-            "lighting.vert",
-            shader,
-            KIND=kind,
-            SAMPLES=variant.samples,
-            LAYERS=variant.layers,
-            MATERIALS=variant.materials,
-            SUN_CASCADES=preset.sun_cascades,
-            SOFT_SHADOWS=preset.soft_shadows,
-            SKY_DIRECTIONS=preset.sky_directions,
-            OCTAVES=preset.octaves,
-            REFLECTIONS=preset.reflections,
-            CAPPED=variant.capped,
-            WATER=variant.water,
-            INSPECTING=variant.inspecting,
-            **_MODES,
-        )
+        self._device.draw_fullscreen(program)
 
 
-def _view(source: GeometryBuffer, lens: Projection) -> Uniforms:
-    """For view.glsl and samples.glsl."""
-    view = {"rays": lens.rays, "lens_m": lens.position_m, "pixel_rad": lens.pixel_rad}
-    paint = {f"paint_{layer}": texture for layer, texture in enumerate(source.paint)}
-    return {**view, "depths": source.depth, "surfaces": source.surface, **paint}
+def _defines(source: GBuffer, frame: FrameContext) -> dict[str, int]:
+    """Return the defines that select a shader variant."""
+    environment, preset = frame.environment, frame.settings.quality.preset
+    has_colour_map = environment.material_uniforms["map_channel"] >= 0
+    return _MODES | {
+        "SAMPLES": source.samples,
+        "ATTRIBUTE_VECTORS": len(source.attributes),
+        "MATERIALS": len(environment.look.materials),
+        "SUN_CASCADES": preset.sun_cascades,
+        "SOFT_SHADOWS": preset.soft_shadows,
+        "SKY_DIRECTIONS": preset.sky_directions,
+        "OCTAVES": preset.octaves,
+        "REFLECTIONS": preset.reflections,
+        "CAPPED": environment.capped,
+        "WATER": environment.water is not None,
+        "DEBUG_VIEW": frame.settings.mode is not ViewMode.SHADED or has_colour_map,
+    }
+
+
+def _view_uniforms(source: GBuffer, view: Projection) -> Uniforms:
+    camera = {"rays": view.rays, "camera_m": view.position_m, "pixel_rad": view.pixel_rad}
+    attributes = {f"attributes_{i}": texture for i, texture in enumerate(source.attributes)}
+    return {**camera, "depths": source.depth, "surfaces": source.surface, **attributes}

@@ -1,0 +1,43 @@
+"""The tiling 3D noise texture behind materials, waves and clouds. lib/noise.glsl samples it too.
+
+Each *level* maps the texture onto the world, rotated and `_LACUNARITY` times larger than the level
+before. Texture coordinates start from float64, so the pattern is stable far from the origin.
+"""
+
+import functools
+
+import numpy as np
+from numpy.typing import NDArray
+
+TEXELS = 64
+_LEVELS, _FIRST_TEXEL_M, _LACUNARITY = 12, 0.004, 3.3
+_STEPS_PER_DEVIATION = 36  # The 8-bit encoding of a channel.
+
+_PERIODS_M = TEXELS * _FIRST_TEXEL_M * _LACUNARITY ** np.arange(_LEVELS)
+_ANGLES = 2.4 * np.arange(_LEVELS) + 0.4
+# Large features are stretched vertically, so that they run down slopes like gullies.
+_Z_SCALES = np.interp(_PERIODS_M, [30, 300], [0.8, 0.45])
+# For each level: cos(angle), sin(angle) and the z scale, each over the period; then the period.
+TRANSFORMS = (np.array([np.cos(_ANGLES), np.sin(_ANGLES), _Z_SCALES, _PERIODS_M**2]) / _PERIODS_M).T
+TO_TEXTURE = np.array([[[c, -s, 0], [s, c, 0], [0, 0, z]] for c, s, z, _ in TRANSFORMS])
+
+
+@functools.cache
+def texels() -> NDArray[np.uint8]:
+    """Return the texture, indexed by z, y, x. RGB is the gradient, and A is the value."""
+    random = np.random.default_rng(0)
+    # The maximum of several smooth fields has rounded facets that meet in sharp creases.
+    coarse, fine = (np.max([_band(random, cycles) for _ in range(3)], axis=0) for cycles in (4, 9))
+    value = coarse + 0.45 * fine
+    gradient = [np.roll(value, -1, axis) - np.roll(value, 1, axis) for axis in (2, 1, 0)]
+    channels = np.stack([(c - c.mean()) / c.std() for c in (*gradient, value)], axis=-1)
+    return np.asarray(np.clip(channels * _STEPS_PER_DEVIATION + 128, 0, 255).astype(np.uint8))
+
+
+def _band(random: np.random.Generator, cycles: float) -> NDArray[np.float32]:
+    """Return band-limited noise with about `cycles` waves across the texture, and unit variance."""
+    full, half = np.fft.fftfreq(TEXELS, 1 / TEXELS), np.fft.rfftfreq(TEXELS, 1 / TEXELS)
+    frequency = np.sqrt(full[:, None, None] ** 2 + full[:, None] ** 2 + half**2, dtype=np.float32)
+    phases = random.standard_normal((*frequency.shape, 2), np.float32).view(np.complex64)[..., 0]
+    waves = np.fft.irfftn(phases * np.exp(-(((frequency / cycles - 1) * 2.5) ** 2)))
+    return np.asarray(waves / waves.std(), np.float32)

@@ -1,0 +1,43 @@
+// Read this pixel's samples from the G-buffer, and intersect its ray with the water plane.
+
+#include "lib/gbuffer.glsl"
+#include "lib/view.glsl"
+#include "terrain/material_attributes.glsl"
+
+#if SAMPLES > 1
+uniform sampler2DMS depths, surfaces, attributes_0, attributes_1, attributes_2;
+#else
+uniform sampler2D depths, surfaces, attributes_0, attributes_1, attributes_2;
+#endif
+
+const float MISS_M = 1e9;  // The distance of a ray that hits nothing.
+
+vec3 pixel_ray() {
+    return normalize(rays * vec3(ndc, 1.0));
+}
+
+float surface_distance_m(int index) {
+    float depth = texelFetch(depths, ivec2(gl_FragCoord.xy), index).r;
+    return depth > 0.0 ? depth * length(rays * vec3(ndc, 1.0)) : MISS_M;
+}
+
+Surface read_surface(int index) {
+    return unpack_surface(texelFetch(surfaces, ivec2(gl_FragCoord.xy), index));
+}
+
+Attributes read_attributes(int index) {
+    Attributes attributes = Attributes(vec4[](vec4(ABSENT), vec4(ABSENT), vec4(ABSENT)));
+    if (ATTRIBUTE_VECTORS > 0) attributes.vectors[0] = texelFetch(attributes_0, ivec2(gl_FragCoord.xy), index);
+    if (ATTRIBUTE_VECTORS > 1) attributes.vectors[1] = texelFetch(attributes_1, ivec2(gl_FragCoord.xy), index);
+    if (ATTRIBUTE_VECTORS > 2) attributes.vectors[2] = texelFetch(attributes_2, ivec2(gl_FragCoord.xy), index);
+    return attributes;
+}
+
+float water_distance_m(vec3 ray) {
+    return WATER == 1 && water_m * ray.z > 0.0 && (submerged || water_m < 0.0) ? water_m / ray.z : MISS_M;
+}
+
+// Rises from 0 to 1 towards the outer edge of the clipmap, where terrain fades into the sky.
+float far_fade(vec3 position) {
+    return smoothstep(0.6, 1.0, max(length(position.xy), abs(position.z)) / view_radius_m);
+}

@@ -1,0 +1,110 @@
+// Shadow map lookups: cascaded sun shadows, sky visibility (large-scale ambient occlusion), and
+// terrain concavity. See passes/shadows.py.
+
+#include "lib/eye.glsl"
+
+// Each map covers a cube. A `cube` holds the eye's light-space offset from its centre, and its radius.
+uniform sampler2DShadow sun_atlas;  // One column for each cascade.
+uniform mat3 sun_axes;
+uniform vec4 sun_cubes[SUN_CASCADES];
+uniform sampler2D sky_atlas;  // One column for each direction, and a row for each of two cascades.
+uniform mat3 sky_axes[SKY_DIRECTIONS];  // The first direction is straight up.
+uniform vec4 sky_cubes[2 * SKY_DIRECTIONS];
+uniform float sky_falloff_m;
+
+const float NORMAL_OFFSET_TEXELS = SOFT_SHADOWS == 1 ? 1.8 : 1.1, GOLDEN_ANGLE = 2.4;
+const int PCF_TAPS = 6;
+const float CONCAVITY_RADIUS = 0.018;  // As a fraction of the map's radius.
+
+// 1 well inside a map, falling to 0 just before its edge. `point` runs from -1 to 1.
+float edge_fade(vec3 point) {
+    return clamp((0.97 - max(abs(point.x), max(abs(point.y), abs(point.z)))) * 6.0, 0.0, 1.0);
+}
+
+// `point` and `normal` are in light space.
+float sample_sun_cascade(vec3 point, vec3 normal, float bias_m, vec4 cube, float cascade) {
+    vec2 atlas = vec2(textureSize(sun_atlas, 0));
+    point += normal * (bias_m + 2.0 * cube.w / atlas.y * NORMAL_OFFSET_TEXELS);
+    vec3 uvz = (point + cube.xyz) / cube.w * vec3(0.5, 0.5, -0.5) + 0.5;
+    uvz.x = (uvz.x + cascade) / float(SUN_CASCADES);
+    uvz.z -= 1.0 / atlas.y;
+#if SOFT_SHADOWS
+    float lit = 0.0;  // Percentage-closer filtering over a Vogel disc.
+    for (int tap = 0; tap < PCF_TAPS; tap++) {
+        vec2 offset = vec2(cos(GOLDEN_ANGLE * tap), sin(GOLDEN_ANGLE * tap)) * sqrt((tap + 0.5) * 0.4);
+        lit += textureLod(sun_atlas, uvz + vec3(offset / atlas, 0.0), 0.0);
+    }
+    return lit / float(PCF_TAPS);
+#else
+    return textureLod(sun_atlas, uvz, 0.0);
+#endif
+}
+
+// `bias_m` is a normal offset: how far triangles may deviate from the smooth surface.
+float sun_visibility(vec3 position, vec3 world_normal, float bias_m) {
+    vec3 point = position * sun_axes, normal = world_normal * sun_axes;
+    // Find the finest cascade that contains the point, and the one to blend into at its edge.
+    vec4 fine = sun_cubes[SUN_CASCADES - 1], coarse = fine;
+    float fine_index = -1.0, coarse_index = -1.0, weight = 0.0, outside = 1.0;
+    for (int cascade = SUN_CASCADES - 1; cascade >= 0; cascade--) {
+        float fade = edge_fade((point + sun_cubes[cascade].xyz) / sun_cubes[cascade].w);
+        if (fade > 0.0) {
+            coarse = fine, coarse_index = fine_index;
+            fine = sun_cubes[cascade], fine_index = float(cascade), weight = fade;
+        }
+    }
+    if (SOFT_SHADOWS == 0) {
+        weight = coarse_index >= 0.0 ? 1.0 : weight;
+    } else if (weight < 1.0 && coarse_index >= 0.0) {
+        outside = sample_sun_cascade(point, normal, bias_m, coarse, coarse_index);
+    }
+    return mix(outside, sample_sun_cascade(point, normal, bias_m, fine, fine_index), weight);
+}
+
+// Returns the first occluder's distance from the map's centre, towards the light.
+float sky_occluder_m(vec2 point, int direction, float cascade, float radius_m) {
+    vec2 uv = (point * 0.5 + 0.5 + vec2(direction, cascade)) / vec2(SKY_DIRECTIONS, 2);
+    return (1.0 - 2.0 * textureLod(sky_atlas, uv, 0.0).r) * radius_m;
+}
+
+// Light falls off exponentially with the distance behind the occluder, which approximates bounces.
+float sample_sky_cascade(vec3 point, vec3 normal, float bias_m, int direction, bool fine) {
+    vec4 cube = fine ? sky_cubes[direction] : sky_cubes[SKY_DIRECTIONS + direction];
+    float texel_m = 4.0 * cube.w / float(textureSize(sky_atlas, 0).y);
+    point += cube.xyz + normal * (bias_m + texel_m);
+    float behind_m = sky_occluder_m(point.xy / cube.w, direction, float(!fine), cube.w) - point.z;
+    return mix(1.0, exp(-max(behind_m, 0.0) / sky_falloff_m), fine ? 1.0 : edge_fade(point / cube.w));
+}
+
+// Returns 0 deep in a cave, and 1 under the open sky.
+float sky_visibility(vec3 position, vec3 world_normal, float bias_m) {
+    float sum = 0.0, total_weight = 0.0;
+    for (int direction = 0; direction < SKY_DIRECTIONS; direction++) {
+        vec3 point = position * sky_axes[direction], normal = world_normal * sky_axes[direction];
+        float fade = edge_fade((point + sky_cubes[direction].xyz) / sky_cubes[direction].w);
+#if SOFT_SHADOWS
+        float coarse = sample_sky_cascade(point, normal, bias_m, direction, false);
+        float visible = mix(coarse, sample_sky_cascade(point, normal, bias_m, direction, true), fade);
+#else
+        float visible = sample_sky_cascade(point, normal, bias_m, direction, fade > 0.5);
+#endif
+        float weight = max(normal.z + 0.6, 0.1);
+        sum += weight * visible, total_weight += weight;
+    }
+    return sum / total_weight;
+}
+
+// Curvature: positive in hollows, negative on ridges, and about 1 where they are sharp. It uses
+// the coarse top-down sky map as a heightmap, so its scale does not depend on the LOD.
+float concavity_at(vec3 position) {
+    vec4 cube = sky_cubes[SKY_DIRECTIONS];
+    vec3 point = (position * sky_axes[0] + cube.xyz) / cube.w;
+    float mean_height_m = 0.0;
+    for (int tap = 0; tap < 3; tap++) {
+        vec2 offset = vec2(cos(2.0944 * tap), sin(2.0944 * tap)) * CONCAVITY_RADIUS;
+        mean_height_m += sky_occluder_m(point.xy + offset, 0, 1.0, cube.w) / 3.0;
+    }
+    float slope = (mean_height_m / cube.w - point.z) / CONCAVITY_RADIUS;
+    // Fade out far below the top surface, as in a cave, and towards the edge of the map.
+    return 6.0 * slope * exp(-2.0 * slope * slope) * (1.0 - smoothstep(0.5, 0.95, length(point)));
+}

@@ -1,0 +1,83 @@
+// Water shading. The surface is an infinite plane, intersected analytically, so shores cannot z-fight.
+
+#include "lib/surface_lighting.glsl"
+
+uniform vec3 look_water;
+uniform sampler2D reflection;  // The planar reflection of the terrain, with premultiplied alpha.
+
+const vec3 WAVE_DRIFT_M_PER_S = vec3(0.25, 0.1, 0.3);
+const float IOR_SQUARED = 1.77, SMOOTH_GLINT = 0.0006, ROUGH_GLINT = 0.012;
+
+// Returns the waves' slope in xy, and noise for foam in z. Waves smaller than a pixel fade out.
+vec3 waves_at(vec3 position, float pixel_m) {
+    vec3 drift = WAVE_DRIFT_M_PER_S * time_s;
+    vec4 small = noise_at(position + drift, 3) / (1.0 + square(pixel_m / 0.3));
+    vec4 medium = noise_at(position - drift * 2.0, 4) / (1.0 + square(pixel_m / 1.0));
+    vec2 slope = small.xy * 0.022 + medium.xy * 0.024;
+#if OCTAVES > 2
+    slope += noise_at(position + drift * 3.0, 5).xy * 0.016 / (1.0 + square(pixel_m / 4.0));
+    slope += noise_at(position + drift * 3.0, 6).xy * 0.008 / (1.0 + square(pixel_m / 14.0));
+#endif
+    return vec3(slope, small.w + 0.6 * medium.w);
+}
+
+// Light that deep water scatters back, given the visibility of the sky and of the sun.
+vec3 water_scattering(float sky, float sun) {
+    vec3 light = skylight * sky * 0.8 + sunlight * (0.06 + 0.24 * saturate(to_sun.z)) * sun;
+    return look_water * (light + look_glow * 2.0) + water_emission * 0.25;
+}
+
+// Schlick's approximation.
+float fresnel(float cosine) {
+    return 0.02 + 0.98 * pow(saturate(1.0 - cosine), 5.0);
+}
+
+// `bed` is the radiance from `to_bed_m` farther along the ray. Writes the sky visibility to `sky`.
+vec3 water_from_above(vec3 position, vec3 ray, vec3 bed, float to_bed_m, out float sky) {
+    float distance_m = length(position), sun = sun_visibility(position, UP, 0.5 * BIAS_PER_M * distance_m);
+    sky = sky_visibility(position, UP, BIAS_PER_M * distance_m);
+    float pixel_m = distance_m * pixel_rad * inversesqrt(max(-ray.z, 0.01));
+    vec3 waves = waves_at(position, pixel_m), normal = normalize(vec3(-waves.xy, 1.0));
+
+    // Refraction steepens the ray, so its path through the water is little longer than the depth.
+    float depth_m = to_bed_m * -ray.z;
+    vec3 colour = mix(water_scattering(sky, 0.4 * sky + 0.6 * sun), bed, water_transmittance(depth_m * 1.3));
+
+    // Wave faces that tilt towards the eye fill most of a distant pixel, and reflect a higher sky.
+    float roughness = pixel_m / (pixel_m + 1.0);
+    vec3 bounced = reflect(ray, normal);
+    bounced = normalize(vec3(bounced.xy, abs(bounced.z) + 0.07 * roughness));
+#if REFLECTIONS
+    vec2 ripple = vec2(dot(waves.xy, normalize(rays[0].xy)) * 0.15, dot(waves.xy, ray.xy) * 0.7);
+    vec4 terrain = textureLod(reflection, ndc * 0.5 + 0.5 + ripple * saturate(depth_m * 0.5), 0.0);
+    vec4 cloud = CAPPED == 1 ? vec4(0.0) : clouds(bounced);
+    vec3 reflected = terrain.rgb + (1.0 - terrain.a) * sky * mix(atmosphere_colour(bounced), cloud.rgb, cloud.a * 0.6);
+#else
+    vec3 reflected = atmosphere_colour(bounced) * sky * sky;
+#endif
+    colour = mix(colour, reflected, fresnel(0.07 * roughness - dot(ray, normal)) * saturate(depth_m * 8.0));
+
+    vec3 halfway = normalize(to_sun - ray);
+    float lobe = mix(SMOOTH_GLINT, ROUGH_GLINT, roughness);
+    float specular = exp((dot(halfway, normal) - 1.0) * 2.0 / lobe) / lobe;
+    colour += sunlight * sun * specular * fresnel(dot(halfway, to_sun)) * 0.25 * float(CAPPED == 0);
+
+    float surf = 0.5 + 0.5 * sin(depth_m * 9.0 + time_s * 1.2 + waves.z * 0.6);
+    float foam = smoothstep(0.5, 1.1, exp(-depth_m * 2.2) * (0.75 + 0.4 * surf + 0.2 * waves.z));
+    vec3 foam_light = skylight * sky + sunlight * sun * saturate(to_sun.z) + look_glow;
+    return mix(colour, foam_light * 0.8, foam * 0.7 * saturate(depth_m * 30.0));
+}
+
+// The sky shows through Snell's window. Outside it, total internal reflection shows deep water.
+vec3 water_from_below(vec3 position, vec3 ray, vec3 above) {
+    vec3 waves = waves_at(position, length(position) * pixel_rad);
+    float cosine = dot(ray, normalize(vec3(-waves.xy * 2.5, 1.0)));
+    float refracted_cosine = sqrt(max(1.0 - IOR_SQUARED * (1.0 - cosine * cosine), 0.0));
+    vec3 deep = water_scattering(eye_sky_visibility, eye_sky_visibility) * (1.0 + 1.6 * cosine);
+    return mix(above * 1.3, deep, fresnel(refracted_cosine));
+}
+
+vec3 apply_underwater_fog(vec3 colour, vec3 ray, float distance_m) {
+    vec3 fog = water_scattering(eye_sky_visibility, eye_sky_visibility) * water_transmittance(0.3 * water_m);
+    return mix(fog * (1.3 + 0.8 * ray.z), colour, water_transmittance(distance_m * 0.5));
+}

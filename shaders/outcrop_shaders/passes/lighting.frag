@@ -1,0 +1,63 @@
+// Deferred lighting: compute HDR radiance from the G-buffer, and resolve its MSAA samples.
+
+#include "lib/gbuffer_samples.glsl"
+#include "lib/water.glsl"
+#include "passes/tone_mapping.glsl"
+
+uniform float share;
+
+out vec4 pixel_colour;
+
+// Follow one sample's ray to the terrain or the sky, through any water and haze.
+vec3 radiance(vec3 ray, int index, vec3 background) {
+    float surface_m = surface_distance_m(index), visible_m = surface_m, sky = 1.0;
+    Attributes attributes = read_attributes(index);
+    vec3 colour = background;
+#if PIXEL_CLASS == CLASS_DEEP_WATER
+    visible_m = water_distance_m(ray);
+    vec3 bed = surface_m < MISS_M ? vec3(0.0) : background;
+    colour = water_from_above(ray * visible_m, ray, bed, surface_m - visible_m, sky);
+#else
+    if (surface_m < MISS_M) colour = shade_surface(ray * surface_m, ray, read_surface(index), attributes, sky);
+#endif
+#if PIXEL_CLASS == CLASS_SUBMERGED
+    float to_water_m = water_distance_m(ray);
+    if (to_water_m < surface_m) colour = water_from_below(ray * to_water_m, ray, colour);
+    return apply_underwater_fog(colour, ray, min(to_water_m, surface_m));
+#elif WATER && PIXEL_CLASS == CLASS_GENERAL
+    visible_m = min(surface_m < MISS_M && is_dry(attributes) ? MISS_M : water_distance_m(ray), surface_m);
+    if (visible_m < surface_m) colour = water_from_above(ray * visible_m, ray, colour, surface_m - visible_m, sky);
+#endif
+    colour = apply_haze(colour, vec3(0.0), ray, min(visible_m, 2.0 * view_radius_m), sky);
+    return IS_LAND ? colour : mix(colour, background, far_fade(ray * visible_m));
+}
+
+// Edge detection: the samples of one smooth surface need to be shaded only once.
+int samples_to_shade() {
+    float first_m = surface_distance_m(0);
+    Surface first = read_surface(0);
+    for (int index = 1; index < SAMPLES; index++) {
+        Surface other = read_surface(index);
+        if (abs(surface_distance_m(index) - first_m) > 0.01 * first_m) return SAMPLES;
+        if (distance(other.normal, first.normal) > 0.2) return SAMPLES;
+        if ((DEBUG_VIEW == 1 || first.part == PART_PROP) && other != first) return SAMPLES;
+    }
+    return 1;
+}
+
+void main() {
+    vec3 ray = pixel_ray();
+#if PIXEL_CLASS == CLASS_SKY
+    vec3 colour = tone_map(sky_colour(ray));
+#else
+    vec3 background = IS_LAND ? vec3(0.0) : PIXEL_CLASS == CLASS_DEEP_WATER ? atmosphere_colour(ray) : sky_colour(ray);
+#if SAMPLES == 1 || PIXEL_CLASS == CLASS_DEEP_WATER
+    vec3 colour = tone_map(radiance(ray, 0, background));  // Mesa runs a one-iteration loop twice.
+#else
+    vec3 colour = vec3(0.0);
+    int count = samples_to_shade();
+    for (int index = 0; index < count; index++) colour += tone_map(radiance(ray, index, background)) / float(count);
+#endif
+#endif
+    pixel_colour = vec4(to_srgb(colour) + (dither(gl_FragCoord.xy) - 0.5) / 255.0, share);
+}

@@ -1,0 +1,2 @@
+// A shadow map stores only depth.
+void main() {}

@@ -1,0 +1,24 @@
+// G-buffer packing for props. Each of xyz holds the normal in its high byte and the albedo in its
+// low byte. The high byte of w holds the shading model.
+
+#include "lib/gbuffer.glsl"
+
+const int SHADING_PLAIN = 0, SHADING_STONE = 1, SHADING_TURF = 2, SHADING_LEAF = 3;
+
+vec4 pack_prop(vec3 normal, vec3 albedo, int shading) {
+    vec3 high = floor(clamp(normal * 128.0 + 128.0, 0.0, 255.0));
+    vec3 low = round(sqrt(clamp(albedo, 0.0, 1.0)) * 255.0);
+    return vec4(high * 256.0 + low, float(PART_PROP << 4 | shading << 8)) / 65535.0;
+}
+
+vec3 prop_albedo(Surface surface) {
+    vec3 root = vec3(ivec3(surface.texel.xyz * 65535.0 + 0.5) & 255) / 255.0;
+    return root * root;
+}
+
+int prop_shading(Surface surface) { return int(surface.texel.w * 65535.0 + 0.5) >> 8; }
+bool is_leaf(Surface surface) { return prop_shading(surface) == SHADING_LEAF; }
+
+bool ignores_terrain_material(Surface surface) {
+    return surface.part == PART_PROP && (prop_shading(surface) == SHADING_PLAIN || is_leaf(surface));
+}

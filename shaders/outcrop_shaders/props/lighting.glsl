@@ -1,0 +1,19 @@
+// Shading models of props: stone, turf and leaves.
+
+#include "props/gbuffer.glsl"
+#include "terrain/materials.glsl"
+
+// `terrain` is the material that the terrain would have at this position.
+Material prop_material(Material terrain, vec3 position, Surface surface, float pixel_m) {
+    bool is_turf = prop_shading(surface) == SHADING_TURF;
+    vec4 detail = detail_noise(position, pixel_m, OCTAVES) * float(prop_shading(surface) == SHADING_STONE);
+    vec3 bumps = detail.xyz - surface.normal * dot(detail.xyz, surface.normal);
+    vec3 albedo = prop_albedo(surface) * (is_turf ? 2.0 * terrain.albedo : vec3(1.0)) * exp2(0.2 * detail.w);
+    return Material(albedo, normalize(surface.normal - 0.13 * bumps), terrain.emission * float(is_turf));
+}
+
+// Wrap lighting, plus translucency when the eye looks towards the sun.
+float leaf_diffuse(vec3 normal, vec3 ray, vec3 to_sun) {
+    float backlight = saturate(dot(ray, to_sun));
+    return saturate(0.72 * dot(normal, to_sun) + 0.33) + 0.08 + 0.45 * backlight * backlight;
+}

@@ -1,0 +1,31 @@
+// Draw a near prop as an instanced mesh.
+
+#include "props/instance.glsl"
+
+uniform mat4 to_clip;
+uniform float clip_height_m;
+
+layout(location = 0) in vec3 position;
+layout(location = 1) in vec3 normal;
+layout(location = 2) in vec3 vertex_uv_layer;
+layout(location = 3) in vec4 colour_and_leaf;
+
+out vec3 uv_layer;
+flat out float mesh_share;
+#if !SHADOW
+centroid out vec4 point_and_depth, normal_and_leaf;
+centroid out vec3 tint;
+#endif
+
+void main() {
+    Instance prop = fetch_instance(run.x);
+    vec3 point = prop.base + rotate(prop.rotation, position * prop.scale);
+    gl_Position = to_clip * vec4(point, 1.0);
+    uv_layer = vertex_uv_layer, mesh_share = prop.mesh_share;
+#if !SHADOW
+    gl_ClipDistance[0] = point.z - clip_height_m;
+    point_and_depth = vec4(point, gl_Position.w);
+    normal_and_leaf = vec4(rotate(prop.rotation, normal * prop.scale.z / (prop.scale + 1e-9)), colour_and_leaf.a);
+    tint = colour_and_leaf.rgb * mix(vec3(1.0), prop.tint.rgb, max(colour_and_leaf.a, tint_all));
+#endif
+}

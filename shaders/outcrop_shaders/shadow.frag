@@ -1,2 +1,0 @@
-// A shadow map keeps depth alone.
-void main() {}
