@@ -1,4 +1,4 @@
-"""What the benchmarks share: taking turns, the machine's name, and Markdown tables."""
+"""Shared benchmark helpers: interleaved trials, the machine's name, and Markdown tables."""
 
 import ctypes
 import gc
@@ -31,17 +31,17 @@ def timed(work: Callable[[], object]) -> Trial:
 
 
 def medians(trials: Mapping[str, Trial], rounds: int) -> dict[str, float]:
-    """The trials take turns, so that a noisy moment falls on all alike. Round 0 only warms up."""
+    """Interleave the trials, so that noise affects all alike. Round 0 is only a warm-up."""
     seconds: dict[str, list[float]] = {name: [] for name in trials}
     for _ in range(rounds + 1):
         for name, trial in trials.items():
-            _forget()
+            _release_memory()
             seconds[name].append(trial())
     return {name: statistics.median(times[1:]) for name, times in seconds.items()}
 
 
-def _forget() -> None:
-    """Hand freed memory back, so that each trial pays for fresh pages as a new process does."""
+def _release_memory() -> None:
+    """Return freed memory to the OS, so each trial pays for fresh pages as a new process does."""
     gc.collect()
     if sys.platform == "linux":
         ctypes.CDLL(None).malloc_trim(0)

@@ -17,7 +17,7 @@ Work = Callable[[], int]  # Returns how many triangles or values it made.
 
 
 def _corners(grids: Sequence[Grid]) -> list[Grid]:
-    """A peer gets the 33³ corners alone, and so makes the same triangles from fewer samples."""
+    """A peer gets only the 33³ corners, so it makes the same triangles from fewer samples."""
     return [np.ascontiguousarray(grid[1:-1, 1:-1, 1:-1]) for grid in grids]
 
 
@@ -45,7 +45,7 @@ def scikit_image(grids: Sequence[Grid]) -> Work:
 
 
 def pymcubes(grids: Sequence[Grid]) -> Work:
-    """It makes no normals."""
+    """PyMCubes computes no normals."""
     corners = _corners(grids)
     return lambda: sum(len(mcubes.marching_cubes(grid, 0)[1]) for grid in corners)
 

@@ -12,9 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
-from numpy.typing import NDArray
 
 import outcrop as oc
 import peers
@@ -22,10 +20,12 @@ from measuring import Trial, machine, medians, reference, table, timed
 from outcrop import bench, worlds
 from outcrop.field.operation import BY_LANE, BY_ROW, VARYING
 from outcrop.field.ops.noise import NOISE3
-from outcrop.jit.simd import SIDE, WIDTH, call, pointer
+from outcrop.jit import Array1, Array2, kernel
+from outcrop.jit.pointers import call, pointer, stack_array
+from outcrop.jit.simd import SIDE, WIDTH
 from outcrop.meshing.mesher import mesh_grid
 from outcrop.meshing.tile import CELLS, FIRST_SKIRT
-from outcrop.meshing.workspace import PATCHES, PATCHES_ACROSS, SAMPLES, Workspace
+from outcrop.meshing.workspace import PATCHES, PATCHES_ACROSS, SAMPLES, WorkspaceMemory
 from outcrop.streaming.settings import StreamSettings
 from outcrop.streaming.streamer import Streamer
 from outcrop.streaming.view import Milestone
@@ -51,7 +51,7 @@ class Row(NamedTuple):
 
 
 def cold_view(world: oc.World, **settings: Any) -> Trial:
-    """What `outcrop bench` prints as the whole view's time."""
+    """Time a whole view from an empty cache, as `outcrop bench` does."""
 
     def trial() -> float:
         with Streamer(world.builder(), None, StreamSettings(**settings)) as streamer:
@@ -85,7 +85,7 @@ def views(rounds: int) -> Iterator[Row]:
 
 
 def mesher(rounds: int) -> Iterator[Row]:
-    grids, workspace = surface_grids(reference()), Workspace()
+    grids, workspace = surface_grids(reference()), WorkspaceMemory()
 
     def mesh(grid: peers.Grid) -> int:
         mesh_grid(workspace.address, grid)
@@ -128,35 +128,30 @@ def noise(rounds: int) -> Iterator[Row]:
             None,
         ),
     }
-    for name, (work, places, target) in cases.items():
-        trials = {"ours": timed(work), "theirs": timed(peers.perlin(places, 8))}
-        ours, theirs = (len(places) / s / 1e6 for s in medians(trials, 3 * rounds).values())
+    for name, (work, positions, target) in cases.items():
+        trials = {"ours": timed(work), "theirs": timed(peers.perlin(positions, 8))}
+        ours, theirs = (len(positions) / s / 1e6 for s in medians(trials, 3 * rounds).values())
         figures = f"{ours:,.0f} ÷ {theirs:.0f} million a second"
         yield Row(f"3D noise ÷ pyfastnoiselite: {name}", figures, ours / theirs, None, target)
 
 
-@numba.njit
-def _noise_on_points(function: int, data: NDArray[np.float64], axes: NDArray[np.float64]) -> None:
+@kernel
+def _noise_on_points(function: int, data: Array1[np.float64], axes: Array2[np.float64]) -> None:
     """Call the noise operation as the interpreter does: a batch at a time, into a register."""
-    out, count, form = np.empty(32 * WIDTH), axes.shape[1], VARYING | VARYING << 2 | VARYING << 4
+    out, count, flags = np.empty(32 * WIDTH), axes.shape[1], VARYING | VARYING << 2 | VARYING << 4
+    choices = stack_array(np.int64)
     for at in range(0, count, len(out)):
         x, y, z = pointer(axes, at), pointer(axes, count + at), pointer(axes, 2 * count + at)
-        call(function, pointer(out, 0), x, y, z, pointer(data, 0), 0, form, len(out) // WIDTH)
+        call(function, pointer(out, 0), x, y, z, pointer(data, 0), choices, flags, 32)
     assert 0 < np.abs(out).max() <= 1
 
 
-@numba.njit
-def _noise_on_tiles(function: int, data: NDArray[np.float64], tiles: int) -> None:
+@kernel
+def _noise_on_tiles(function: int, data: Array1[np.float64], tiles: int) -> None:
     """Call the noise operation as the sampler does: on each patch of columns, at all heights."""
     xs, ys, zs = np.empty(WIDTH), np.empty(WIDTH), np.empty(SAMPLES * WIDTH)
-    out, form = np.empty_like(zs), BY_LANE | BY_LANE << 2 | BY_ROW << 4
-    o, x, y, z, d = (
-        pointer(out, 0),
-        pointer(xs, 0),
-        pointer(ys, 0),
-        pointer(zs, 0),
-        pointer(data, 0),
-    )
+    out, flags = np.empty_like(zs), BY_LANE | BY_LANE << 2 | BY_ROW << 4
+    x, y, z, choices = pointer(xs, 0), pointer(ys, 0), pointer(zs, 0), stack_array(np.int64)
     for tile in range(tiles):
         for at in range(len(zs)):
             zs[at] = tile * CELLS + at // WIDTH
@@ -164,7 +159,7 @@ def _noise_on_tiles(function: int, data: NDArray[np.float64], tiles: int) -> Non
             for lane in range(WIDTH):
                 xs[lane] = patch % PATCHES_ACROSS * SIDE + lane % SIDE
                 ys[lane] = patch // PATCHES_ACROSS * SIDE + lane // SIDE
-            call(function, o, x, y, z, d, 0, form, SAMPLES)
+            call(function, pointer(out, 0), x, y, z, pointer(data, 0), choices, flags, SAMPLES)
     assert 0 < np.abs(out).max() <= 1 and len(xs) == len(ys) < len(zs)  # Keeps them all alive.
 
 
@@ -177,7 +172,7 @@ def skirts(rounds: int) -> Iterator[Row]:
 
 
 def workers(rounds: int) -> Iterator[Row]:
-    """With a control, since a shared machine does not always give two whole cores."""
+    """Measure scaling to two workers, with a control: a shared machine may not give two cores."""
     points = np.random.default_rng(0).uniform(-1000, 1000, (1 << 16, 3))
     busy = oc.World(sum(oc.noise3(8, octaves=16, seed=seed) for seed in range(3)))
 
@@ -236,7 +231,7 @@ def _ms(seconds: float) -> str:
 
 
 def draw_chart(path: Path, rounds: int) -> None:
-    """Where each reference view's time goes, beside VTK's time to only mesh it."""
+    """Chart the stages of each reference view, next to VTK's time for meshing alone."""
     import matplotlib.pyplot as plt
 
     plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "", "font.size": 9})

@@ -1,17 +1,19 @@
-"""Which kernels each job needs, in the order in which to compile them: the slowest first.
+"""List the kernels that each task needs, in the order in which to compile them: slowest first.
 
-The first run on a machine compiles them (see `jit.processes`). After that, no world ever waits for
-the compiler.
+The first run on a machine compiles them (see `jit.processes`). After that, no world waits for the
+compiler.
 """
 
 import importlib
 
 from outcrop import jit
-from outcrop.field import edits, interpreter, points
+from outcrop.field import interpreter, points
+from outcrop.field.edit_kernel import APPLY_EDITS
 from outcrop.field.graph import Field, walk
 from outcrop.field.operation import KERNELS
-from outcrop.field.ops.arithmetic import KEEP, MINIMUM, SQUARE, TAG
+from outcrop.field.ops.arithmetic import COPY, SQUARE
 from outcrop.jit import EntryPoint
+from outcrop.meshing.builder import terrain_fields
 from outcrop.meshing.mesher import MESHER
 from outcrop.props import culling, placement, sites
 from outcrop.streaming import draw_lists
@@ -27,16 +29,15 @@ def for_meshing(world: World) -> list[EntryPoint]:
 
 
 def for_fields(world: World) -> list[EntryPoint]:
-    """To evaluate the world's solid, its edits, and the fields of its look and of `show`."""
-    operations = for_operations(world.solid, *world.look.fields, *world.shown.values())
-    if world.cap is not None:
-        operations += [*for_operations(world.cap), KERNELS[TAG], KERNELS[MINIMUM]]
-    return [*jit.entry_points_in(points, interpreter), *[edits.APPLY] * world.edited, *operations]
+    """List what evaluates a world's solid, cap and edits, and the fields of its look and `show`."""
+    fields = *terrain_fields(world.solid, world.cap), *world.look.fields, *world.shown.values()
+    operations = for_operations(*fields)
+    return [*jit.entry_points_in(points, interpreter), *[APPLY_EDITS] * world.edited, *operations]
 
 
 def for_operations(*fields: Field) -> list[EntryPoint]:
-    """With the two operations that a tape adds of its own."""
-    used = dict.fromkeys([KEEP, SQUARE, *(field.operation for field in walk(*fields))])
+    """List the operations in these fields, and the two that the tape compiler may add."""
+    used = dict.fromkeys([COPY, SQUARE, *(field.operation for field in walk(*fields))])
     return [KERNELS[operation] for operation in used if operation in KERNELS]
 
 
@@ -45,7 +46,7 @@ def for_streaming(world: World) -> list[EntryPoint]:
 
 
 def for_drawing(world: World) -> list[EntryPoint]:
-    """For the first picture, which has no props."""
+    """List what the first frame needs. It has no props."""
     return [MESHER, *for_empty_frame(), *shown_set.KERNELS, *for_fields(world)]
 
 
@@ -59,7 +60,7 @@ def for_props(world: World) -> list[EntryPoint]:
 
 
 def for_editing() -> list[EntryPoint]:
-    return [edits.APPLY]
+    return [APPLY_EDITS]
 
 
 def for_walking() -> list[EntryPoint]:

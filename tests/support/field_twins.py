@@ -1,4 +1,4 @@
-"""A plain numpy twin of every operation, and random expressions to try them on."""
+"""A plain numpy reference (a twin) for every operation, and random expressions to test with."""
 
 import itertools
 
@@ -9,13 +9,13 @@ from outcrop.field.graph import walk
 from outcrop.field.ops import eroded_noise, gradient_noise
 
 
-def scramble(key):
+def hash_key(key):
     key = np.asarray(key).astype(np.uint32)
     return (key ^ key >> 15) * np.uint32(0x2C1B3C6D)
 
 
 def corner_hash(cells, seed):
-    steps = [gradient_noise.STEP_X, gradient_noise.STEP_Y, gradient_noise.STEP_Z][: cells.shape[1]]
+    steps = [gradient_noise.HASH_X, gradient_noise.HASH_Y, gradient_noise.HASH_Z][: cells.shape[1]]
     return (cells.astype(np.int64) % 2**32 * steps % 2**32).sum(axis=1) + int(seed)
 
 
@@ -30,18 +30,18 @@ def gradients(hashed, dimensions):
         for parts in ((zero, first, second), (first, zero, second), (first, second, zero))
     )
     chosen = np.where(third < -(2**31) // 3, no_x, np.where(third > 2**31 // 3, no_z, no_y))
-    return chosen * gradient_noise.EDGE_3D
+    return chosen * gradient_noise.SCALE_3D
 
 
 def fade(t):
     return 6 * t**5 - 15 * t**4 + 10 * t**3
 
 
-def one_octave(places, seed):
-    cells, total = np.floor(places), 0
-    for corner in itertools.product((0, 1), repeat=places.shape[1]):
-        offset = places - cells - corner
-        gradient = gradients(scramble(corner_hash(cells + corner, seed)), len(corner))
+def one_octave(coords, seed):
+    cells, total = np.floor(coords), 0
+    for corner in itertools.product((0, 1), repeat=coords.shape[1]):
+        offset = coords - cells - corner
+        gradient = gradients(hash_key(corner_hash(cells + corner, seed)), len(corner))
         total = total + fade(1 - abs(offset)).prod(axis=1) * (gradient * offset).sum(axis=1)
     return total
 
@@ -59,7 +59,7 @@ def noise(data, *coordinates):
 
 
 def eroded(packed, *coordinates):
-    """The hills' slopes come from differences here, and the stripes are complex numbers."""
+    """Unlike the kernel, this uses finite differences for slopes and complex numbers for waves."""
     points, data, depth = np.stack(coordinates, axis=1), packed[1:], packed[0] * eroded_noise.DEPTH
     octaves, hills = octaves_of(data), eroded_noise.HILL_OCTAVES
 
@@ -74,37 +74,39 @@ def eroded(packed, *coordinates):
     unit, height = octaves[0, 0] * octaves[0, 1], smooth(points)
     east, north = (smooth(points + step) - smooth(points - step) for step in np.eye(2) * 1e-5)
     slope = (east + 1j * north) / 2e-5 / unit
-    level, share = np.clip(height * 2.5, -0.7, 0.7), ease_out(abs(slope) * 0.7)
+    gully, mask = np.clip(height * 2.5, -0.7, 0.7), ease_out(abs(slope) * 0.7)
     for frequency, weight, seed, *shift, _ in octaves[hills:]:
-        across, places, wave = 1j * slope / abs(slope), points * frequency + shift, 0
+        across, coords, wave = 1j * slope / abs(slope), points * frequency + shift, 0
         for corner in np.ndindex(2, 2):
-            offset = places - np.floor(places) - corner
+            offset = coords - np.floor(coords) - corner
             turns = (offset @ (1, 1j) * across.conj()).real * eroded_noise.STRIPES
-            turns += scramble(corner_hash(np.floor(places) + corner, seed)).view(np.int32) / 2**33
-            cos, sin = (2 * ease(abs(t % 1 - 0.5) * 2) - 1 for t in (turns, turns - 0.25))
+            turns += hash_key(corner_hash(np.floor(coords) + corner, seed)).view(np.int32) / 2**33
+            cos, sin = (2 * smoothstep(abs(t % 1 - 0.5) * 2) - 1 for t in (turns, turns - 0.25))
             wave = wave + (cos + 1j * sin) * fade(1 - abs(offset)).prod(axis=1)
         wave /= np.maximum(abs(wave), 0.5)
-        level += (wave.real * 0.6 - level) * share
-        height += level * weight * depth
-        slope -= across * np.sign(wave.imag) * share * frequency * weight / unit * depth * 2.6
-        share = ease_out(share) * ease_out(abs(wave.imag) * 1.3) * ease_out(abs(slope) * 4)
+        gully += (wave.real * 0.6 - gully) * mask
+        height += gully * weight * depth
+        slope -= across * np.sign(wave.imag) * mask * frequency * weight / unit * depth * 2.6
+        mask = ease_out(mask) * ease_out(abs(wave.imag) * 1.3) * ease_out(abs(slope) * 4)
     return np.clip(height, -1, 1)
 
 
 def cellular(data, *coordinates):
-    (frequency, _, seed, *shift), (kind, jitter, solid) = octaves_of(data)[0], data[-3:]
-    places, distances, owners = np.stack(coordinates, axis=1) * frequency + shift, [], []
-    for step in itertools.product(range(-2, 3), range(-2, 3), range(-2, 3) if solid else [0]):
-        cells = np.floor(places) + step
-        hashed = scramble(scramble(corner_hash(cells, seed)))
-        units = np.stack([hashed, hashed << 10, scramble(hashed)], axis=1).view(np.int32) / 2**32
-        gaps = (cells + 0.5 + units * jitter - places) * (1, 1, solid)
+    (frequency, _, seed, *shift), (kind, jitter, is_3d) = octaves_of(data)[0], data[-3:]
+    coords, distances, cell_values = np.stack(coordinates, axis=1) * frequency + shift, [], []
+    for step in itertools.product(range(-2, 3), range(-2, 3), range(-2, 3) if is_3d else [0]):
+        cells = np.floor(coords) + step
+        hashed = hash_key(hash_key(corner_hash(cells, seed)))
+        units = np.stack([hashed, hashed << 10, hash_key(hashed)], axis=1).view(np.int32) / 2**32
+        gaps = (cells + 0.5 + units * jitter - coords) * (1, 1, is_3d)
         distances.append(np.linalg.norm(gaps, axis=1))
-        owners.append(scramble(~hashed).view(np.int32) / 2**32 + 0.5)
+        cell_values.append(hash_key(~hashed).view(np.int32) / 2**32 + 0.5)
     first, second = np.minimum(np.sort(distances, axis=0)[:2], 1)
-    return (first, second - first, np.array(owners)[np.argmin(distances, 0), range(len(first))])[
-        int(kind)
-    ]
+    return (
+        first,
+        second - first,
+        np.array(cell_values)[np.argmin(distances, 0), range(len(first))],
+    )[int(kind)]
 
 
 def curve(data, a):
@@ -123,41 +125,41 @@ def polyline(data, *coordinates):
     return np.min(distances, axis=0)
 
 
-def ease(a):
+def smoothstep(a):
     t = np.clip(a, 0, 1)
     return 3 * t**2 - 2 * t**3
 
 
-def plain(function):
+def without_data(function):
     return lambda _, *operands: function(*operands)
 
 
 TWINS = {
-    "keep": plain(np.positive),
-    "add": plain(np.add),
-    "subtract": plain(np.subtract),
-    "multiply": plain(np.multiply),
-    "divide": plain(np.divide),
-    "abs": plain(np.abs),
-    "square": plain(np.square),
-    "sqrt": plain(np.sqrt),
-    "floor": plain(np.floor),
-    "fraction": plain(lambda a: a % 1),
-    "minimum": plain(np.minimum),
-    "maximum": plain(np.maximum),
-    "smooth_minimum": plain(
+    "copy": without_data(np.positive),
+    "add": without_data(np.add),
+    "subtract": without_data(np.subtract),
+    "multiply": without_data(np.multiply),
+    "divide": without_data(np.divide),
+    "abs": without_data(np.abs),
+    "square": without_data(np.square),
+    "sqrt": without_data(np.sqrt),
+    "floor": without_data(np.floor),
+    "fraction": without_data(lambda a: a % 1),
+    "minimum": without_data(np.minimum),
+    "maximum": without_data(np.maximum),
+    "smooth_minimum": without_data(
         lambda a, b, k: np.minimum(a, b) - np.maximum(k - abs(a - b), 0) ** 2 / (4 * k)
     ),
-    "less": plain(lambda a, b: 1.0 * (a < b)),
-    "where": plain(lambda a, b, condition: np.where(condition > 0, a, b)),
-    "mix": plain(lambda a, b, t: a + (b - a) * t),
-    "ease": plain(ease),
-    "sin": plain(np.sin),
-    "cos": plain(np.cos),
-    "exp": plain(np.exp),
-    "power": plain(np.power),
-    "atan2": plain(np.arctan2),
-    "terrace": lambda data, a: np.floor(a) + ease((a % 1 - data[0]) / (1 - 2 * data[0])),
+    "less": without_data(lambda a, b: 1.0 * (a < b)),
+    "where": without_data(lambda a, b, condition: np.where(condition > 0, a, b)),
+    "mix": without_data(lambda a, b, t: a + (b - a) * t),
+    "smoothstep": without_data(smoothstep),
+    "sin": without_data(np.sin),
+    "cos": without_data(np.cos),
+    "exp": without_data(np.exp),
+    "power": without_data(np.power),
+    "atan2": without_data(np.arctan2),
+    "terrace": lambda data, a: np.floor(a) + smoothstep((a % 1 - data[0]) / (1 - 2 * data[0])),
     "curve": curve,
     "polyline": polyline,
     "noise2": noise,
@@ -168,7 +170,7 @@ TWINS = {
 
 
 def evaluate(field, points, seed=0, cell_size=0.25):
-    """Walk the graph itself: no sharing, no hoisting, no registers and no lanes."""
+    """Evaluate the graph directly, without sharing, hoisting, registers or SIMD."""
     inputs, values = [*np.transpose(points), cell_size], {}
     for node in walk(field):
         name, settings = node.operation.name, node.settings
@@ -182,7 +184,7 @@ def evaluate(field, points, seed=0, cell_size=0.25):
 
 
 def random_field(random, depth, size=10.0):
-    """An expression whose features are about `size` metres. Any may give NaN somewhere."""
+    """Make an expression with features of about `size` metres. It may be NaN in places."""
 
     def inner():
         return random_field(random, depth - 1, size)

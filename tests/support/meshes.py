@@ -1,4 +1,4 @@
-"""Measures of triangle meshes, and the slow twin of the mesher."""
+"""Measurements of triangle meshes, and a slow reference implementation of marching cubes."""
 
 import itertools
 from collections import Counter
@@ -9,7 +9,7 @@ from outcrop.meshing import case_tables
 
 
 def soup(tile, skirts=False):
-    """(N, 3, 3) corners."""
+    """Return a tile's triangle soup, as (N, 3, 3) corners."""
     return tile.vertices[np.concatenate([tile.triangles, *(tile.skirts if skirts else ())])]
 
 
@@ -36,12 +36,12 @@ def welded(corners):
 
 
 def is_closed(corners):
-    """Each edge is run along exactly once each way, between vertices that are exactly equal."""
+    """Check that each edge is used exactly once in each direction, with exactly equal vertices."""
     return not len(open_edges(corners))
 
 
 def open_edges(corners):
-    """(N, 2, 3): the two ends of each edge that has no single twin."""
+    """Return the (N, 2, 3) ends of the edges that do not have exactly one opposite edge."""
     triangles = welded(corners)
     starts, ends = triangles.ravel(), np.roll(triangles, -1, axis=1).ravel()
     _, which, uses = np.unique(starts << 32 | ends, return_inverse=True, return_counts=True)
@@ -50,7 +50,7 @@ def open_edges(corners):
 
 
 def tile_is_closed(tile):
-    """Two skirts may divide an edge of their tile differently, but both must run all along it."""
+    """Two skirts may subdivide an edge of their tile differently, but both must cover all of it."""
     low, high = tile.vertices.min(axis=0), tile.vertices.max(axis=0)
     balance = Counter()
     for start, end in open_edges(soup(tile, skirts=True)):

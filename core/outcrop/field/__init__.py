@@ -1,1 +1,1 @@
-"""Fields: the expression graph, its tape, and the interpreter for values and bounds."""
+"""Density fields: the expression graph, its compiler, and a SIMD and interval interpreter."""

@@ -1,82 +1,53 @@
-"""Fields: immutable expressions of position, built with Python's operators.
+"""`Field`: an immutable expression of position, built with Python's operators and transforms.
 
-A field only describes. `tape` compiles it and `machine` runs it. No walk over a graph recurses,
-so a union of thousands of shapes built in a loop is as good as any other.
+A field only describes a function. `tape` compiles it, and `interpreter` runs the result.
 """
 
 import numbers
 import reprlib
 from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple, NoReturn, TypeAlias
+from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from outcrop.base import limits
-from outcrop.base.errors import InputError
+from outcrop.field.node import CONSTANT, INPUT, Node
+from outcrop.field.node import ON_Z as ON_Z
+from outcrop.field.node import Param as Param
+from outcrop.field.node import walk as walk
 from outcrop.field.operation import Operation
 from outcrop.field.ops import arithmetic, transcendental
+from outcrop.field.points import evaluate
+from outcrop.field.tape import Tape
 
 Value: TypeAlias = "Field | float"
 
-# The leaves, which run no code.
-INPUT, CONSTANT, PARAMETER = Operation("input"), Operation("constant"), Operation("parameter")
-
-# `depends` has a bit each for x, y, z and the cell size. With none, a field is a number.
-ON_Z = 1 << 2
-
-_MAX_MULTIPLIED_POWER = 64
-_STATE = "depends", "depth", "operands", "operation", "settings"
+_MAX_MULTIPLIED_POWER = 64  # Integer powers up to this one are computed by repeated squaring.
 
 
-class Param(NamedTuple):
-    """A number that the HUD and `--set` can change."""
+class Field(Node):
+    """A scalar function of position. As a solid, it is inside wherever it is negative."""
 
-    name: str
-    default: float
-    lo: float
-    hi: float
-    value: float
+    __slots__ = ()
+    __array_ufunc__ = None  # Makes `numpy_number * field` call __rmul__.
 
-
-class Field:
-    """A number at every point of space. As a solid, it is rock where negative."""
-
-    __slots__ = (*_STATE, "__weakref__")
-    __array_ufunc__ = None  # So that `numpy_number * field` comes to __rmul__.
-
-    operation: Operation
     operands: tuple["Field", ...]
-    settings: tuple[Any, ...]  # Hashable. A field among them stands for a number.
-    depends: int
-    depth: int
 
     def __init__(self, operation: Operation, *operands: Value, settings: Iterable[Any] = ()):
-        fields, settings = tuple(as_field(operand) for operand in operands), tuple(settings)
-        depends = 1 << settings[0] if operation is INPUT else 0
-        for field in fields:
-            depends |= field.depends
-        depth = 1 + max((field.depth for field in fields), default=0)
-        if depth > limits.MAX_OPERATIONS:  # At once, rather than after a long loop.
-            raise InputError(f"a field may have at most {limits.MAX_OPERATIONS:,} operations")
-        state = depends, depth, fields, operation, settings
-        for name, value in zip(_STATE, state, strict=True):
-            object.__setattr__(self, name, value)
+        super().__init__(operation, *map(as_field, operands), settings=settings)
 
     def __call__(self, points: ArrayLike) -> NDArray[np.float64]:
-        """The values at an (N, 3) array of points, with seed 0 and each param's default."""
-        from outcrop.field.points import evaluate
-        from outcrop.field.tape import Tape
-
+        """Evaluate at an (N, 3) array of points, with seed 0 and each param's default."""
         return evaluate(Tape(self), points, limits.DEFAULT_VOXEL_SIZE_M)
 
     def warp(self, x: Value = 0, y: Value = 0, z: Value = 0) -> "Field":
-        """This field at the position plus these numbers or fields."""
+        """Warp the domain: sample this field at the position plus these numbers or fields."""
         return self.at(X + as_field(x, "x"), Y + as_field(y, "y"), Z + as_field(z, "z"))
 
     def at(self, x: Value, y: Value, z: Value) -> "Field":
-        """This field at the position that three numbers or fields give."""
-        return substitute(self, {0: as_field(x, "x"), 1: as_field(y, "y"), 2: as_field(z, "z")})
+        """Sample this field at the coordinates given by three numbers or fields."""
+        return _substitute(self, {0: as_field(x, "x"), 1: as_field(y, "y"), 2: as_field(z, "z")})
 
     def translate(self, offset: Iterable[Value]) -> "Field":
         """Move by (x, y, z)."""
@@ -84,38 +55,38 @@ class Field:
         return self.at(X - dx, Y - dy, Z - dz)
 
     def rotate(self, degrees: Value, axis: Iterable[float] = (0, 0, 1)) -> "Field":
-        """Turn about an axis through the origin, counter-clockwise as seen from its tip."""
+        """Rotate about an axis through the origin, counter-clockwise as seen from its tip."""
         angle = as_field(degrees, "degrees") * (np.pi / 180)
         sin, cos = Field(transcendental.SIN, angle), Field(transcendental.COS, angle)
         unit, point = limits.direction("axis", axis), (X, Y, Z)
         along = sum((p * u for p, u in zip(point, unit, strict=True) if u), as_field(0))
-        turned = []
-        for i in range(3):  # Rodrigues' formula, leaving out zeros: a turn about z keeps z apart.
+        rotated = []
+        for i in range(3):  # Rodrigues' formula. Omit zero terms, which would add dependencies.
             j, k = (i + 1) % 3, (i + 2) % 3
-            part = point[i] * cos + (along * (1 - cos) * unit[i] if unit[i] else 0)
-            part += point[j] * (sin * unit[k]) if unit[k] else 0
-            part -= point[k] * (sin * unit[j]) if unit[j] else 0
-            turned.append(point[i] if abs(unit[i]) == 1 else part)
-        return self.at(*turned)
+            term = point[i] * cos + (along * (1 - cos) * unit[i] if unit[i] else 0)
+            term += point[j] * (sin * unit[k]) if unit[k] else 0
+            term -= point[k] * (sin * unit[j]) if unit[j] else 0
+            rotated.append(point[i] if abs(unit[i]) == 1 else term)
+        return self.at(*rotated)
 
     def scale(self, factor: "Value | Iterable[Value]") -> "Field":
-        """Enlarge about the origin, by one factor or by (x, y, z).
+        """Scale about the origin, by one factor or by (x, y, z).
 
-        Values grow by the smallest factor, so that a distance stays a distance, or less.
+        Values are multiplied by the smallest factor, so a distance is never overestimated.
         """
         sx, sy, sz = (as_positive(f, "factor") for f in _per_axis(factor, "factor"))
         smallest = Field(arithmetic.MINIMUM, Field(arithmetic.MINIMUM, sx, sy), sz)
         return self.at(X / sx, Y / sy, Z / sz) * smallest
 
     def repeat(self, spacing: "Value | Iterable[Value]") -> "Field":
-        """Copy what is round the origin without end. In (x, y, z), 0 leaves an axis alone."""
+        """Repeat the region around the origin forever. In (x, y, z), 0 leaves an axis alone."""
         folded = []
         for axis, step in zip((X, Y, Z), _per_axis(spacing, "spacing"), strict=True):
             if step.is_number(0):
                 folded.append(axis)
             else:
-                place = Field(arithmetic.FRACTION, axis / as_positive(step, "spacing") + 0.5)
-                folded.append((place - 0.5) * step)
+                phase = Field(arithmetic.FRACTION, axis / as_positive(step, "spacing") + 0.5)
+                folded.append((phase - 0.5) * step)
         return self.at(*folded)
 
     def is_number(self, number: float) -> bool:
@@ -138,15 +109,15 @@ class Field:
 
     def __pow__(self, other: Value) -> "Field":
         exponent = as_field(other)
-        whole = exponent.settings[0] if exponent.operation is CONSTANT else 0.5
-        if whole % 1 or abs(whole) > _MAX_MULTIPLIED_POWER:
+        power = exponent.settings[0] if exponent.operation is CONSTANT else 0.5
+        if power % 1 or abs(power) > _MAX_MULTIPLIED_POWER:
             return Field(transcendental.POWER, self, exponent)
-        if whole < 0:
-            return 1 / self**-whole
-        if whole < 2:
-            return self if whole else as_field(1)
-        even = Field(arithmetic.SQUARE, self ** (whole // 2))
-        return even * self if whole % 2 else even
+        if power < 0:
+            return 1 / self**-power
+        if power < 2:
+            return self if power else as_field(1)
+        even = Field(arithmetic.SQUARE, self ** (power // 2))
+        return even * self if power % 2 else even
 
     def __mod__(self, other: Value) -> "Field":
         return Field(arithmetic.FRACTION, self / other) * other
@@ -190,18 +161,15 @@ class Field:
     def __bool__(self) -> NoReturn:
         raise TypeError(
             "a field is not true or false: use oc.where, oc.minimum and oc.maximum"
-            " in place of if, min and max, and * in place of and"
+            " instead of if, min and max, and * instead of and"
         )
 
     def __float__(self) -> NoReturn:
         raise TypeError("a field is not one number: use oc.sin, oc.sqrt and so on, not math's")
 
-    def __setattr__(self, name: str, value: object) -> NoReturn:
-        raise AttributeError("a field cannot be changed")
-
     def __reduce__(self) -> tuple[Any, ...]:
-        place = {field: i for i, field in enumerate(walk(self))}
-        steps = [(f.operation, [place[o] for o in f.operands], f.settings) for f in place]
+        index = {field: i for i, field in enumerate(walk(self))}  # Flat, since pickle recurses.
+        steps = [(f.operation, [index[o] for o in f.operands], f.settings) for f in index]
         return _rebuild, (steps,)
 
     def __repr__(self) -> str:
@@ -234,32 +202,15 @@ def as_positive(value: object, name: str) -> Field:
 
 
 def as_setting(value: object, name: str) -> Value:
-    """A number, or a field of params alone, which the compiler turns into one."""
+    """Accept a number, or a field of params only, which the tape compiler folds into a number."""
     if not isinstance(value, Field):
         return limits.number(name, value)
     if value.depends:
-        raise TypeError(f"{name} must be a number or a param: it cannot vary from place to place")
+        raise TypeError(f"{name} must be a number or a param: it cannot vary with position")
     return value
 
 
-def walk(*roots: Field) -> list[Field]:
-    """Every field under the roots, once, after its operands.
-
-    The deepest operand comes first, which keeps few values alive at a time.
-    """
-    done: dict[Field, None] = {}
-    pending = [(root, False) for root in reversed(roots)]
-    while pending:
-        field, ready = pending.pop()
-        if ready:
-            done[field] = None
-        elif field not in done:
-            pending.append((field, True))
-            pending += [(o, False) for o in sorted(field.operands, key=lambda o: o.depth)]
-    return list(done)
-
-
-def substitute(root: Field, inputs: Mapping[int, Field]) -> Field:
+def _substitute(root: Field, inputs: Mapping[int, Field]) -> Field:
     new: dict[Field, Field] = {}
     for field in walk(root):
         if field.operation is INPUT:

@@ -1,7 +1,8 @@
-"""The interpreter: runs any tape, a step at a time over a batch, on values or on bounds.
+"""The field interpreter: runs any tape, one step at a time over a batch, on values or intervals.
 
-A machine belongs to one thread. Its caller binds the inputs, calls `run`, and reads `result`.
-After a run on bounds, `prune` writes shorter code that gives the same values inside those boxes.
+Each thread has its own interpreter for a tape, which kernels call `vm`. The caller binds the
+inputs, calls `run` and reads `result`. After a run on intervals, `prune` writes a shorter program
+that gives the same values inside those boxes (tape pruning).
 """
 
 from typing import NamedTuple
@@ -10,109 +11,115 @@ import numpy as np
 from numpy.typing import NDArray
 
 from outcrop.field.operation import BY_ROW, VARYING
-from outcrop.field.ops import arithmetic
+from outcrop.field.ops.arithmetic import COPY
 from outcrop.field.ops.custom import CUSTOM
-from outcrop.field.tape import CELL_VALUE, FIRST_CONSTANT, Step, Tape
+from outcrop.field.steps import CELL_VALUE, Step, StepList
 from outcrop.jit import inline, kernel, kernel_function
-from outcrop.jit.simd import (
-    WIDTH,
-    Pointer,
-    address_of,
-    call,
-    cast,
-    lowest_bit,
-    pointer,
-    pointer_at,
-    store,
-)
+from outcrop.jit.pointers import Doubles, Pointer, call, pointer, pointer_to, subarray
+from outcrop.jit.simd import WIDTH, cast, lowest_bit, store
 from outcrop.jit.structs import Struct, struct_at
 
-ROWS = 40  # Rows of values in a register: a few registers stay in the L1 cache.
-PYTHON_ROWS = 1024  # The same where a batch has to pay for a call into Python.
+ROWS = 40  # Rows of values in a register. At this size, a few registers fit in the L1 cache.
+PYTHON_ROWS = 1024  # The same for a tape that calls Python, to amortise the call.
 MAX_BOUND_ROWS = ROWS // 2
 
-# The first registers have fixed jobs: x, y, z, the result, then the columns.
-RESULT_REGISTER, FIRST_COLUMN_REGISTER = 3, 4
+# Registers 0 to 2 hold x, y and z. The two outputs follow, then the columns, then temporaries.
+RESULT_REGISTER, ID_REGISTER, FIRST_COLUMN_REGISTER = 3, 4, 5
+HAS_IDS = 1 << 7  # A flag for the edit function: ID_REGISTER is in use.
 
 
-def _integers(*names: str) -> np.dtype[np.void]:
-    return np.dtype([(name, np.int64) for name in names], align=True)
+class Instruction(Struct):
+    function: int  # The address of the operation's C function.
+    data: Doubles
+    value: int  # The number of the value that it defines. a, b and c are those that it reads.
+    a: int
+    b: int
+    c: int
+    register: int
+    is_output: int  # An output is never pruned, has a fixed register, and is written for every row.
+    can_choose: int  # Whether its operation has a `choose` function.
 
 
-# A `pinned` instruction is an output: never pruned, and always written for every row.
-INSTRUCTION = _integers("function", "data", "value", "a", "b", "c", "register", "pinned", "chooses")
-# For each value: where it is and how it varies, then two notes that `prune` keeps on it. The
-# last field is not about the value: it is a stack of free registers.
-SLOT = _integers("address", "varies", "alias", "register", "free")
-MACHINE = _integers(
-    # Addresses.
-    "steps",  # The column code, the volume code, and room for two pruned copies of that.
-    "slots",
-    "registers",
-    "choices",  # For each instruction and row of bounds, the lanes where one operand decides.
-    "columns",  # The value that each column is.
-    "constants",  # The cell size, then the tape's; each a row of bounds.
-    "edits_function",  # The caller sets these two, as `edits.addresses` gives them.
-    "edits",
-    # Sizes.
-    "capacity",  # The points in a batch.
-    "column_count",
-    "column_length",
-    "volume_length",
-)
+class Slot(Struct):
+    """The state of one numbered value."""
+
+    memory: Doubles
+    variation: int
+    alias: int  # While pruning: the value that replaces it.
+    register: int  # While allocating registers: its register, or -1 if it is not live.
+    free_register: int  # Not about this value: the slots double as a stack of free registers.
 
 
-class Code(NamedTuple):
-    """A run of a machine's instructions."""
+class InterpreterState(Struct):
+    instructions: Pointer[Instruction]  # Column program, volume program, room for 2 pruned copies.
+    slots: Pointer[Slot]
+    registers: Doubles
+    choices: Pointer[np.int64]  # For each instruction and row of intervals, the masks of `choose`.
+    columns: Pointer[np.int64]  # The value number of each column.
+    constants: Doubles  # The cell size, then the tape's constants, each as a row of intervals.
+    edit_function: int  # The caller sets this and `edits`, as `edits.addresses` returns them.
+    edits: Doubles
+    capacity: int  # Points in a batch.
+    column_count: int
+    column_length: int  # Instructions in the column program.
+    volume_length: int
+    id_flag: int  # HAS_IDS or 0.
+
+
+class Program(NamedTuple):
+    """A range of an interpreter's instructions."""
 
     start: int
     end: int
 
 
-class Machine:
-    """Owns the memory of the MACHINE at `address`. The tape, which it points into, outlives it."""
+class Interpreter:
+    """Owns the `InterpreterState` at `address`. That points into the tape, which outlives it."""
 
-    def __init__(self, tape: Tape) -> None:
+    def __init__(self, tape: StepList) -> None:
         column, volume = _assemble(tape.column_steps), _assemble(tape.volume_steps)
         self.column_count = len(tape.columns)
-        outputs = FIRST_COLUMN_REGISTER + np.arange(self.column_count)
-        column["register"][column["pinned"] > 0] = outputs
-        volume["register"][-1] = RESULT_REGISTER
-        steps = np.concatenate([column, volume, volume, volume], dtype=INSTRUCTION)
-        constants = aligned_doubles(1 + len(tape.constants), 2 * WIDTH)
+        for program, first in (column, FIRST_COLUMN_REGISTER), (volume, RESULT_REGISTER):
+            outputs = np.flatnonzero(program["is_output"])
+            program["register"][outputs] = first + np.arange(len(outputs))
+        instructions = np.concatenate([column, volume, volume, volume], dtype=Instruction.dtype)
+        constants = _aligned_doubles(1 + len(tape.constants), 2 * WIDTH)
         constants.T[:] = 0, *tape.constants
-        slots = np.zeros(tape.value_count, SLOT)
+        slots = np.zeros(tape.volume_steps[-1].value + 1, Slot.dtype)
         slots["alias"] = np.arange(len(slots))
-        addresses = constants.ctypes.data + np.arange(len(constants)) * constants.strides[0]
-        slots["address"][CELL_VALUE : FIRST_CONSTANT + len(tape.constants)] = addresses
-        self._record, self._memory = np.zeros((), MACHINE), list[object]()
-        self.address = self._record.ctypes.data
+        pointers = slots["memory"][CELL_VALUE:][: len(constants)]
+        pointers[:] = pointer_to(constants)
+        pointers[:, 0] += np.arange(len(constants)) * constants.strides[0]
+        self._state, self._memory = np.zeros((), InterpreterState.dtype), list[object]()
+        self.address = self._state.ctypes.data
         choices = np.zeros((max(len(column), len(volume)), MAX_BOUND_ROWS), np.int64)
-        columns = np.array(tape.columns, np.int64)
-        self._own(steps=steps, slots=slots, choices=choices, columns=columns, constants=constants)
+        self._attach(instructions=instructions, slots=slots, choices=choices, constants=constants)
+        self._attach(columns=np.array(tape.columns, np.int64))
         capacity = (PYTHON_ROWS if tape.uses(CUSTOM) else ROWS) * WIDTH
-        sizes = capacity, len(columns), len(column), len(volume)
-        self._record[["capacity", "column_count", "column_length", "volume_length"]] = sizes
+        sizes = capacity, self.column_count, len(column), len(volume)
+        self._state[["capacity", "column_count", "column_length", "volume_length"]] = sizes
+        self._state["id_flag"] = tape.has_ids * HAS_IDS
         _allocate_in_place(self.address)
-        self._own(registers=aligned_doubles(int(steps["register"].max()) + 1, capacity))
+        count = max(int(instructions["register"].max()), ID_REGISTER) + 1
+        self._attach(registers=_aligned_doubles(count, capacity))
 
-    def _own(self, **arrays: NDArray[np.generic]) -> None:
+    def _attach(self, **arrays: NDArray[np.generic]) -> None:
         for name, array in arrays.items():
-            self._record[name] = array.ctypes.data
+            self._state[name] = pointer_to(array)
             self._memory.append(array)
 
 
-def machine_of(tape: Tape) -> Machine:
-    """The calling thread's."""
+def interpreter_for(tape: StepList) -> Interpreter:
+    """Return the calling thread's interpreter for a tape."""
     try:
-        machine: Machine = tape.per_thread.machine
+        interpreter: Interpreter = tape.per_thread.interpreter
     except AttributeError:
-        machine = tape.per_thread.machine = Machine(tape)
-    return machine
+        interpreter = tape.per_thread.interpreter = Interpreter(tape)
+    return interpreter
 
 
-def aligned_doubles(count: int, length: int) -> NDArray[np.float64]:
-    """A (count, length) array that starts on a cache line."""
+def _aligned_doubles(count: int, length: int) -> NDArray[np.float64]:
+    """Allocate a (count, length) array that starts on a cache line."""
     memory = np.empty(count * length + 8)
     start = -memory.ctypes.data % 64 // 8
     return memory[start : start + count * length].reshape(count, length)
@@ -121,151 +128,141 @@ def aligned_doubles(count: int, length: int) -> NDArray[np.float64]:
 def _assemble(steps: list[Step]) -> NDArray[np.void]:
     rows = [
         (
-            step.operation.address,
-            step.data.ctypes.data,
-            step.value,
-            *(*step.operands, CELL_VALUE, CELL_VALUE)[:3],
+            operation.address,
+            pointer_to(data if data.base is None else data.base),  # A raster packs only its header.
+            value,
+            *(*operands, CELL_VALUE, CELL_VALUE)[:3],
             -1,
-            step.operation is arithmetic.KEEP,
-            step.operation.choose is not None,
+            operation is COPY,
+            operation.choose is not None,
         )
-        for step in steps
+        for operation, operands, data, value in steps
     ]
-    return np.array(rows, INSTRUCTION)
+    return np.array(rows, Instruction.dtype)
 
 
 @kernel
 def _allocate_in_place(address: int) -> None:
-    machine = struct_at(address, MACHINE, 0)
-    for code in (column_code(machine), volume_code(machine, 0)):
-        _allocate(machine, code, code.end)
+    vm = struct_at(address, InterpreterState)
+    for program in (column_program(vm), volume_program(vm, 0)):
+        _allocate_registers(vm, program, program.end)
 
 
 @inline
-def column_code(machine: Struct) -> Code:
-    return Code(0, machine.column_length)
+def column_program(vm: InterpreterState) -> Program:
+    return Program(0, vm.column_length)
 
 
 @inline
-def volume_code(machine: Struct, copy: int) -> Code:
-    """Copy 0 is the whole code, and 1 and 2 are room for `prune`."""
-    start = machine.column_length + copy * machine.volume_length
-    return Code(start, start + machine.volume_length)
+def volume_program(vm: InterpreterState, copy: int) -> Program:
+    """Copy 0 is the full program. Copies 1 and 2 are room for `prune` to write in."""
+    start = vm.column_length + copy * vm.volume_length
+    return Program(start, start + vm.volume_length)
 
 
 @inline
-def register(machine: Struct, index: int) -> Pointer:
-    return pointer(pointer_at(machine.registers, np.float64), index * machine.capacity)
+def register(vm: InterpreterState, index: int) -> Doubles:
+    return subarray(vm.registers, index * vm.capacity, vm.capacity)
 
 
 @inline
-def result(machine: Struct) -> Pointer:
-    return register(machine, RESULT_REGISTER)
+def result(vm: InterpreterState) -> Doubles:
+    return register(vm, RESULT_REGISTER)
 
 
 @inline
-def column_value(machine: Struct, column: int) -> int:
-    return int(pointer_at(machine.columns, np.int64)[column])
+def bind(vm: InterpreterState, value: int, memory: Doubles, variation: int) -> None:
+    slot = vm.slots[value]
+    slot.memory, slot.variation = memory, variation
 
 
 @inline
-def _slot(machine: Struct, value: int) -> Struct:
-    return struct_at(machine.slots, SLOT, value)
-
-
-@inline
-def bind(machine: Struct, value: int, memory: Pointer, varies: int) -> None:
-    slot = _slot(machine, value)
-    slot.address, slot.varies = address_of(memory, 0), varies
-
-
-@inline
-def bind_point_registers(machine: Struct) -> None:
+def bind_point_registers(vm: InterpreterState) -> None:
     """Take x, y and z from registers 0, 1 and 2."""
     for axis in range(3):
-        bind(machine, axis, register(machine, axis), VARYING)
+        bind(vm, axis, register(vm, axis), VARYING)
 
 
 @inline
-def set_cell_size(machine: Struct, cell_m: float) -> None:
-    store(pointer_at(machine.constants, np.float64), 0, cast(cell_m, np.float64))
-    store(pointer_at(machine.constants, np.float64), WIDTH, cast(cell_m, np.float64))
+def set_cell_size(vm: InterpreterState, cell_m: float) -> None:
+    store(vm.constants, 0, cast(cell_m, np.float64))
+    store(vm.constants, WIDTH, cast(cell_m, np.float64))
 
 
 @kernel_function
-def run(machine: Struct, code: Code, rows: int, form: int) -> None:
-    """`form` is VALUES or BOUNDS. Volume code ends with the edits."""
-    choices = pointer_at(machine.choices, np.int64)
-    for i in range(code.start, code.end):
-        step = struct_at(machine.steps, INSTRUCTION, i)
-        a, b, c = _slot(machine, step.a), _slot(machine, step.b), _slot(machine, step.c)
-        varies = a.varies | b.varies | c.varies | step.pinned * BY_ROW
-        out, needed = register(machine, step.register), rows if varies & BY_ROW else 1
-        forms = a.varies | b.varies << 2 | c.varies << 4 | form
-        call(step.function, out, a.address, b.address, c.address, step.data, choices, forms, needed)
-        bind(machine, step.value, out, varies)
-        if form and step.chooses:
+def run(vm: InterpreterState, program: Program, rows: int, mode: int) -> None:
+    """Run a program in the mode VALUES or BOUNDS. After a volume program, apply the edits."""
+    choices = vm.choices
+    for i in range(program.start, program.end):
+        step = vm.instructions[i]
+        a, b, c = vm.slots[step.a], vm.slots[step.b], vm.slots[step.c]
+        variation = a.variation | b.variation | c.variation | step.is_output * BY_ROW
+        out, needed = register(vm, step.register), rows if variation & BY_ROW else 1
+        flags = a.variation | b.variation << 2 | c.variation << 4 | mode
+        call(step.function, out, a.memory, b.memory, c.memory, step.data, choices, flags, needed)
+        bind(vm, step.value, out, variation)
+        if mode and step.can_choose:
             for row in range(needed, rows):
                 choices[row] = choices[0]
         choices = pointer(choices, MAX_BOUND_ROWS)
-    if machine.edits_function and code.end > machine.column_length:
-        x, y, z, out = _slot(machine, 0), _slot(machine, 1), _slot(machine, 2), result(machine)
-        forms, function = x.varies | y.varies << 2 | z.varies << 4 | form, machine.edits_function
-        call(function, out, x.address, y.address, z.address, machine.edits, choices, forms, rows)
+    if vm.edit_function and program.end > vm.column_length:
+        x, y, z, ids = vm.slots[0], vm.slots[1], vm.slots[2], register(vm, ID_REGISTER)
+        flags = x.variation | y.variation << 2 | z.variation << 4 | mode | vm.id_flag
+        call(vm.edit_function, result(vm), ids, x.memory, y.memory, z.memory, vm.edits, flags, rows)
 
 
 @kernel_function
-def prune(machine: Struct, code: Code, room: Code, lane: int, rows: int) -> Code:
-    """Drop the branches of `code` that are dead in one lane of some rows (a mask) of its last run.
+def prune(vm: InterpreterState, program: Program, room: Program, lane: int, rows: int) -> Program:
+    """Drop the branches that the last interval run proved dead in `lane` of all `rows` (a mask).
 
-    Returns the end of `room`. It needs no more registers than `code`: a dropped step only hands
-    its own register's lifetime to the operand that stands in for it.
+    The pruned program is written at the end of `room`. It needs no more registers than the
+    original, since a dropped step only passes its live range to the operand that replaces it.
     """
-    choices, dropped = pointer_at(machine.choices, np.int64), False
-    for i in range(code.start, code.end):
-        step = struct_at(machine.steps, INSTRUCTION, i)
+    choices, any_dropped = vm.choices, False
+    for i in range(program.start, program.end):
+        step = vm.instructions[i]
         alias = step.value
-        if step.chooses:
-            choice, left = -1, rows
-            while left:
-                choice, left = choice & choices[lowest_bit(left)], left & left - 1
+        if step.can_choose:
+            choice, remaining = -1, rows
+            while remaining:
+                choice &= choices[lowest_bit(remaining)]
+                remaining &= remaining - 1
             if choice >> lane & (1 << WIDTH | 1):
-                alias = _slot(machine, step.a if choice >> lane & 1 else step.b).alias
-                dropped = True
-        _slot(machine, step.value).alias = alias
+                alias = vm.slots[step.a if choice >> lane & 1 else step.b].alias
+                any_dropped = True
+        vm.slots[step.value].alias = alias
         choices = pointer(choices, MAX_BOUND_ROWS)
-    return Code(_allocate(machine, code, room.end), room.end) if dropped else code
+    return Program(_allocate_registers(vm, program, room.end), room.end) if any_dropped else program
 
 
 @kernel_function
-def _allocate(machine: Struct, code: Code, start: int) -> int:
-    """Copy the live steps backward from `start`, and give them registers on the way.
+def _allocate_registers(vm: InterpreterState, program: Program, end: int) -> int:
+    """Copy the live steps backward from `end`, allocating registers. Returns where they start.
 
-    Operands get theirs before the step's own is freed, so no step writes over what it reads.
+    Operands get their registers before the step's own is freed, so no step overwrites its input.
     """
-    for i in range(code.start, code.end):
-        step = struct_at(machine.steps, INSTRUCTION, i)
-        _slot(machine, step.value).register = step.register if step.pinned else -1
-    fresh, free_count = FIRST_COLUMN_REGISTER + machine.column_count, 0
-    for i in range(code.end - 1, code.start - 1, -1):
-        old = struct_at(machine.steps, INSTRUCTION, i)
-        own = _slot(machine, old.value).register
+    for i in range(program.start, program.end):
+        step = vm.instructions[i]
+        vm.slots[step.value].register = step.register if step.is_output else -1
+    start, unused, free_count = end, FIRST_COLUMN_REGISTER + vm.column_count, 0
+    for i in range(program.end - 1, program.start - 1, -1):
+        old = vm.instructions[i]
+        own = vm.slots[old.value].register
         if own < 0:
             continue
         start -= 1
-        step = struct_at(machine.steps, INSTRUCTION, start)
+        step = vm.instructions[start]
         step.function, step.data, step.value = old.function, old.data, old.value
-        step.register, step.pinned, step.chooses = own, old.pinned, old.chooses
-        step.a, step.b = _slot(machine, old.a).alias, _slot(machine, old.b).alias
-        step.c = _slot(machine, old.c).alias
+        step.register, step.is_output, step.can_choose = own, old.is_output, old.can_choose
+        step.a, step.b, step.c = vm.slots[old.a].alias, vm.slots[old.b].alias, vm.slots[old.c].alias
         for value in (step.a, step.b, step.c):
-            operand = _slot(machine, value)
+            operand = vm.slots[value]
             if operand.register < 0 and free_count:
                 free_count -= 1
-                operand.register = _slot(machine, free_count).free
+                operand.register = vm.slots[free_count].free_register
             elif operand.register < 0:
-                operand.register, fresh = fresh, fresh + 1
-        if not step.pinned:
-            _slot(machine, free_count).free = own
+                operand.register, unused = unused, unused + 1
+        if not step.is_output:
+            vm.slots[free_count].free_register = own
             free_count += 1
     return start

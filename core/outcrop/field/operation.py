@@ -1,10 +1,10 @@
-"""What an operation is: its value on lanes of points, and its bound on lanes of boxes.
+"""Define a field operation: its value on SIMD vectors of points, and its interval bound on boxes.
 
-Each one compiles on its own into a C function of one shape, which the interpreter calls by
-address. So a new operation is written in one place, and no other kernel has to know of it.
+Each operation compiles separately into a C function with a common signature, which the interpreter
+calls by address. So a new operation is written in one place, and no other kernel changes.
 
-A batch is some rows of sixteen lanes. A row of values is 16 doubles, and a row of bounds is 16
-lower ends, then 16 upper ends. A bound that is NaN says nothing, not even that the value is finite.
+A *batch* is a number of *rows*. A row of values is 16 doubles. A row of intervals is 16 lower
+bounds, then 16 upper bounds. A NaN bound means that nothing is known, not even that it is finite.
 """
 
 import functools
@@ -14,142 +14,153 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import types
 from numpy.typing import ArrayLike
 
-from outcrop import jit
-from outcrop.jit import inline
-from outcrop.jit.simd import WIDTH, Lanes, Pointer, bits, load, store
+from outcrop.jit import CFunction, inline
+from outcrop.jit.pointers import Doubles, Pointer
+from outcrop.jit.simd import WIDTH, Simd, bitmask, load, sqrt, store
 
-# How an operand varies over its batch. What does not vary by row is stored, and computed, once.
+# How an operand varies over its batch. One that does not vary by row is computed and stored once.
 UNIFORM, BY_ROW, BY_LANE, VARYING = 0, 1, 2, 3
-# A call's `form` holds two such bits for each of the three operands, then one of these.
+# The `flags` of a call hold two such bits for each of the three operands, then one of these modes.
 VALUES, BOUNDS = 0, 1 << 6
-
-_DOUBLES = types.CPointer(types.float64)
-# out, a, b, c, data, choices, form, rows
-SIGNATURE = (*[_DOUBLES] * 5, types.CPointer(types.int64), types.int64, types.int64)
 
 
 class Interval(NamedTuple):
-    lo: Lanes
-    hi: Lanes
+    lo: Simd
+    hi: Simd
 
 
 class Operand(NamedTuple):
-    memory: Pointer
-    varies: int
+    memory: Doubles
+    variation: int
 
 
 @inline
-def row_of(operand: Operand, row: int) -> Lanes:
-    return load(operand.memory, (operand.varies & BY_ROW) * WIDTH * row)
+def operand(memory: Doubles, flags: int, position: int) -> Operand:
+    return Operand(memory, flags >> 2 * position & VARYING)
 
 
 @inline
-def interval_of(operand: Operand, row: int) -> Interval:
-    at = (operand.varies & BY_ROW) * 2 * WIDTH * row
-    return Interval(load(operand.memory, at), load(operand.memory, at + WIDTH))
+def load_row(source: Operand, row: int) -> Simd:
+    return load(source.memory, (source.variation & BY_ROW) * WIDTH * row)
 
 
 @inline
-def store_interval(memory: Pointer, row: int, lo: Lanes, hi: Lanes) -> None:
+def load_interval(source: Operand, row: int) -> Interval:
+    at = (source.variation & BY_ROW) * 2 * WIDTH * row
+    return Interval(load(source.memory, at), load(source.memory, at + WIDTH))
+
+
+@inline
+def store_interval(memory: Doubles, row: int, lo: Simd, hi: Simd) -> None:
     store(memory, 2 * WIDTH * row, lo)
     store(memory, 2 * WIDTH * row + WIDTH, hi)
 
 
-def _as_given(seed: int, *settings: Any) -> ArrayLike:
-    return settings
+@inline
+def interval_index(box: int, end: int) -> int:
+    """Locate one box's lower (0) or upper (1) bound in rows of intervals."""
+    return (box // WIDTH * 2 + end) * WIDTH + box % WIDTH
 
 
 @inline
-def _needs_both(a: Interval, b: Interval, c: Interval, data: Pointer) -> tuple[Lanes, Lanes]:
-    never = a.lo < a.lo
-    return never, never
+def widen(lo: Simd, hi: Simd) -> Interval:
+    """Allow for the rounding error of a function that is monotonic only in exact arithmetic."""
+    margin = (abs(lo) + abs(hi)) * 1e-14 + 1e-300
+    return Interval(lo - margin, hi + margin)
+
+
+@inline
+def midpoint(a: Interval) -> Simd:
+    return (a.lo + a.hi) * 0.5
+
+
+@inline
+def box_radius(x: Interval, y: Interval, z: Interval) -> Simd:
+    """Return half the diagonal of a box, plus the rounding error of its coordinates."""
+    dx, dy, dz = x.hi - x.lo, y.hi - y.lo, z.hi - z.lo
+    return sqrt(dx * dx + dy * dy + dz * dz) * 0.5 + (abs(x.lo) + abs(y.lo) + abs(z.lo)) * 1e-15
 
 
 @dataclass(frozen=True, eq=False)
 class Operation:
-    """One kind of step of a tape, on up to three operands. All its functions are `jit.inline`.
+    """One kind of step in a tape, with up to three operands. Its functions need no decorator.
 
-    `value(a, b, c, data)` works on lanes. An operation that gains from seeing its whole batch
-    gives `batch(out, a, b, c, data, rows)` instead. `bound(a, b, c, data)` takes intervals and
-    returns one that holds every value, rounding included. `choose`, on the same intervals, returns
-    two masks: where the value is exactly operand a, and where it is exactly b.
+    `value(a, b, c, data)` computes one row. If rows can share work, give `batch(out, a, b, c, data,
+    rows)` instead. `bound` returns an interval that contains every value, rounding included.
+    `choose` returns two masks for pruning: where the value is exactly `a`, and where exactly `b`.
+    `pack(seed, *settings)` runs in Python, and returns the doubles that arrive as `data`.
 
-    `pack(seed, *settings)` runs in Python, and makes the doubles that arrive as `data`.
-    A `costly` operation that does not depend on z is worth keeping for a whole stack of tiles.
+    An `expensive` operation that does not depend on z is cached for a whole stack of tiles.
     """
 
     name: str
-    value: Callable[..., Lanes] | None = None
-    bound: Callable[..., Interval] | None = None
-    batch: Callable[..., None] | None = None
-    choose: Callable[..., tuple[Lanes, Lanes]] | None = None
-    pack: Callable[..., ArrayLike] = _as_given
-    costly: bool = False
+    value: Callable[[Simd, Simd, Simd, Doubles], Simd] | None = None
+    bound: Callable[[Interval, Interval, Interval, Doubles], Interval] | None = None
+    choose: Callable[[Interval, Interval, Interval, Doubles], tuple[Simd, Simd]] | None = None
+    batch: Callable[[Doubles, Operand, Operand, Operand, Doubles, int], None] | None = None
+    pack: Callable[..., ArrayLike] = lambda seed, *settings: settings
+    expensive: bool = False
 
     def __post_init__(self) -> None:
         OPERATIONS[self.name] = self
         if self.bound:
-            function = _entry_point(self.value, self.batch, self.bound, self.choose or _needs_both)
+            parts = self.value, self.batch, self.bound, self.choose or _choose_neither
+            function = _c_function(*(part and inline(part) for part in parts))
             function.__qualname__ = f"operation_{self.name}"
-            KERNELS[self] = jit.CFunction(function, SIGNATURE, self.bound.__module__)
+            KERNELS[self] = CFunction(function, self.bound.__module__)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _named, (self.name,)
+        return _find_operation, (self.name,)
 
     @functools.cached_property
     def address(self) -> int:
-        """Loads the machine code, or compiles it the very first time."""
+        """Load the machine code, or compile it if it is not in the cache."""
         return KERNELS[self].address if self.bound else 0
 
 
 OPERATIONS: dict[str, Operation] = {}
-KERNELS: dict[Operation, jit.CFunction] = {}  # Inputs, constants and `custom` have none.
+KERNELS: dict[Operation, CFunction] = {}  # Inputs, constants and `custom` have none.
 
 
-def _named(name: str) -> Operation:
-    importlib.import_module("outcrop._api")  # A new process has not met the operations yet.
+def _find_operation(name: str) -> Operation:
+    importlib.import_module("outcrop._api")  # A new process has not imported the operations yet.
     return OPERATIONS[name]
 
 
-def _entry_point(value: Any, batch: Any, bound: Any, choose: Any) -> Callable[..., None]:
-    batched = batch is not None
+def _choose_neither(a: Interval, b: Interval, c: Interval, data: Doubles) -> tuple[Simd, Simd]:
+    return a.lo < a.lo, a.lo < a.lo
 
-    def entry_point(
-        out: Pointer,
-        first: Pointer,
-        second: Pointer,
-        third: Pointer,
-        data: Pointer,
-        choices: Pointer,
-        form: int,
+
+def _c_function(value: Any, batch: Any, bound: Any, choose: Any) -> Callable[..., None]:
+    is_batched = batch is not None
+
+    def run_operation(
+        out: Doubles,
+        first: Doubles,
+        second: Doubles,
+        third: Doubles,
+        data: Doubles,
+        choices: Pointer[np.int64],
+        flags: int,
         rows: int,
     ) -> None:
-        a = Operand(first, form & VARYING)
-        b = Operand(second, form >> 2 & VARYING)
-        c = Operand(third, form >> 4 & VARYING)
-        if form & BOUNDS:
+        a, b, c = operand(first, flags, 0), operand(second, flags, 1), operand(third, flags, 2)
+        if flags & BOUNDS:
             for row in range(rows):
-                p, q, r = interval_of(a, row), interval_of(b, row), interval_of(c, row)
+                p, q, r = load_interval(a, row), load_interval(b, row), load_interval(c, row)
                 lo, hi = bound(p, q, r, data)
                 unknown = (p.lo * 0 + q.lo * 0) + (r.lo * 0 + (hi - lo) * 0)  # 0 or NaN.
                 store_interval(out, row, lo + unknown, hi + unknown)
                 only_a, only_b = choose(p, q, r, data)
-                known = bits(unknown == 0)
-                choices[row] = bits(only_a) & known | (bits(only_b) & known) << WIDTH
-        elif batched:
+                known = bitmask(unknown == 0)
+                choices[row] = bitmask(only_a) & known | (bitmask(only_b) & known) << WIDTH
+        elif is_batched:
             batch(out, a, b, c, data, rows)
         else:
             for row in range(rows):
-                store(out, WIDTH * row, value(row_of(a, row), row_of(b, row), row_of(c, row), data))
+                u, v, w = load_row(a, row), load_row(b, row), load_row(c, row)
+                store(out, WIDTH * row, value(u, v, w, data))
 
-    return entry_point
-
-
-@inline
-def widened(lo: Lanes, hi: Lanes) -> Interval:
-    """Allow for the rounding of a function that is monotonic only in exact arithmetic."""
-    margin = (abs(lo) + abs(hi)) * 1e-14 + np.float64(1e-300)
-    return Interval(lo - margin, hi + margin)
+    return run_operation

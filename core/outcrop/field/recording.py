@@ -1,7 +1,7 @@
-"""What a world's code does besides building its solid: the fields it shows, the files it reads.
+"""Record the side effects of a world's code: the fields that it shows and the files that it reads.
 
-Each thread has its own notes. A world file gets fresh ones while it runs. In a script, a new
-`World` takes what was noted since the last one.
+Each thread has its own recording, and a world file gets a fresh one while it runs. In a script, a
+new `World` takes whatever has been recorded since the previous one was made.
 """
 
 import contextlib
@@ -16,47 +16,43 @@ from outcrop.field.graph import Field, Value, as_field
 
 @dataclass
 class Recording:
-    folder: Path | None = None  # Of the world file that is running.
+    folder: Path | None = None  # The folder of the world file that is running, if any.
     shown: dict[str, Field] = field(default_factory=dict)
     files: list[Path] = field(default_factory=list)
 
 
-Notes = Recording
-
-
-class _Current(threading.local):
+class _ThreadState(threading.local):
     def __init__(self) -> None:
-        self.notes = Recording()
+        self.recording = Recording()
 
 
-_CURRENT = _Current()
+_THREAD = _ThreadState()
 
 
 def show(name: str, f: Value) -> Field:
     """Return `f`, and offer it in the viewer as a colour map."""
-    shown = _CURRENT.notes.shown[limits.label("name", name)] = as_field(f, "f")
+    shown = _THREAD.recording.shown[limits.label("name", name)] = as_field(f, "f")
     return shown
 
 
 def input_file(path: Path) -> Path:
-    """Note a file that the world reads. A relative path starts at the world file's folder."""
-    notes = _CURRENT.notes
-    path = (Path(notes.folder or "") / path.expanduser()).absolute()
-    notes.files.append(path)
+    """Record a file that the world reads. A relative path starts at the world file's folder."""
+    path = (Path(_THREAD.recording.folder or "") / path.expanduser()).absolute()
+    _THREAD.recording.files.append(path)
     return path
 
 
 def take() -> Recording:
-    notes = _CURRENT.notes
-    if notes.folder is None:
-        _CURRENT.notes = Recording()
-    return notes
+    recording = _THREAD.recording
+    if recording.folder is None:
+        _THREAD.recording = Recording()
+    return recording
 
 
 @contextlib.contextmanager
 def of_file(path: Path) -> Iterator[Recording]:
-    outer, _CURRENT.notes = _CURRENT.notes, Recording(path.parent, files=[path])
+    outer, _THREAD.recording = _THREAD.recording, Recording(path.parent, files=[path])
     try:
-        yield _CURRENT.notes
+        yield _THREAD.recording
     finally:
-        _CURRENT.notes = outer
+        _THREAD.recording = outer

@@ -5,8 +5,8 @@
     @inline            A kernel function that is always inlined into its caller.
     CFunction          An entry point that other kernels call by address.
 
-Each entry point has one signature, taken from its annotations, and one file in the cache.
-docs/kernels.md says what a kernel may do and how to debug one.
+Each entry point has one signature, taken from its annotations, and one file in the cache. Kernels
+can use `simd`, `pointers` and `structs`. docs/kernels.md has the rules, and how to debug a kernel.
 """
 
 from outcrop.jit.compiler import inline, kernel_function

@@ -1,22 +1,23 @@
 """Keep compiled kernels on disk, one file each, in the user's cache directory.
 
 A file's name holds a hash of all the code and constants that its kernel can reach, so an entry is
-never stale, and a changed comment compiles nothing. Files appear atomically and carry a checksum,
-so any number of processes may share the cache, and any of them may be killed.
+never stale, and editing a comment or docstring recompiles nothing. Files appear atomically and have
+a checksum, so any number of processes may share the cache, and any of them may be killed.
 """
 
 import contextlib
 import enum
 import functools
+import importlib
 import os
 import re
 import shutil
 import sys
 import time
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from pathlib import Path
-from types import CodeType, FunctionType, ModuleType
+from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType
 from typing import Any, get_args, get_origin
 
 import llvmlite
@@ -27,6 +28,7 @@ import xxhash
 
 from outcrop.base import files
 from outcrop.base.errors import OutcropError
+from outcrop.jit.bounds import CHECK_BOUNDS
 from outcrop.jit.compiler import target_description
 
 FOLDER = (
@@ -38,14 +40,17 @@ UNUSED_DAYS = 30  # An entry that has not been loaded for this long is deleted.
 
 _CHECKSUM_BYTES = 8
 _OUR_ENTRY = re.compile(rf".*\{SUFFIX}|[0-9a-f]{{16}}")  # Earlier releases made folders.
-_CONSTANTS = (int, float, str, type(None), np.generic, np.dtype)
+_CONSTANTS = (int, float, str, type(None), BuiltinFunctionType, np.generic, np.dtype)
+# These modules generate code instead of being compiled, so every kernel depends on all of them.
+_GENERATORS = tuple(
+    f"{__package__}.{name}"
+    for name in ("bounds", "compiler", "intrinsics", "pointers", "signatures", "simd", "structs")
+)
 
 
 def path_for(name: str, function: Callable[..., Any], options: object) -> Path:
-    digest = xxhash.xxh3_64(f"{_environment()} {options}".encode())
-    for part in _describe(function, (), set()):
-        digest.update(f"{part}\0".encode())
-    return FOLDER / f"{name}-{digest.hexdigest()}{SUFFIX}"
+    key = _digest([_environment(), options, *_describe(function, (), set())])
+    return FOLDER / f"{name}-{key}{SUFFIX}"
 
 
 def read(path: Path) -> bytes | None:
@@ -61,7 +66,7 @@ def read(path: Path) -> bytes | None:
 
 
 def write(path: Path, compiled: bytes) -> None:
-    """A cache that cannot be written only costs time, so that is a warning."""
+    """Store an entry. An unwritable cache only costs time, so it gives a warning, not an error."""
     try:
         with files.whole(path) as draft:
             draft.write_bytes(xxhash.xxh3_64_digest(compiled) + compiled)
@@ -82,7 +87,7 @@ def _warn_once(cause: str | None) -> None:
 
 @functools.cache
 def _prune() -> None:
-    """Runs once in each process that compiles, so a warm start pays nothing for it."""
+    """Delete unused entries. Only a process that compiles does this, so warm starts are free."""
     oldest_s = time.time() - UNUSED_DAYS * 86_400
     for entry in FOLDER.glob("*"):
         with contextlib.suppress(OSError):
@@ -92,26 +97,27 @@ def _prune() -> None:
 
 @functools.cache
 def _environment() -> str:
-    """All that decides the machine code, apart from the kernel itself."""
+    """Describe everything that affects the machine code, apart from the kernel itself."""
     versions = sys.version, np.__version__, numba.__version__, llvmlite.__version__
-    return repr((versions, target_description(), numba.config.OPT, _OWN_SOURCE))
+    return repr((versions, target_description(), numba.config.OPT, CHECK_BOUNDS, _GENERATOR_DIGEST))
+
+
+def _digest(parts: Iterable[object]) -> str:
+    return xxhash.xxh3_64_hexdigest("\0".join(map(str, parts)).encode())
 
 
 def _describe(value: Any, names: tuple[str, ...], seen: set[int]) -> Iterator[object]:
-    """Yield all that numba could compile in from a value, which code refers to by `names`."""
+    """Yield everything that numba could compile in from a value. `names` are attributes in use."""
     if isinstance(value, FunctionType):
         yield value.__module__, value.__qualname__
-        if id(value) not in seen and not value.__module__.startswith(str(__package__)):
+        if id(value) not in seen and value.__module__ not in _GENERATORS:
             seen.add(id(value))
             cells = tuple(cell.cell_contents for cell in value.__closure__ or ())
             annotations = tuple(value.__annotations__.values())
             names = value.__code__.co_names
             used = tuple(value.__globals__.get(name) for name in names)
-            parts = value.__code__, cells, annotations, tuple(vars(value).items()), used
-            yield from _describe(parts, names, seen)
-    elif isinstance(value, CodeType):
-        yield value.co_code, value.co_names
-        yield from _describe(value.co_consts, names, seen)
+            yield from _describe_code(value.__code__, [value.__doc__])
+            yield from _describe((cells, annotations, *vars(value).items(), used), names, seen)
     elif isinstance(value, ModuleType):
         if value.__name__.partition(".")[0] not in ("numpy", *sys.stdlib_module_names):
             members = (vars(value).get(name) for name in names)
@@ -122,7 +128,8 @@ def _describe(value: Any, names: tuple[str, ...], seen: set[int]) -> Iterator[ob
         yield value
         if issubclass(value, enum.Enum):
             yield list(value)
-        elif hasattr(value, "_fields"):
+        elif id(value) not in seen and {"_fields", "numba_type"} & vars(value).keys():
+            seen.add(id(value))  # A NamedTuple or a Struct.
             yield from _describe(tuple(value.__annotations__.items()), (), seen)
     elif isinstance(value, tuple):
         yield type(value), len(value)
@@ -134,11 +141,25 @@ def _describe(value: Any, names: tuple[str, ...], seen: set[int]) -> Iterator[ob
         yield repr(value)
 
 
-# The code generators in this package count as a whole. They are read now, while the files still
-# match what has been imported.
-_OWN_SOURCE = xxhash.xxh3_64_hexdigest(
-    b"".join(
-        Path(__file__).with_name(f"{name}.py").read_bytes()
-        for name in ("compiler", "signatures", "simd", "structs", "vec3")
-    )
-)
+def _describe_code(code: CodeType, docstrings: Container[object]) -> Iterator[object]:
+    """Yield the bytecode, names and constants of some code, without line numbers or docstrings."""
+    yield code.co_code, code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _describe_code(constant, docstrings)
+        elif isinstance(constant, frozenset):
+            yield sorted(map(repr, constant))
+        else:
+            yield None if constant in docstrings else repr(constant)
+
+
+def _describe_generator(name: str) -> Iterator[object]:
+    module: Any = importlib.import_module(name)
+    own = [value for value in vars(module).values() if getattr(value, "__module__", "") == name]
+    methods = [member for value in own if type(value) is type for member in vars(value).values()]
+    docstrings = {value.__doc__ for value in (module, *own, *filter(callable, methods))}
+    return _describe_code(module.__loader__.get_code(name), docstrings)
+
+
+# Computed at import, while the files still match the code that is running.
+_GENERATOR_DIGEST = _digest(part for name in _GENERATORS for part in _describe_generator(name))

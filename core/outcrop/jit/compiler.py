@@ -21,6 +21,8 @@ from numba.core.runtime import rtsys
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin
 
+from outcrop.jit.bounds import CHECK_BOUNDS
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 _UNUSED_PASSES = {
@@ -41,14 +43,14 @@ def kernel_function(*, allocates: bool) -> Callable[[F], F]: ...
 def kernel_function(function: Any = None, /, *, allocates: bool = False) -> Any:
     """Let kernels call a function, with positional arguments. Python can still call it too.
 
-    One that does not allocate needs no reference counting, which makes passing arrays free.
+    A function that does not allocate needs no reference counting, so passing arrays is free.
     """
     register = functools.partial(_register, nrt=allocates, forceinline=False)
     return register(function) if function else register
 
 
 def inline(function: F) -> F:
-    """A `kernel_function` that is always inlined into its caller."""
+    """Make a `kernel_function` that is always inlined into its caller."""
     return _register(function, nrt=False, forceinline=True)
 
 
@@ -68,13 +70,14 @@ def load_entry_point(compiled: bytes) -> Any:
 
 
 def target_description() -> str:
-    """The processor, and its features, that code is compiled for."""
+    """Describe the CPU that code is compiled for, with its instruction set extensions."""
     return repr(cpu_target.target_context.codegen().magic_tuple())
 
 
 def _compile(function: Any, arguments: tuple[Any, ...], library: Any, **options: bool) -> Any:
     flags = _Flags()
-    for name, value in {"error_model": "numpy", "no_compile": True, **options}.items():
+    defaults = {"error_model": "numpy", "no_compile": True, "boundscheck": CHECK_BOUNDS}
+    for name, value in (defaults | options).items():
         setattr(flags, name, value)
     contexts = cpu_target.typing_context, cpu_target.target_context
     return compiler.compile_extra(
@@ -83,6 +86,9 @@ def _compile(function: Any, arguments: tuple[Any, ...], library: Any, **options:
 
 
 def _register(function: F, **flags: bool) -> F:
+    if "forceinline" in vars(function):  # Already registered: the first decorator decides.
+        return function
+
     @functools.cache
     def compiled(arguments: tuple[Any, ...]) -> Any:
         library = _UnoptimisedLibrary(cpu_target.target_context.codegen(), function.__name__)

@@ -19,16 +19,16 @@ from outcrop.jit.signatures import argument_types
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-ENTRY_POINTS: dict[str, "EntryPoint"] = {}  # Those of every module imported so far, by name.
+ENTRY_POINTS: dict[str, "EntryPoint"] = {}  # By name, for all modules imported so far.
 
 
 class EntryPoint:
     def __init__(self, function: Callable[..., Any], module: str, **flags: bool) -> None:
         self.name = f"{module}.{function.__qualname__}"
         self.function, self.module, self._flags = function, module, flags
-        # Set while another process is to compile it. The result is None if that process fails.
+        # Set once it is queued for a child process. The result is None if that process fails.
         self.pending: Future[bytes | None] | None = None
-        self.is_wanted = False  # Something waits for it, so it goes first in the queue.
+        self.is_wanted = False  # A caller is waiting for it, so it goes first in the queue.
         self._loaded: Any = None
         self._lock = threading.Lock()
         ENTRY_POINTS[self.name] = self
@@ -42,7 +42,8 @@ class EntryPoint:
         return self._loaded is None and cache.read(self.path) is None
 
     def compile(self) -> bytes:
-        return bytes(compiler.compile_entry_point(self.function, self._arguments(), **self._flags))
+        arguments = argument_types(self.function)
+        return bytes(compiler.compile_entry_point(self.function, arguments, **self._flags))
 
     def load(self) -> Any:
         if self._loaded is None:
@@ -60,9 +61,6 @@ class EntryPoint:
             cache.write(self.path, compiled)
         return compiled
 
-    def _arguments(self) -> tuple[Any, ...]:
-        return argument_types(self.function)
-
     def _bind(self, result: Any) -> Any:
         raise NotImplementedError
 
@@ -79,19 +77,15 @@ class _Kernel(EntryPoint):
 
 
 class CFunction(EntryPoint):
-    """A function with C's calling convention. It cannot allocate. Importing `module` makes it."""
+    """A function with the C ABI, which cannot allocate. Importing `module` must create it."""
 
-    def __init__(self, function: Callable[..., None], arguments: tuple[Any, ...], module: str):
+    def __init__(self, function: Callable[..., None], module: str) -> None:
         super().__init__(function, module, nrt=False, no_cpython_wrapper=True)
-        self._argument_types = arguments
 
     @property
     def address(self) -> int:
-        """Stays valid until the process ends."""
+        """Load the function and return its address, which is valid until the process ends."""
         return int(self.load()[0])
-
-    def _arguments(self) -> tuple[Any, ...]:
-        return self._argument_types
 
     def _bind(self, result: Any) -> Any:
         name = result.fndesc.llvm_cfunc_wrapper_name
@@ -115,19 +109,19 @@ def kernel(function: Any = None, /, *, nogil: bool = True) -> Any:
 
 
 def entry_point_of(function: Callable[..., Any]) -> EntryPoint:
-    """Type checkers see a `kernel` as the function that it was made from."""
+    """Return a `kernel` as an `EntryPoint`: type checkers see only the original function."""
     assert isinstance(function, EntryPoint)
     return function
 
 
 def entry_points_in(*modules: ModuleType) -> list[EntryPoint]:
-    """Those that these modules define, in the order given."""
+    """Return the entry points that these modules define, in the order of the modules."""
     defined = list(ENTRY_POINTS.values())
     return [entry for module in modules for entry in defined if entry.module == module.__name__]
 
 
 def load(entry_points: Iterable[EntryPoint]) -> None:
-    """Load them now, so that no later call has to wait."""
+    """Load entry points now, so that no later call has to wait."""
     entry_points = list(entry_points)
     for entry in entry_points:
         entry.is_wanted = True
@@ -136,7 +130,7 @@ def load(entry_points: Iterable[EntryPoint]) -> None:
 
 
 def poll(entry_points: Iterable[EntryPoint]) -> bool:
-    """Load them and return True, unless another process is still compiling one of them."""
+    """Load entry points and return True, unless a child process is still compiling one."""
     entry_points = list(entry_points)
     waiting = [entry for entry in entry_points if entry.pending and not entry.pending.done()]
     for entry in waiting:

@@ -22,13 +22,13 @@ from outcrop.jit.entry_points import ENTRY_POINTS, EntryPoint
 
 MAX_PROCESSES = 8  # Each takes 300 MB. With more, the largest kernel alone sets the time.
 
-_IMPORT_PATH = os.pathsep.join(filter(None, sys.path))  # Before a world file adds its folder.
+_IMPORT_PATH = os.pathsep.join(filter(None, sys.path))  # Read before a world file changes it.
 
 
 class Compilation:
-    """Compiles whichever of these entry points the cache lacks, until it is closed.
+    """Compiles the entry points that are not in the cache, until it is closed.
 
-    `first` run in their order on all `cores`. `later` leave one core free, unless they are wanted.
+    `first` compile in order on all `cores`. `later` leave one core free, unless a caller waits.
     """
 
     def __init__(
@@ -107,7 +107,7 @@ class Compilation:
 
 def _request(child: subprocess.Popen[bytes], entry: EntryPoint) -> bytes | None:
     assert child.stdin and child.stdout
-    if compiled := cache.read(entry.path):  # Another first run got there before us.
+    if compiled := cache.read(entry.path):  # Another process has compiled it meanwhile.
         return compiled
     pickle.dump((entry.module, entry.name, entry.path.name), child.stdin)
     child.stdin.flush()
@@ -124,8 +124,8 @@ def _finish(entry: EntryPoint, compiled: bytes | None) -> None:
 
 
 def _run_child() -> None:
-    """Ends with an `EOFError` when the parent does."""
-    gc.disable()  # Collecting takes a tenth of the time, and a child does not live long.
+    """Serve compile requests. Exits with an `EOFError` when the parent closes the pipe."""
+    gc.disable()  # Garbage collection takes a tenth of the time, and a child is short-lived.
     requests, replies, sys.stdout = sys.stdin.buffer, sys.stdout.buffer, sys.stderr
     while True:
         module, name, file_name = pickle.load(requests)

@@ -1,75 +1,108 @@
-"""Pointers to numpy records, for kernels: `work.edge_count` is a number, `work.edges` a pointer.
+"""C-style structs for kernels, declared as annotated classes and stored in numpy records.
 
-numba passes an array as seven values, and spells them out at each call and each use. A struct is
-one address, which halves the time to compile. Nothing here checks an index or owns memory.
+    class Mesh(Struct):
+        count: int                                     # A 64-bit integer.
+        indices: Pointer[np.uint32]                    # Set from Python with `pointer_to`.
+        corners: Annotated[Pointer[np.float32], 24]    # An inline array, with its shape.
+
+numba passes an array as seven values, at every call. A struct is passed as one address, which
+halves the compile time.
 """
 
-from typing import Any, TypeAlias
+# mypy: disable-error-code="no-any-return"
 
+from typing import Annotated, Any, ClassVar, TypeVar, get_args, get_origin
+
+import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core.typing.templates import AttributeTemplate
+from numba.core import cgutils
+from numba.core.typing.templates import AttributeTemplate, infer_global
 from numba.extending import (
     infer_getattr,
-    intrinsic,
     lower_getattr_generic,
     lower_setattr_generic,
     models,
     register_model,
 )
 
-Struct: TypeAlias = Any
+from outcrop.jit.intrinsics import CallSite, intrinsic
+from outcrop.jit.pointers import POINTER_WORDS, Pointer, make_pointer
+from outcrop.jit.signatures import numba_type
+
+S = TypeVar("S", bound="Struct")
+
+
+class Struct:
+    """The base of struct declarations. Python allocates one with `np.zeros((), Mesh.dtype)`."""
+
+    dtype: ClassVar[np.dtype[np.void]]
+    numba_type: ClassVar[Any]
+
+    def __init_subclass__(cls) -> None:
+        layout = [(name, *_storage(field)) for name, field in cls.__annotations__.items()]
+        cls.dtype = np.dtype(layout, align=True)
+        cls.numba_type = _StructType(cls)
+        infer_global(cls, types.TypeRef(cls.numba_type))
+
+
+@intrinsic(lambda _, struct: struct.instance_type)
+def struct_at(site: CallSite, address: int, struct: type[S]) -> S:
+    """View the memory at an address as one struct. The address is trusted."""
+    return site.builder.inttoptr(address, site.result_type)
+
+
+def _storage(annotation: Any) -> tuple[Any, Any]:
+    """Return the numpy scalar type and shape of a field."""
+    if get_origin(annotation) is Annotated:
+        pointer, shape = get_args(annotation)
+        return get_args(pointer)[0], shape
+    return (np.int64, (POINTER_WORDS,)) if get_origin(annotation) is Pointer else (annotation, ())
 
 
 class _StructType(types.Type):  # type: ignore[misc]
-    def __init__(self, record: Any) -> None:
-        self.record = record
-        super().__init__(f"struct({record})")
+    def __init__(self, struct: type[Struct]) -> None:
+        self.layout, declared = struct.dtype, struct.__annotations__.items()
+        self.fields = {name: numba_type(field) for name, field in declared}
+        self.inline_arrays = {name for name, field in declared if hasattr(field, "__metadata__")}
+        super().__init__(f"struct({struct.__module__}.{struct.__qualname__})")
 
-    @property
-    def mangling_args(self) -> tuple[str, tuple[int]]:
-        return "struct", (self.record.size,)
-
-    def kind_of(self, name: str) -> Any:
-        kind = self.record.typeof(name)
-        return types.CPointer(kind.dtype) if isinstance(kind, types.Array) else kind
-
-    def place(self, context: Any, builder: Any, struct: Any, name: str) -> Any:
-        kind = self.kind_of(name)
-        pointer = kind if isinstance(kind, types.CPointer) else types.CPointer(kind)
-        start = builder.gep(struct, [ir.IntType(64)(self.record.offset(name))])
-        return builder.bitcast(start, context.get_value_type(pointer))
+    def field_address(self, builder: Any, struct: Any, name: str, llvm_type: Any) -> Any:
+        offset = cgutils.intp_t(self.layout.fields[name][1])  # type: ignore[index]
+        start = builder.gep(struct, [cgutils.intp_t(0), offset])
+        return builder.bitcast(start, llvm_type.as_pointer())
 
 
-def _resolve(_: Any, struct: _StructType, name: str) -> Any:
-    return struct.kind_of(name) if name in struct.record.fields else None
+@register_model(_StructType)
+class _StructModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, struct: _StructType) -> None:
+        memory = ir.ArrayType(ir.IntType(8), struct.layout.itemsize)
+        super().__init__(manager, struct, memory.as_pointer())
 
 
-def _read(context: Any, builder: Any, struct: _StructType, value: Any, name: str) -> Any:
-    place = struct.place(context, builder, value, name)
-    return place if isinstance(struct.kind_of(name), types.CPointer) else builder.load(place)
+@infer_getattr
+class _FieldTypes(AttributeTemplate):  # type: ignore[misc]
+    key = _StructType
+
+    def generic_resolve(self, struct: _StructType, name: str) -> Any:
+        return struct.fields.get(name)
 
 
-def _write(context: Any, builder: Any, signature: Any, values: Any, name: str) -> None:
+def _get_field(context: Any, builder: Any, struct: _StructType, value: Any, name: str) -> Any:
+    field = struct.fields[name]
+    if name not in struct.inline_arrays:
+        address = struct.field_address(builder, value, name, context.get_data_type(field))
+        return builder.load(address)
+    first = struct.field_address(builder, value, name, context.get_data_type(field.dtype))
+    return make_pointer(builder, first, cgutils.intp_t(int(np.prod(struct.layout[name].shape))))
+
+
+def _set_field(context: Any, builder: Any, signature: Any, values: Any, name: str) -> None:
     struct, given = signature.args
-    value = context.cast(builder, values[1], given, struct.kind_of(name))
-    builder.store(value, struct.place(context, builder, values[0], name))
+    assert name not in struct.inline_arrays, f"{name} is an inline array"
+    value = context.cast(builder, values[1], given, struct.fields[name])
+    builder.store(value, struct.field_address(builder, values[0], name, value.type))
 
 
-def _struct_at(_: Any, address: Any, dtype: Any, index: Any) -> Any:
-    """struct_at(address, dtype, i): record i of the array that starts at an address."""
-
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        offset = builder.mul(values[2], values[2].type(dtype.dtype.size))
-        return builder.gep(builder.inttoptr(values[0], ir.IntType(8).as_pointer()), [offset])
-
-    return _StructType(dtype.dtype)(types.int64, dtype, types.int64), lower
-
-
-register_model(_StructType)(models.OpaqueModel)
-infer_getattr(
-    type("Fields", (AttributeTemplate,), {"key": _StructType, "generic_resolve": _resolve})
-)
-lower_getattr_generic(_StructType)(_read)
-lower_setattr_generic(_StructType)(_write)
-struct_at = intrinsic(_struct_at)
+lower_getattr_generic(_StructType)(_get_field)
+lower_setattr_generic(_StructType)(_set_field)

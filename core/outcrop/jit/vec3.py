@@ -1,4 +1,4 @@
-"""Arithmetic on tuples of three floats, for kernels, where they stay in registers, or Python."""
+"""3D vector maths on tuples, which kernels keep in registers. Python can call it too."""
 
 import math
 
@@ -48,6 +48,6 @@ def length(a: Vector) -> float:
 
 @inline
 def cube_reaches_plane(normal: Vector, offset: float, centre: Vector, half: float) -> bool:
-    """Whether a cube reaches the positive side of a plane."""
+    """Test whether any part of an axis-aligned cube is on the positive side of a plane."""
     a, b, c = normal
     return dot(normal, centre) + offset + (abs(a) + abs(b) + abs(c)) * half >= 0

@@ -1,1 +1,1 @@
-"""From a field to one tile's triangles: proofs, sampling, marching cubes and skirts."""
+"""Turn a field into tile meshes: interval proofs, sampling, marching cubes and skirts."""

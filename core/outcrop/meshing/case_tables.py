@@ -1,8 +1,8 @@
 """Derive the tables of marching squares and marching cubes (Lorensen and Cline, 1987).
 
-One rule decides everything: on a face, diagonal rock corners are joined. A face's rock is then
-one convex polygon, which is the skirt. The sides of that polygon that cut across the face are
-where the surface meets it. Cubes on both sides agree on them, so the surface is watertight.
+One rule resolves every ambiguous case: on a face, diagonal solid corners are joined. The solid part
+of a face is then one convex polygon, which is the skirt. The surface meets the face along the sides
+of that polygon that cut across it. Adjacent cubes agree on those, so the surface is watertight.
 
 Corners are (x, y, z) offsets. A point is a pair of corners: an edge, or one corner twice.
 """
@@ -16,50 +16,50 @@ Corner = tuple[int, ...]
 Point = tuple[Corner, Corner]
 Triangle = tuple[Point, Point, Point]
 
-# Bit i of a cube's case is set if corner i is rock. z changes fastest, as in the rows of signs.
+# Bit i of a cube's case is set if corner i is solid. z varies fastest, as in the bit planes.
 CORNERS = [(x, y, z) for y in (0, 1) for x in (0, 1) for z in (0, 1)]
 
 
 def face_corners(face: int) -> list[Corner]:
-    """Counter-clockwise as seen from outside the cube."""
+    """List a face's corners counter-clockwise, as seen from outside the cube."""
     axis, high = divmod(face, 2)
     square = [(high, u, v) for u, v in ((0, 0), (1, 0), (1, 1), (0, 1))]
     corners = [tuple(corner[(i - axis) % 3] for i in range(3)) for corner in square]
     return corners if high else corners[::-1]
 
 
-def rock_polygon(face: int, is_rock: Callable[[Corner], bool]) -> list[Point]:
-    """Walk round a face, and keep each rock corner and each crossed edge."""
+def solid_polygon(face: int, is_solid: Callable[[Corner], bool]) -> list[Point]:
+    """Walk around a face, and keep each solid corner and each crossed edge."""
     corners = face_corners(face)
     polygon = []
     for here, after in zip(corners, corners[1:] + corners[:1], strict=True):
-        if is_rock(here):
+        if is_solid(here):
             polygon.append((here, here))
-        if is_rock(here) != is_rock(after):
+        if is_solid(here) != is_solid(after):
             polygon.append((min(here, after), max(here, after)))
     return polygon
 
 
 def cube_triangles(case: int) -> list[Triangle]:
-    """The surface in one cube, counter-clockwise as seen from the air."""
-    rock = {corner for i, corner in enumerate(CORNERS) if case >> i & 1}
-    following: dict[Point, Point] = {}
+    """Triangulate the surface in one cube, counter-clockwise as seen from the air."""
+    solid = {corner for i, corner in enumerate(CORNERS) if case >> i & 1}
+    successor: dict[Point, Point] = {}
     for face in range(6):
-        polygon = rock_polygon(face, rock.__contains__)
+        polygon = solid_polygon(face, solid.__contains__)
         for start, end in zip(polygon, polygon[1:] + polygon[:1], strict=True):
             if start[0] != start[1] and end[0] != end[1]:
-                following[end] = start  # The surface runs along the cut against the skirt.
+                successor[end] = start  # The surface and the skirt wind in opposite directions.
     triangles: list[Triangle] = []
-    while following:
-        loop = [min(following)]
-        while (point := following.pop(loop[-1])) != loop[0]:
+    while successor:
+        loop = [min(successor)]
+        while (point := successor.pop(loop[-1])) != loop[0]:
             loop.append(point)
         triangles += min(_triangulations(tuple(loop)), key=_perimeter)
     return triangles
 
 
 def _triangulations(loop: tuple[Point, ...]) -> Iterator[list[Triangle]]:
-    """All those with no diagonal in a face of the cube, where a neighbour's could meet it."""
+    """Yield each triangulation with no diagonal in a cube face, which a neighbour might share."""
     if len(loop) < 3:
         yield []
     for apex in range(1, len(loop) - 1):
@@ -76,9 +76,9 @@ def _share_face(a: Point, b: Point) -> bool:
 
 @functools.cache
 def _length(a: Point, b: Point) -> int:
-    """Rounded to a whole number, so that ties break alike on every machine."""
-    middles = [[p + q for p, q in zip(*point, strict=True)] for point in (a, b)]
-    return round(1000 * math.dist(*middles))
+    """Measure between two midpoints as an integer, so that ties break alike on every machine."""
+    midpoints = [[p + q for p, q in zip(*point, strict=True)] for point in (a, b)]
+    return round(1000 * math.dist(*midpoints))
 
 
 def _perimeter(triangles: list[Triangle]) -> int:

@@ -1,6 +1,7 @@
-"""Columns: the parts of a field that do not depend on z, computed once for a stack of tiles.
+"""Compute and cache the 2D (z-independent) parts of a field, once for a whole stack of tiles.
 
-Their exact range over a patch is the tightest bound there is, so each page keeps that too.
+Each such value gets a page (see `workspace`). The page also stores the value's exact range over
+each patch, which is the tightest possible interval for the proofs.
 """
 
 import threading
@@ -9,45 +10,17 @@ from collections import OrderedDict
 import numpy as np
 from numpy.typing import NDArray
 
-from outcrop.field.interpreter import (
-    FIRST_COLUMN_REGISTER,
-    bind,
-    column_code,
-    column_value,
-    register,
-    run,
-)
-from outcrop.field.operation import BY_LANE, VALUES, VARYING, store_interval
-from outcrop.field.tape import X_VALUE, Y_VALUE
-from outcrop.jit import inline, kernel_function
-from outcrop.jit.simd import (
-    SIDE,
-    WIDTH,
-    Pointer,
-    bits,
-    cast,
-    greater,
-    least,
-    lesser,
-    load,
-    most,
-    pointer,
-    store,
-)
-from outcrop.jit.structs import Struct
-from outcrop.meshing.workspace import (
-    COLUMNS,
-    GROUPS,
-    PAGE,
-    PATCH_RANGES,
-    PATCHES,
-    PATCHES_ACROSS,
-    WHOLE_RANGE,
-    Site,
-    Work,
-)
+from outcrop.field import interpreter
+from outcrop.field.interpreter import FIRST_COLUMN_REGISTER, InterpreterState, bind, register, run
+from outcrop.field.operation import BY_LANE, VALUES, VARYING, interval_index, store_interval
+from outcrop.field.steps import X_VALUE, Y_VALUE
+from outcrop.jit import inline, kernel_function, simd
+from outcrop.jit.pointers import Doubles, pointer, subarray
+from outcrop.jit.simd import SIDE, WIDTH, cast, load, reduce_max, reduce_min, store
+from outcrop.meshing import workspace
+from outcrop.meshing.workspace import COLUMNS, GROUPS, PAGE, PATCHES, GridOrigin, Workspace
 
-Pages = NDArray[np.float64]  # (the tape's columns, PAGE)
+Pages = NDArray[np.float64]  # One row of length PAGE for each of the tape's columns.
 StackKey = tuple[int, int, int]
 
 CACHE_BYTES = 48 << 20
@@ -57,9 +30,9 @@ _LANE_Y = (np.arange(WIDTH) // SIDE).astype(np.float64)
 
 
 class ColumnCache:
-    """The pages of the stacks used last, shared by all workers.
+    """An LRU cache of each stack's pages, shared by all workers.
 
-    Nobody waits for a page: two workers that miss at once both compute it, to the same bits.
+    No worker waits for a page. Two that miss at once both compute it, with identical results.
     """
 
     def __init__(self) -> None:
@@ -73,70 +46,74 @@ class ColumnCache:
             return self._pages.get(key)
 
     def put(self, key: StackKey, pages: Pages) -> bool:
-        """Returns whether another worker got there first."""
+        """Return whether another worker had already stored these pages."""
         with self._lock:
-            twice = self._pages.setdefault(key, pages) is not pages
+            is_duplicate = self._pages.setdefault(key, pages) is not pages
             while len(self._pages) * max(pages.nbytes, 1024) > CACHE_BYTES:
                 self._pages.popitem(last=False)
-            return twice
+            return is_duplicate
 
 
 @kernel_function
-def place_columns(work: Work, site: Site) -> None:
-    """Fill the pages of x and y."""
-    xs, ys = work.places, pointer(work.places, PAGE)
+def fill_xy_pages(work: Workspace, origin: GridOrigin) -> None:
+    xs, ys = subarray(work.xy_pages, 0, PAGE), subarray(work.xy_pages, PAGE, PAGE)
     for patch in range(PATCHES):
-        east = site.x + patch % PATCHES_ACROSS * SIDE
-        north = site.y + patch // PATCHES_ACROSS * SIDE
-        store(xs, patch * WIDTH, (load(_LANE_X, 0) + east) * site.cell_m)
-        store(ys, patch * WIDTH, (load(_LANE_Y, 0) + north) * site.cell_m)
-    for page in (xs, ys):  # Coordinates only rise, so their ranges need no search.
+        x = origin.x + patch % workspace.PATCHES_ACROSS * SIDE
+        y = origin.y + patch // workspace.PATCHES_ACROSS * SIDE
+        store(xs, patch * WIDTH, (load(_LANE_X, 0) + x) * origin.cell_m)
+        store(ys, patch * WIDTH, (load(_LANE_Y, 0) + y) * origin.cell_m)
+    for page in (xs, ys):  # Coordinates only increase, so a range is just the first and last.
         for patch in range(GROUPS * WIDTH):
-            first, at = min(patch, PATCHES - 1) * WIDTH, _range_of(patch)
+            first, at = min(patch, PATCHES - 1) * WIDTH, _patch_range(patch)
             page[at], page[at + WIDTH] = page[first], page[first + WIDTH - 1]
-        lo, hi = cast(page[0], np.float64), cast(page[COLUMNS - 1], np.float64)
-        store_interval(pointer(page, WHOLE_RANGE), 0, lo, hi)
+        _store_whole_range(page, page[0], page[COLUMNS - 1])
 
 
 @kernel_function
-def compute_columns(machine: Struct, work: Work, pages: Pointer) -> None:
-    for start in range(0, COLUMNS, machine.capacity):
-        rows = min(machine.capacity, COLUMNS - start) // WIDTH
-        bind(machine, X_VALUE, pointer(work.places, start), VARYING)
-        bind(machine, Y_VALUE, pointer(work.places, PAGE + start), VARYING)
-        run(machine, column_code(machine), rows, VALUES)
-        for i in range(machine.column_count):
-            found = register(machine, FIRST_COLUMN_REGISTER + i)
+def compute_pages(vm: InterpreterState, work: Workspace, pages: Doubles) -> None:
+    for start in range(0, COLUMNS, vm.capacity):
+        rows = min(vm.capacity, COLUMNS - start) // WIDTH
+        bind(vm, X_VALUE, pointer(work.xy_pages, start), VARYING)
+        bind(vm, Y_VALUE, pointer(work.xy_pages, PAGE + start), VARYING)
+        run(vm, interpreter.column_program(vm), rows, VALUES)
+        for i in range(vm.column_count):
+            values = register(vm, FIRST_COLUMN_REGISTER + i)
             for at in range(0, rows * WIDTH, WIDTH):
-                store(pages, i * PAGE + start + at, load(found, at))
-    for i in range(machine.column_count):
-        _find_ranges(pointer(pages, i * PAGE))
+                store(pages, i * PAGE + start + at, load(values, at))
+    for i in range(vm.column_count):
+        _compute_ranges(subarray(pages, i * PAGE, PAGE))
 
 
 @inline
-def bind_pages(machine: Struct, work: Work, pages: Pointer, at: int) -> None:
-    """Give the volume code its x, y and columns from one row of the pages."""
-    bind(machine, X_VALUE, pointer(work.places, at), BY_LANE)
-    bind(machine, Y_VALUE, pointer(work.places, PAGE + at), BY_LANE)
-    for i in range(machine.column_count):
-        bind(machine, column_value(machine, i), pointer(pages, i * PAGE + at), BY_LANE)
+def bind_pages(vm: InterpreterState, work: Workspace, pages: Doubles, at: int) -> None:
+    """Bind the volume program's x, y and columns to one row of the pages."""
+    bind(vm, X_VALUE, pointer(work.xy_pages, at), BY_LANE)
+    bind(vm, Y_VALUE, pointer(work.xy_pages, PAGE + at), BY_LANE)
+    for i in range(vm.column_count):
+        bind(vm, vm.columns[i], pointer(pages, i * PAGE + at), BY_LANE)
 
 
 @inline
-def _range_of(patch: int) -> int:
-    return PATCH_RANGES + patch // WIDTH * 2 * WIDTH + patch % WIDTH
-
-
-@inline
-def _find_ranges(page: Pointer) -> None:
+def _compute_ranges(page: Doubles) -> None:
+    """A range is NaN if any value in it is not finite."""
     lo = hi = load(page, 0)
     for patch in range(GROUPS * WIDTH):
-        values, at = load(page, min(patch, PATCHES - 1) * WIDTH), _range_of(patch)
-        unknown = np.nan if bits(~(abs(values) < np.inf)) else 0.0
-        page[at], page[at + WIDTH] = least(values) + unknown, most(values) + unknown
-        lo, hi = lesser(lo, values), greater(hi, values)
+        values, at = load(page, min(patch, PATCHES - 1) * WIDTH), _patch_range(patch)
+        unknown = np.nan if simd.bitmask(~(abs(values) < np.inf)) else 0.0
+        page[at], page[at + WIDTH] = reduce_min(values) + unknown, reduce_max(values) + unknown
+        lo, hi = simd.minimum(lo, values), simd.maximum(hi, values)
     unknown = 0.0
     for patch in range(PATCHES):
-        unknown += page[_range_of(patch)] * 0
-    whole_lo, whole_hi = cast(least(lo) + unknown, np.float64), cast(most(hi) + unknown, np.float64)
-    store_interval(pointer(page, WHOLE_RANGE), 0, whole_lo, whole_hi)
+        unknown += page[_patch_range(patch)] * 0
+    _store_whole_range(page, reduce_min(lo) + unknown, reduce_max(hi) + unknown)
+
+
+@inline
+def _patch_range(patch: int) -> int:
+    return workspace.PATCH_RANGES + interval_index(patch, 0)
+
+
+@inline
+def _store_whole_range(page: Doubles, lo: float, hi: float) -> None:
+    row = pointer(page, workspace.WHOLE_RANGE)
+    store_interval(row, 0, cast(lo, np.float64), cast(hi, np.float64))

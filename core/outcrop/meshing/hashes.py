@@ -1,4 +1,4 @@
-"""Four fingerprints of a set of tiles, which tell at what stage two runs differ."""
+"""Compute four hashes of a set of tiles, which show at which stage two runs differ."""
 
 from collections.abc import Mapping
 
@@ -10,7 +10,7 @@ from outcrop.meshing.tile import TileKey, TileMesh
 
 
 def hash_tiles(builder: TileBuilder, tiles: Mapping[TileKey, TileMesh]) -> dict[str, str]:
-    """Samples the tiles again for `density`, so that streaming need not pay for it.
+    """The tiles are sampled again for `density`, so that streaming does not have to keep samples.
 
     density: the samples at the ends of crossed edges.  mesh: positions and normals.
     topology: indices and their sections.  payload: the bytes for the GPU.

@@ -1,278 +1,254 @@
-"""Find the sign of every sample of a tile, evaluating the field at as few of them as will do.
+"""Find the sign of every sample in a tile, while evaluating the field at as few as possible.
 
-Bounds settle whole tiles first, then *blocks*: a patch, a few samples high. What is left of each
-patch is one batch, on code pruned for that patch. Scattered points, such as the halo that normals
-need, are packed into full rows.
+A *proof* uses interval arithmetic to show that a region is all air or all solid. Whole tiles are
+tried first, then *blocks*: one patch, a few samples high. The rest of each patch is sampled as one
+batch, with a program pruned for that patch. Scattered points, such as the halo that normals need,
+are packed into full rows.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from outcrop.field.interpreter import (
-    FIRST_COLUMN_REGISTER,
-    ROWS,
-    Code,
-    bind,
-    bind_point_registers,
-    column_code,
-    column_value,
-    prune,
-    register,
-    result,
-    run,
-    volume_code,
-)
-from outcrop.field.operation import (
-    BOUNDS,
-    BY_ROW,
-    VALUES,
-    VARYING,
-    Operand,
-    interval_of,
-    store_interval,
-)
+from outcrop.field import interpreter
+from outcrop.field.interpreter import InterpreterState, Program, bind, register, result, run
+from outcrop.field.operation import BOUNDS, BY_ROW, VALUES, VARYING, interval_index, store_interval
 from outcrop.field.ops.arithmetic import HUGE
-from outcrop.field.tape import Z_VALUE
-from outcrop.jit import inline, kernel_function
-from outcrop.jit.simd import (
-    SIDE,
-    WIDTH,
-    Lanes,
-    Pointer,
-    bits,
-    cast,
-    count_bits,
-    gather,
-    greater,
-    lane,
-    lesser,
-    load,
-    lowest_bit,
-    pointer,
-    select,
-    store,
-    store_patch,
-)
-from outcrop.jit.structs import Struct
+from outcrop.field.steps import Z_VALUE
+from outcrop.jit import inline, kernel_function, simd
+from outcrop.jit.pointers import Doubles, Pointer, subarray
+from outcrop.jit.simd import SIDE, WIDTH, Simd, bitmask, cast, extract, load, select, store
+from outcrop.meshing import workspace
 from outcrop.meshing.columns import bind_pages
 from outcrop.meshing.tile import CELLS
 from outcrop.meshing.workspace import (
     ALL_SAMPLES,
     COLUMNS,
-    GROUPS,
     KNOWN,
     PAGE,
-    PATCH_RANGES,
-    PATCHES,
     PATCHES_ACROSS,
     SAMPLES,
     SIGNS,
     SPAN,
     WANTED,
-    WHOLE_RANGE,
-    Site,
-    Tally,
-    Work,
+    Metric,
+    Workspace,
+    bit_plane,
     count,
-    lap,
-    patch_column,
-    plane,
-    unpack_edges,
+    end_stage,
 )
 
 BLOCK_HEIGHT = 4
 LAYERS = -(-SAMPLES // BLOCK_HEIGHT)
-_SURELY_NEGATIVE = -1e-30  # Nearer to zero, a value might round to air in float32.
+_SURELY_NEGATIVE = -1e-30  # A value closer to zero might round to zero in float32, which is air.
 
 
-class Sampler(NamedTuple):
-    """All that it takes to evaluate the field anywhere in one tile's grid."""
+class GridSampler(NamedTuple):
+    """Everything needed to evaluate the field anywhere in one tile's grid."""
 
-    machine: Struct
-    code: Code
-    pages: Pointer
-    site: Site
+    vm: InterpreterState
+    program: Program
+    pages: Doubles
+    origin: workspace.GridOrigin
 
 
 @kernel_function
 def prove_tiles(
-    machine: Struct, work: Work, pages: Pointer, izs: Pointer, tiles: int, cell_m: float
+    sampler: GridSampler, work: Workspace, izs: Pointer[np.int64], tiles: int
 ) -> tuple[int, int]:
-    """Masks of which tiles are all air and all rock. The first is lane 0 of row 0, for `prune`."""
-    heights, rows = register(machine, Z_VALUE), (tiles + WIDTH - 1) // WIDTH
+    """Return masks of the tiles that are all air, and all solid. Tile 0 is lane 0 of row 0."""
+    vm, cell_m = sampler.vm, sampler.origin.cell_m
+    heights, rows = register(vm, Z_VALUE), (tiles + WIDTH - 1) // WIDTH
     for i in range(rows * WIDTH):
-        first, at = izs[min(i, tiles - 1)] * CELLS - 1, i // WIDTH * 2 * WIDTH + i % WIDTH
+        first, at = izs[min(i, tiles - 1)] * CELLS - 1, interval_index(i, 0)
         heights[at], heights[at + WIDTH] = first * cell_m, (first + SAMPLES - 1) * cell_m
-    bind(machine, Z_VALUE, heights, VARYING)
-    bind_pages(machine, work, pages, WHOLE_RANGE)
-    run(machine, volume_code(machine, 0), rows, BOUNDS)
-    air = rock = 0
+    bind(vm, Z_VALUE, heights, VARYING)
+    bind_pages(vm, work, sampler.pages, workspace.WHOLE_RANGE)
+    run(vm, sampler.program, rows, BOUNDS)
+    air = solid = 0
     for row in range(rows):
-        lo, hi = interval_of(Operand(result(machine), VARYING), row)
-        air |= bits(lo >= 0) << row * WIDTH
-        rock |= bits(hi < _SURELY_NEGATIVE) << row * WIDTH
-    return air, rock
+        is_air, is_solid = _classify(vm, row)
+        air, solid = air | bitmask(is_air) << row * WIDTH, solid | bitmask(is_solid) << row * WIDTH
+    return air, solid
+
+
+@inline
+def _classify(vm: InterpreterState, row: int) -> tuple[Simd, Simd]:
+    """Return masks of the boxes that the last interval run proved to be air, and solid."""
+    lo, hi = load(result(vm), 2 * row * WIDTH), load(result(vm), (2 * row + 1) * WIDTH)
+    return lo >= 0, hi < _SURELY_NEGATIVE
 
 
 @kernel_function
-def sample_signs(sampler: Sampler, work: Work, proofs: bool) -> bool:
-    """Fill the planes SIGNS and KNOWN. Returns whether the proofs left anything to sample."""
-    machine, sampled = sampler.machine, False
-    packed = machine.capacity > ROWS * WIDTH  # Python is called for the tile, not for each patch.
-    for group in range(GROUPS):
-        rock, unproven, layers = cast(0, np.int64), cast(ALL_SAMPLES, np.int64), cast(0, np.int64)
+def sample_signs(sampler: GridSampler, work: Workspace, proofs: bool) -> bool:
+    """Fill the bit planes SIGNS and KNOWN. Returns whether the proofs left anything to sample."""
+    vm, any_sampled = sampler.vm, False
+    calls_python = vm.capacity > interpreter.ROWS * WIDTH  # Then batch the tile, not each patch.
+    for group in range(workspace.GROUPS):
+        solid, unproven, layers = cast(0, np.int64), cast(ALL_SAMPLES, np.int64), cast(0, np.int64)
         if proofs:
-            rock, unproven, layers = _prove_blocks(sampler, work, group)
-        lap(work, Tally.PROOFS)
-        for i in range(min(WIDTH, PATCHES - group * WIDTH)):
-            patch, heights = group * WIDTH + i, lane(unproven, i)
-            signs = cast(lane(rock, i), np.int64)
-            if heights and not packed:
-                code = sampler.code
+            solid, unproven, layers = _prove_blocks(sampler, work, group)
+        end_stage(work, Metric.PROOFS)
+        for i in range(min(WIDTH, workspace.PATCHES - group * WIDTH)):
+            patch, heights = group * WIDTH + i, extract(unproven, i)
+            signs, column = cast(extract(solid, i), np.int64), _first_column(patch)
+            if heights and not calls_python:
+                program, room = sampler.program, interpreter.volume_program(vm, 2)
                 if proofs:
-                    code = prune(machine, code, volume_code(machine, 2), i, lane(layers, i))
-                signs |= _sample_patch(sampler, work, code, patch, heights)
-            store_patch(plane(work, SIGNS), patch_column(patch), SPAN, signs)
-            store_patch(plane(work, KNOWN), patch_column(patch), SPAN, cast(heights, np.int64))
-            _count_blocks(work, lane(rock, i), heights)
-            sampled |= heights != 0
-        lap(work, Tally.SAMPLING)
-    if packed:
+                    program = interpreter.prune(vm, program, room, i, extract(layers, i))
+                signs |= _sample_patch(sampler, work, program, patch, heights)
+            simd.store_square(bit_plane(work, SIGNS), column, SPAN, signs)
+            simd.store_square(bit_plane(work, KNOWN), column, SPAN, cast(heights, np.int64))
+            _count_blocks(work, extract(solid, i), heights)
+            any_sampled |= heights != 0
+        end_stage(work, Metric.SAMPLING)
+    if calls_python:
         for at in range(0, COLUMNS, WIDTH):
-            store(plane(work, WANTED), at, load(plane(work, KNOWN), at))
+            store(bit_plane(work, WANTED), at, load(bit_plane(work, KNOWN), at))
         sample_wanted(sampler, work, True)
-    return sampled
+    return any_sampled
 
 
 @inline
-def _prove_blocks(sampler: Sampler, work: Work, group: int) -> tuple[Lanes, Lanes, Lanes]:
-    """For sixteen patches: masks of the heights proven rock; of unproven heights and layers."""
-    machine, site = sampler.machine, sampler.site
+def _first_column(patch: int) -> int:
+    return patch // PATCHES_ACROSS * (SIDE * SPAN) + patch % PATCHES_ACROSS * SIDE
+
+
+@inline
+def _prove_blocks(sampler: GridSampler, work: Workspace, group: int) -> tuple[Simd, Simd, Simd]:
+    """For sixteen patches, return masks of solid heights, unproven heights and unproven layers."""
+    vm, origin, zs = sampler.vm, sampler.origin, register(sampler.vm, Z_VALUE)
     for layer in range(LAYERS):
         bottom, top = layer * BLOCK_HEIGHT, min((layer + 1) * BLOCK_HEIGHT, SAMPLES) - 1
-        lo, hi = (site.z + bottom) * site.cell_m, (site.z + top) * site.cell_m
-        store_interval(
-            register(machine, Z_VALUE), layer, cast(lo, np.float64), cast(hi, np.float64)
-        )
-    bind(machine, Z_VALUE, register(machine, Z_VALUE), BY_ROW)
-    bind_pages(machine, work, sampler.pages, PATCH_RANGES + group * 2 * WIDTH)
-    run(machine, sampler.code, LAYERS, BOUNDS)
-    rock = unproven = layers = cast(0, np.int64)
+        lo, hi = (origin.z + bottom) * origin.cell_m, (origin.z + top) * origin.cell_m
+        store_interval(zs, layer, cast(lo, np.float64), cast(hi, np.float64))
+    bind(vm, Z_VALUE, zs, BY_ROW)
+    bind_pages(vm, work, sampler.pages, workspace.PATCH_RANGES + group * 2 * WIDTH)
+    run(vm, sampler.program, LAYERS, BOUNDS)
+    solid = unproven = layers = cast(0, np.int64)
     for layer in range(LAYERS):
-        least, most = interval_of(Operand(result(machine), VARYING), layer)
+        is_air, is_solid = _classify(vm, layer)
         heights = (1 << BLOCK_HEIGHT) - 1 << layer * BLOCK_HEIGHT & ALL_SAMPLES
-        proven = (least >= 0) | (most < _SURELY_NEGATIVE)
-        rock = select(most < _SURELY_NEGATIVE, rock | heights, rock)
-        unproven = select(proven, unproven, unproven | heights)
-        layers = select(proven, layers, layers | 1 << layer)
-    return rock, unproven, layers
+        solid = select(is_solid, solid | heights, solid)
+        unproven = select(is_air | is_solid, unproven, unproven | heights)
+        layers = select(is_air | is_solid, layers, layers | 1 << layer)
+    return solid, unproven, layers
 
 
 @inline
-def _sample_patch(sampler: Sampler, work: Work, code: Code, patch: int, heights: int) -> Lanes:
-    """Sample one patch at a mask of heights, into the grid. Returns its columns' signs."""
-    machine, site = sampler.machine, sampler.site
-    rows, left = count_bits(heights), heights
+def _sample_patch(
+    sampler: GridSampler, work: Workspace, program: Program, patch: int, heights: int
+) -> Simd:
+    """Sample one patch into the grid, at a mask of heights. Returns the signs of its columns."""
+    vm, origin, zs = sampler.vm, sampler.origin, register(sampler.vm, Z_VALUE)
+    rows, remaining = simd.popcount(heights), heights
     for row in range(rows):
-        z_m = (site.z + lowest_bit(left)) * site.cell_m
-        store(register(machine, Z_VALUE), row * WIDTH, cast(z_m, np.float64))
-        left &= left - 1
-    bind(machine, Z_VALUE, register(machine, Z_VALUE), BY_ROW)
-    bind_pages(machine, work, sampler.pages, patch * WIDTH)
-    run(machine, code, rows, VALUES)
-    signs, column = cast(0, np.int64), patch_column(patch)
-    xs, ys = load(work.places, patch * WIDTH), load(work.places, PAGE + patch * WIDTH)
-    for row in range(rows):
-        z, zs = lowest_bit(heights), load(register(machine, Z_VALUE), row * WIDTH)
-        values = _finish(work, load(result(machine), row * WIDTH), xs, ys, zs)
-        store_patch(work.grid, z * COLUMNS + column, SPAN, values)
+        z, remaining = simd.lowest_bit(remaining), remaining & remaining - 1
+        store(zs, row * WIDTH, cast((origin.z + z) * origin.cell_m, np.float64))
+    bind(vm, Z_VALUE, zs, BY_ROW)
+    bind_pages(vm, work, sampler.pages, patch * WIDTH)
+    run(vm, program, rows, VALUES)
+    signs, column, has_ids = cast(0, np.int64), _first_column(patch), vm.id_flag
+    xs, ys = load(work.xy_pages, patch * WIDTH), load(work.xy_pages, PAGE + patch * WIDTH)
+    for at in range(0, rows * WIDTH, WIDTH):
+        z, heights = simd.lowest_bit(heights), heights & heights - 1
+        values = _to_samples(work, load(result(vm), at), xs, ys, load(zs, at))
+        simd.store_square(work.grid, z * COLUMNS + column, SPAN, values)
+        if has_ids:
+            simd.store_square(work.grid_ids, z * COLUMNS + column, SPAN, _load_ids(vm, at))
         signs = select(values < 0, signs | 1 << z, signs)
-        heights &= heights - 1
-    count(work, Tally.SAMPLES_TAKEN, rows * WIDTH)
+    count(work, Metric.SAMPLES_TAKEN, rows * WIDTH)
     return signs
 
 
 @inline
-def _finish(work: Work, values: Lanes, x: Lanes, y: Lanes, z: Lanes) -> Lanes:
-    """Samples as the grid keeps them: finite float32. NaN is air."""
-    if bits(~(abs(values) < HUGE)):
-        bad = bits(~(abs(values) < np.inf))
-        if bad:
-            i, place = lowest_bit(bad), work.not_finite
-            place[0], place[1], place[2] = lane(x, i), lane(y, i), lane(z, i)
-            work.any_not_finite = 1
-        values = greater(lesser(values, HUGE), -HUGE)
+def _to_samples(work: Workspace, values: Simd, x: Simd, y: Simd, z: Simd) -> Simd:
+    """Convert values to the finite float32 that the grid stores. NaN becomes air."""
+    if bitmask(~(abs(values) < HUGE)):
+        non_finite = bitmask(~(abs(values) < np.inf))
+        if non_finite:
+            i, point = simd.lowest_bit(non_finite), work.non_finite_at
+            point[0], point[1], point[2] = extract(x, i), extract(y, i), extract(z, i)
+            work.found_non_finite = 1
+        values = simd.maximum(simd.minimum(values, HUGE), -HUGE)
     return cast(values, np.float32)
 
 
 @inline
-def _count_blocks(work: Work, rock: int, unproven: int) -> None:
-    if work.profiling:
-        solid = -(-count_bits(rock) // BLOCK_HEIGHT)
-        sampled = -(-count_bits(unproven) // BLOCK_HEIGHT)
-        count(work, Tally.BLOCKS_PROVEN_AIR, LAYERS - solid - sampled)
-        count(work, Tally.BLOCKS_PROVEN_SOLID, solid)
-        count(work, Tally.BLOCKS_SAMPLED, sampled)
-
-
-@kernel_function
-def sample_wanted(sampler: Sampler, work: Work, for_signs: bool) -> None:
-    """Take the samples of the plane WANTED, wherever they are.
-
-    A halo leaves the signs alone: after a false hint to `custom` they could differ from the
-    edges that are already numbered.
-    """
-    points, wanted, total = work.points, plane(work, WANTED), 0
-    for at in range(0, COLUMNS, WIDTH):
-        some = bits(load(wanted, at) > 0)
-        while some:
-            column, some = at + lowest_bit(some), some & some - 1
-            heights = wanted[column]
-            plane(work, KNOWN)[column] |= heights
-            while heights:
-                points[total], work.offsets[total] = column << 8 | lowest_bit(heights) << 2, 0
-                total, heights = total + 1, heights & heights - 1
-    sample_points(sampler, work, total, True)
-    grid, values = work.grid, work.values
-    for i in range(total):
-        column, z = points[i] >> 8, points[i] >> 2 & 63
-        grid[z * COLUMNS + column] = values[i]
-        plane(work, SIGNS)[column] |= np.int64(for_signs and values[i] < 0) << z
-    count(work, Tally.SAMPLES_TAKEN, total)
-    lap(work, Tally.SAMPLING)
-
-
-@kernel_function
-def sample_points(sampler: Sampler, work: Work, total: int, on_columns: bool) -> None:
-    """Set `values` from `points` and `offsets`. Points `on_columns` can use the pages."""
-    machine, site = sampler.machine, sampler.site
-    for i in range(total, total + WIDTH if total else 0):  # Fill the last row with real points.
-        work.points[i], work.offsets[i] = work.points[i - 1], work.offsets[i - 1]
-    bind_point_registers(machine)
-    xs, ys, zs = register(machine, 0), register(machine, 1), register(machine, 2)
-    for start in range(0, total, machine.capacity):
-        rows = (min(machine.capacity, total - start) + WIDTH - 1) // WIDTH
-        for at in range(0, rows * WIDTH, WIDTH):
-            x, y, z, axis = unpack_edges(load(work.points, start + at))
-            offset = cast(load(work.offsets, start + at), np.float64)
-            store(xs, at, _metres(x, site.x, select(axis == 0, offset, 0), site.cell_m))
-            store(ys, at, _metres(y, site.y, select(axis == 1, offset, 0), site.cell_m))
-            store(zs, at, _metres(z, site.z, select(axis == 2, offset, 0), site.cell_m))
-            in_page = ((y >> 2) * PATCHES_ACROSS + (x >> 2)) * WIDTH + (y & 3) * SIDE + (x & 3)
-            for i in range(machine.column_count if on_columns else 0):
-                column = register(machine, FIRST_COLUMN_REGISTER + i)
-                store(column, at, gather(pointer(sampler.pages, i * PAGE), in_page))
-                bind(machine, column_value(machine, i), column, VARYING)
-        if not on_columns:
-            run(machine, column_code(machine), rows, VALUES)
-        run(machine, sampler.code, rows, VALUES)
-        for at in range(0, rows * WIDTH, WIDTH):
-            values = load(result(machine), at)
-            found = _finish(work, values, load(xs, at), load(ys, at), load(zs, at))
-            store(work.values, start + at, found)
+def _load_ids(vm: InterpreterState, at: int) -> Simd:
+    return cast(cast(load(register(vm, interpreter.ID_REGISTER), at), np.int32), np.int8)
 
 
 @inline
-def _metres(sample: Lanes, first_sample: int, offset: Lanes, cell_m: float) -> Lanes:
+def _count_blocks(work: Workspace, solid_heights: int, unproven_heights: int) -> None:
+    if work.is_profiling:
+        solid = -(-simd.popcount(solid_heights) // BLOCK_HEIGHT)
+        sampled = -(-simd.popcount(unproven_heights) // BLOCK_HEIGHT)
+        count(work, Metric.BLOCKS_PROVEN_AIR, LAYERS - solid - sampled)
+        count(work, Metric.BLOCKS_PROVEN_SOLID, solid)
+        count(work, Metric.BLOCKS_SAMPLED, sampled)
+
+
+@kernel_function
+def sample_wanted(sampler: GridSampler, work: Workspace, updates_signs: bool) -> None:
+    """Evaluate the scattered samples that are marked in the bit plane WANTED.
+
+    A halo must not update the signs. After a false hint to `custom`, the new signs could
+    contradict the edges that are already numbered.
+    """
+    points, wanted, total = work.points, bit_plane(work, WANTED), 0
+    for at in range(0, COLUMNS, WIDTH):
+        lanes = bitmask(load(wanted, at) > 0)
+        while lanes:
+            column, lanes = at + simd.lowest_bit(lanes), lanes & lanes - 1
+            heights = wanted[column]
+            bit_plane(work, KNOWN)[column] |= heights
+            while heights:
+                points[total], work.offsets[total] = column << 8 | simd.lowest_bit(heights) << 2, 0
+                total, heights = total + 1, heights & heights - 1
+    sample_points(sampler, work, total, True)
+    grid, values, has_ids = work.grid, work.values, sampler.vm.id_flag
+    for i in range(total):
+        column, z = points[i] >> 8, points[i] >> 2 & 63
+        grid[z * COLUMNS + column] = values[i]
+        if has_ids:
+            work.grid_ids[z * COLUMNS + column] = work.value_ids[i]
+        bit_plane(work, SIGNS)[column] |= int(updates_signs and values[i] < 0) << z
+    count(work, Metric.SAMPLES_TAKEN, total)
+    end_stage(work, Metric.SAMPLING)
+
+
+@kernel_function
+def sample_points(sampler: GridSampler, work: Workspace, total: int, on_columns: bool) -> None:
+    """Compute `values` from `points` and `offsets`. Points `on_columns` can reuse the pages."""
+    vm, origin = sampler.vm, sampler.origin
+    for i in range(total, total + WIDTH if total else 0):  # Pad the last row with a valid point.
+        work.points[i], work.offsets[i] = work.points[i - 1], work.offsets[i - 1]
+    interpreter.bind_point_registers(vm)
+    xs, ys, zs, out = register(vm, 0), register(vm, 1), register(vm, 2), result(vm)
+    for start in range(0, total, vm.capacity):
+        rows = (min(vm.capacity, total - start) + WIDTH - 1) // WIDTH
+        for at in range(0, rows * WIDTH, WIDTH):
+            x, y, z, axis = workspace.unpack_edges(load(work.points, start + at))
+            offset = cast(load(work.offsets, start + at), np.float64)
+            store(xs, at, _to_metres(x, origin.x, select(axis == 0, offset, 0), origin.cell_m))
+            store(ys, at, _to_metres(y, origin.y, select(axis == 1, offset, 0), origin.cell_m))
+            store(zs, at, _to_metres(z, origin.z, select(axis == 2, offset, 0), origin.cell_m))
+            in_page = ((y >> 2) * PATCHES_ACROSS + (x >> 2)) * WIDTH + (y & 3) * SIDE + (x & 3)
+            for i in range(vm.column_count if on_columns else 0):
+                column = register(vm, interpreter.FIRST_COLUMN_REGISTER + i)
+                store(column, at, simd.gather(subarray(sampler.pages, i * PAGE, COLUMNS), in_page))
+                bind(vm, vm.columns[i], column, VARYING)
+        if not on_columns:
+            run(vm, interpreter.column_program(vm), rows, VALUES)
+        run(vm, sampler.program, rows, VALUES)
+        for at in range(0, rows * WIDTH, WIDTH):
+            values = _to_samples(work, load(out, at), load(xs, at), load(ys, at), load(zs, at))
+            store(work.values, start + at, values)
+            if vm.id_flag:
+                store(work.value_ids, start + at, _load_ids(vm, at))
+
+
+@inline
+def _to_metres(sample: Simd, first_sample: int, offset: Simd, cell_m: float) -> Simd:
     return (cast(sample, np.float64) + first_sample + offset) * cell_m

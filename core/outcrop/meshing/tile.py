@@ -1,7 +1,7 @@
-"""What a tile is: its key, its mesh, and the source that builds it.
+"""The types that describe a terrain tile (a chunk): its key, its mesh, and its source.
 
 A tile has 32³ cells of `voxel_size · 2^lod`, and its low corner is its index times its width.
-Plain data that any thread may read; nothing here needs a kernel.
+These are plain data that any thread may read. This module does not import numba.
 """
 
 from collections.abc import Sequence
@@ -14,21 +14,19 @@ CELLS = 32
 
 MAX_STACK, MAX_REQUESTS = 32, 32  # Tiles in a request, and requests in a call.
 
-# Names the geometry. Any change to the bytes of a mesh needs a new number.
-RECIPE = 1
+RECIPE = 2  # The version of the geometry. Increase it whenever the bytes of any mesh change.
 
 # A mesh's eight index ranges: ground, cap, then the skirt of each face.
 GROUND, CAP, FIRST_SKIRT, SECTIONS = 0, 1, 2, 8
 
-# Faces run -x, +x, -y, +y, -z, +z. Face f is bit f of a mask, and `f ^ 1` is its opposite.
+# Face order: -x, +x, -y, +y, -z, +z. Face f is bit f of a mask, and `f ^ 1` is its opposite.
 FACES = 6
 ALL_FACES = (1 << FACES) - 1
 
-# A tile's mesh depends on nothing that is more than this many of its cells outside it.
-REACH_CELLS = 6
+REACH_CELLS = 6  # A tile's mesh depends on nothing more than this many cells outside the tile.
 
 # Positions are in cells from the tile's low corner, in steps of 2^-18, so float32 holds them
-# exactly and neighbours agree to the bit. Normals are octahedral (see `unpack_normals`).
+# exactly and neighbours match bit for bit. Normals are octahedral (see `unpack_normals`).
 VERTEX = np.dtype([("position", "<f4", 3), ("normal", "<i2", 2)])
 NORMAL_SCALE = 32767
 
@@ -47,10 +45,10 @@ class TileKey(NamedTuple):
 
 
 class TileMesh:
-    """One tile's section group: a block of vertices and eight ranges of indices into it.
+    """One tile's immutable mesh (a section group): one vertex buffer and eight index ranges.
 
-    Immutable. Triangles are counter-clockwise from the air. Surface and skirts together close the
-    tile's rock. Every tile without a surface is one of the two objects `AIR` and `ROCK`.
+    Triangles are counter-clockwise as seen from the air. The surface and the skirts together are a
+    closed solid. Every tile without a surface is one of the two objects `AIR` and `ROCK`.
     """
 
     __slots__ = ("sections", "solid_faces", "words")
@@ -58,7 +56,7 @@ class TileMesh:
     def __init__(self, words: NDArray[np.uint32], sections: Sequence[int], solid_faces: int):
         self.words = words  # The bytes for the GPU: all indices, then all vertices.
         self.sections = sections  # Section s is indices[sections[s] : sections[s + 1]].
-        self.solid_faces = solid_faces  # A mask of the faces that are rock all over.
+        self.solid_faces = solid_faces  # A mask of the faces that are entirely solid.
 
     @property
     def indices(self) -> NDArray[np.uint32]:
@@ -77,7 +75,7 @@ class TileMesh:
         return self.words.nbytes
 
     def triangles(self, first: int = GROUND, end: int = FIRST_SKIRT) -> NDArray[np.uint32]:
-        """The (M, 3) triangles of a run of sections; by default the ground and the cap."""
+        """Return the (M, 3) triangles of a range of sections, by default the ground and cap."""
         return self.words[self.sections[first] : self.sections[end]].reshape(-1, 3)
 
     def positions_m(self, key: TileKey, voxel_size: float) -> NDArray[np.float64]:
@@ -86,47 +84,47 @@ class TileMesh:
 
 
 class Request(NamedTuple):
-    """Tiles above one another, which share their columns."""
+    """A request for a *stack*: tiles with the same LOD, x and y, which share their 2D columns."""
 
     lod: int
     ix: int
     iy: int
-    izs: tuple[int, ...]  # Rising, and fewer than MAX_STACK apart.
+    izs: tuple[int, ...]  # Increasing, and fewer than MAX_STACK apart.
 
     def tiles(self) -> list[TileKey]:
         return [TileKey(self.lod, self.ix, self.iy, iz) for iz in self.izs]
 
 
 class Stack(NamedTuple):
-    """What became of one request."""
+    """The result of one `Request`."""
 
-    meshes: list[TileMesh | None]  # In the order asked for; None where `max_sampled` ran out.
+    meshes: list[TileMesh | None]  # In the requested order; None where `max_sampled` ran out.
     sampled: int  # How many of the tiles could not be proven empty, and were sampled.
 
 
 class TileSource(Protocol):
-    """An unchanging snapshot of a world that builds tiles. Any number of threads may share it."""
+    """An immutable snapshot of a world that builds tiles. Any number of threads may share it."""
 
     @property
     def identity(self) -> str:
-        """Equal for sources that build equal tiles, edits apart."""
+        """A key that is equal for sources that build equal tiles, leaving aside their edits."""
 
     @property
     def voxel_size(self) -> float: ...
 
     def prepare(self) -> None:
-        """Load the kernels, which compile on the very first run. Quick when called again."""
+        """Load the kernels, which compile on the very first run. Later calls are fast."""
 
     def build_stacks(self, requests: Sequence[Request], max_sampled: int) -> list[Stack]:
         """Build up to MAX_REQUESTS stacks of one LOD, in one kernel call without the GIL.
 
-        All that a proof settles are returned. The rest are sampled in the order given, at most
-        `max_sampled` of them. Raises `WorldError` if the world's own code fails.
+        Every tile that is provably air or solid is returned. Up to `max_sampled` of the others
+        are sampled, in order. Raises `WorldError` if the world's own code fails.
         """
 
 
 def unpack_normals(packed: NDArray[np.int16]) -> NDArray[np.float64]:
-    """Unit normals from points of an octahedron whose lower half is folded outward."""
+    """Decode octahedral normals (the lower half is folded outward) into unit vectors."""
     xy = packed / NORMAL_SCALE
     z = 1 - np.abs(xy).sum(axis=1, keepdims=True)
     normals = np.hstack([xy - np.copysign(np.maximum(-z, 0), xy), z])
@@ -134,7 +132,7 @@ def unpack_normals(packed: NDArray[np.int16]) -> NDArray[np.float64]:
 
 
 def _solid_cube() -> TileMesh:
-    """One quad on each face. Corner c is at bit 0 of c in x, bit 1 in y and bit 2 in z."""
+    """Make one quad on each face. Bits 0, 1 and 2 of a corner's index give its x, y and z."""
     vertices = np.zeros(8, VERTEX)
     vertices["position"] = [[CELLS * (c >> axis & 1) for axis in range(3)] for c in range(8)]
     indices = []

@@ -1,123 +1,114 @@
-"""The memory that one thread builds tiles in, and how the grid is laid out in it.
+"""The mesher's per-thread scratch memory, and the layout of a tile's sample grid.
 
-    sample  -1 | 0 1 ... 32 | 33     The apron gives both neighbours
-         apron |  corners   | apron  the same normals on their border.
+    sample  -1 | 0 1 ... 32 | 33     The apron gives adjacent tiles
+         apron |  corners   | apron  identical normals on their border.
 
-Kernels count samples from 0. In x and y there is one more, so that the 36 x 36 *columns* divide
-into *patches* of 4 x 4, one lane each. A column's signs are one integer, with bit z set for rock.
-
-The workspace is sized for the worst tile, so it never grows. The system only backs the part of
-it that is touched.
+Kernels number the samples from 0. A *column* is all the samples at one x and y. Both axes have one
+extra, so that the 36 x 36 columns divide into *patches* of 4 x 4, with one SIMD lane each. A *bit
+plane* has one integer for each column, with bit z for the sample at height z.
 """
 
 import enum
 import mmap
-from typing import Any, NamedTuple, TypeAlias
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
 from outcrop.jit import inline
-from outcrop.jit.simd import SIDE, WIDTH, Lanes, Pointer, pointer, ticks
+from outcrop.jit.pointers import Doubles, Pointer, pointer, subarray
+from outcrop.jit.simd import SIDE, WIDTH, Simd, cycle_count
+from outcrop.jit.structs import Struct
 from outcrop.meshing.tile import CELLS, FACES, MAX_REQUESTS, MAX_STACK, SECTIONS
 
 SAMPLES = CELLS + 3
-SPAN = SAMPLES + 1
+SPAN = SAMPLES + 1  # Columns along x, and along y.
 COLUMNS = SPAN * SPAN
 PATCHES_ACROSS = SPAN // SIDE
 PATCHES = PATCHES_ACROSS**2
-GROUPS = -(-PATCHES // WIDTH)  # Proofs take sixteen patches at a time.
+GROUPS = -(-PATCHES // WIDTH)  # Interval proofs take a group of sixteen patches at a time.
 
+# The bit planes. SIGNS is set where a sample is solid, and KNOWN where it has been evaluated.
+SIGNS, KNOWN, WANTED, CROSSED_X, CROSSED_Y, CROSSED_Z, EDGE_ENDS = range(7)
 ALL_SAMPLES = (1 << SAMPLES) - 1
 CORNER_BITS = (1 << CELLS + 1) - 1 << 1
 CELL_BITS = (1 << CELLS) - 1 << 1
+_MARGIN = 3 * WIDTH  # Zeros on both sides of a bit plane, for loads that reach one line beyond it.
+_PLANE_LENGTH = COLUMNS + 2 * _MARGIN
 
-# A page holds one value of every column, patch by patch; then its range over each patch, as rows
-# of bounds; then its range over them all.
+# A *page* holds one z-independent value for every column, patch by patch. Then come its range over
+# each patch and its range over the whole tile, as rows of intervals.
 PATCH_RANGES = COLUMNS
 WHOLE_RANGE = PATCH_RANGES + GROUPS * 2 * WIDTH
 PAGE = WHOLE_RANGE + 2 * WIDTH
 
-# An edge is `column << 8 | z << 2 | axis`, and starts at that sample. Its vertex's number is at
-# `column * EDGE_PITCH + z * 3 + axis` of `vertex_of`.
+# An edge is encoded as `column << 8 | z << 2 | axis`, and starts at that sample. The index of its
+# vertex is `vertex_of[column * EDGE_PITCH + z * 3 + axis]`.
 EDGE_PITCH = 3 * SPAN
-REPORT = 2 + SECTIONS + 1  # A tile's outcome, its solid faces and its sections.
+EDGE_STEPS = 1 << 18  # A vertex is quantised to these steps along its edge, excluding both ends.
+REPORT_LENGTH = 2 + SECTIONS + 1  # A tile's outcome, its solid faces and its section offsets.
 MAX_POINTS = 3 * (CELLS + 1) ** 2 * CELLS + 2 * WIDTH
 MAX_CUBE_INDICES = 15
 _MAX_VERTICES = MAX_POINTS + FACES * (CELLS + 1) ** 2
 _MAX_INDICES = MAX_CUBE_INDICES * CELLS**3 + FACES * 12 * CELLS**2
-_MARGIN = 3 * WIDTH  # Round the planes of bits, for loads that reach a line beyond them.
-
-# A vertex is a whole number of these steps along its edge, and never at an end of it.
-STEPS = 1 << 18
 
 
-class Tally(enum.IntEnum):
-    """What a profile records of one call: the cycles of each stage, then the counts."""
+class Metric(enum.IntEnum):
+    """What the profiler records for one call: cycles for each stage up to PYTHON, then counts."""
 
-    COLUMNS = 0
-    PROOFS = 1
-    SAMPLING = 2
-    CLASSIFICATION = 3
-    VERTICES = 4
-    NORMALS = 5
-    REFINEMENT = 6
-    TRIANGLES = 7
-    SKIRTS = 8
-    PACKING = 9
-    PYTHON = 10
-    TILES_PROVEN_AIR = 11
-    TILES_PROVEN_SOLID = 12
-    TILES_UNPROVEN = 13
-    BLOCKS_PROVEN_AIR = 14
-    BLOCKS_PROVEN_SOLID = 15
-    BLOCKS_SAMPLED = 16
-    SAMPLES_TAKEN = 17
-    SAMPLES_SKIPPED = 18
-    REFINEMENT_SAMPLES = 19
-    ACTIVE_CELLS = 20
-    SKIRT_TRIANGLES = 21
-    COLUMN_HITS = 22
-    COLUMN_MISSES = 23
-    COLUMNS_COMPUTED_TWICE = 24
-    SCRATCH_BYTES = 25
+    COLUMNS, PROOFS, SAMPLING, CLASSIFICATION, VERTICES, NORMALS = range(6)
+    REFINEMENT, TRIANGLES, SKIRTS, PACKING, PYTHON = range(6, 11)
+    TILES_PROVEN_AIR, TILES_PROVEN_SOLID, TILES_UNPROVEN = range(11, 14)
+    BLOCKS_PROVEN_AIR, BLOCKS_PROVEN_SOLID, BLOCKS_SAMPLED = range(14, 17)
+    SAMPLES_TAKEN, SAMPLES_SKIPPED, REFINEMENT_SAMPLES = range(17, 20)
+    ACTIVE_CELLS, SKIRT_TRIANGLES = range(20, 22)
+    COLUMN_HITS, COLUMN_MISSES, COLUMNS_COMPUTED_TWICE, SCRATCH_BYTES = range(22, 26)
 
 
-WORKSPACE = np.dtype(
-    [
-        ("places", np.float64, (2, PAGE)),  # The pages of x and y.
-        ("grid", np.float32, SAMPLES * COLUMNS),  # [z, y, x]; stale where KNOWN is not set.
-        ("bit_planes", np.int64, (7, COLUMNS + 2 * _MARGIN)),
-        ("edges", np.int32, MAX_POINTS),  # The crossed edges, those along z last.
-        ("along", np.float32, MAX_POINTS),  # How far along each the surface is, from 0 to 1.
-        ("points", np.int32, MAX_POINTS),  # Edges on which to sample,
-        ("offsets", np.float32, MAX_POINTS),  # how far along each,
-        ("values", np.float32, MAX_POINTS),  # and what was found.
-        ("brackets", np.float32, 6 * MAX_POINTS),  # The state of the refinement.
-        ("vertex_of", np.uint32, COLUMNS * EDGE_PITCH),
-        ("vertices", np.int32, 4 * _MAX_VERTICES),
-        ("indices", np.uint32, _MAX_INDICES),
-        ("sections", np.int64, SECTIONS + 1),
-        ("izs", np.int64, MAX_REQUESTS * MAX_STACK),  # The tiles to build, stack after stack,
-        ("reports", np.int64, (MAX_REQUESTS * MAX_STACK, REPORT)),  # and what became of each.
-        ("tally", np.int64, len(Tally)),
-        ("not_finite", np.float64, 3),  # A place where the field was NaN or infinite.
-        *[(name, np.int64) for name in ("edge_count", "level_edge_count", "vertex_count")],
-        *[(name, np.int64) for name in ("lod", "last_tick", "profiling", "any_not_finite")],
-    ],
-    align=True,
-)
-Work: TypeAlias = Any  # A struct of WORKSPACE.
+class Workspace(Struct):
+    """Sized for the worst possible tile, so it never grows."""
 
-# One request, as the kernel takes it. `pages` and the two of `edits.addresses` are addresses.
-_ORDER = "ix", "iy", "tiles", "pages", "fresh_pages", "edits_function", "edits", "sampled"
-ORDER = np.dtype([(name, np.int64) for name in _ORDER], align=True)
-
-# The planes of bits: one integer for each column.
-SIGNS, KNOWN, WANTED, CROSSED_X, CROSSED_Y, CROSSED_Z, ENDS = range(7)
+    xy_pages: Annotated[Doubles, 2 * PAGE]
+    grid: Annotated[Pointer[np.float32], SAMPLES * COLUMNS]  # [z, y, x]. Valid only where KNOWN.
+    bit_planes: Annotated[Pointer[np.int64], 7 * _PLANE_LENGTH]
+    edges: Annotated[Pointer[np.int32], MAX_POINTS]  # The crossed edges, with vertical ones last.
+    crossings: Annotated[Pointer[np.float32], MAX_POINTS]  # The surface on each edge, from 0 to 1.
+    points: Annotated[Pointer[np.int32], MAX_POINTS]  # For `sample_points`: the edges to sample,
+    offsets: Annotated[Pointer[np.float32], MAX_POINTS]  # the position along each,
+    values: Annotated[Pointer[np.float32], MAX_POINTS]  # and the results.
+    brackets: Annotated[Pointer[np.float32], 6 * MAX_POINTS]  # The state of `refine`.
+    vertex_of: Annotated[Pointer[np.uint32], COLUMNS * EDGE_PITCH]
+    vertices: Annotated[Pointer[np.int32], 4 * _MAX_VERTICES]
+    indices: Annotated[Pointer[np.uint32], _MAX_INDICES]
+    grid_ids: Annotated[Pointer[np.int8], SAMPLES * COLUMNS]  # Surface ids for `grid`, and for
+    value_ids: Annotated[Pointer[np.int8], MAX_POINTS]  # `values`, if the tape has ids.
+    sections: Annotated[Pointer[np.int64], SECTIONS + 1]
+    izs: Annotated[Pointer[np.int64], MAX_REQUESTS * MAX_STACK]  # Each tile to build, in order.
+    reports: Annotated[Pointer[np.int64], (MAX_REQUESTS * MAX_STACK, REPORT_LENGTH)]
+    metrics: Annotated[Pointer[np.int64], len(Metric)]
+    non_finite_at: Annotated[Doubles, 3]  # A point where the field was NaN or infinite.
+    found_non_finite: int
+    edge_count: int
+    horizontal_edge_count: int
+    vertex_count: int
+    lod: int
+    is_profiling: int
+    stage_start: int
 
 
-class Site(NamedTuple):
-    """Where a grid is: its first sample, in cells from the world's origin, and a cell's size."""
+class WorkspaceMemory:
+    """Owns the `Workspace` at `address`, with numpy views of the fields that Python uses most."""
+
+    def __init__(self) -> None:
+        # Mapped memory starts on a cache line, and the pages that no tile touches cost nothing.
+        memory = mmap.mmap(-1, Workspace.dtype.itemsize, access=mmap.ACCESS_COPY)
+        records = np.frombuffer(memory, Workspace.dtype)
+        self.record: Any = records[0]
+        self.address = records.ctypes.data
+        self.izs, self.reports = self.record["izs"], self.record["reports"]
+
+
+class GridOrigin(NamedTuple):
+    """The index of a grid's first sample, in cells from the world's origin, and the cell size."""
 
     x: int
     y: int
@@ -126,46 +117,27 @@ class Site(NamedTuple):
 
 
 @inline
-def plane(work: Work, which: int) -> Pointer:
-    return pointer(work.bit_planes, which * (COLUMNS + 2 * _MARGIN) + _MARGIN)
+def bit_plane(work: Workspace, which: int) -> Pointer[np.int64]:
+    return pointer(subarray(work.bit_planes, which * _PLANE_LENGTH, _PLANE_LENGTH), _MARGIN)
 
 
 @inline
-def patch_column(patch: int) -> int:
-    """The first column of a patch."""
-    return patch // PATCHES_ACROSS * (SIDE * SPAN) + patch % PATCHES_ACROSS * SIDE
-
-
-@inline
-def unpack_edges(edges: Lanes) -> tuple[Lanes, Lanes, Lanes, Lanes]:
-    """The x, y and z of their first samples, and their axes."""
+def unpack_edges(edges: Simd) -> tuple[Simd, Simd, Simd, Simd]:
+    """Return the x, y and z of each edge's first sample, and its axis."""
     column = edges >> 8
     y = column * ((1 << 16) // SPAN + 1) >> 16  # Divides by SPAN, exactly for every column.
     return column - y * SPAN, y, edges >> 2 & 63, edges & 3
 
 
 @inline
-def count(work: Work, what: Tally, amount: int) -> None:
-    work.tally[what.value] += amount
+def count(work: Workspace, metric: Metric, amount: int) -> None:
+    work.metrics[metric.value] += amount
 
 
 @inline
-def lap(work: Work, stage: Tally) -> None:
-    """Charge a stage with the time since the last lap."""
-    if work.profiling:
-        now = ticks()
-        count(work, stage, now - work.last_tick)
-        work.last_tick = now
-
-
-class Workspace:
-    """One record that starts on a cache line, and views of what Python uses most."""
-
-    def __init__(self) -> None:
-        # Straight from the system, so that the pages which no tile reaches cost nothing.
-        records = np.frombuffer(
-            mmap.mmap(-1, WORKSPACE.itemsize, access=mmap.ACCESS_COPY), WORKSPACE
-        )
-        self.record: Any = records[0]
-        self.address = records.ctypes.data
-        self.izs, self.reports, self.tally = (self.record[n] for n in ("izs", "reports", "tally"))
+def end_stage(work: Workspace, stage: Metric) -> None:
+    """Charge the cycles since the previous call to a stage of the profile."""
+    if work.is_profiling:
+        now = cycle_count()
+        count(work, stage, now - work.stage_start)
+        work.stage_start = now

@@ -46,15 +46,15 @@ def test_each_load_has_a_new_identity_and_lambdas_pickle():
 
 
 @pytest.mark.parametrize(
-    ("function", "words"),
+    ("function", "message"),
     [
         (lambda points: 1 / 0, r"test_custom.py, line \d+: ZeroDivision"),
         (lambda points: sys.exit(), r"test_custom.py, line \d+: SystemExit"),
         (abs, "one value for each"),
     ],
 )
-def test_a_failure_is_reported_and_leaves_the_thread_usable(function, words):
-    with pytest.raises(oc.WorldError, match=words):
+def test_a_failure_is_reported_and_leaves_the_thread_usable(function, message):
+    with pytest.raises(oc.WorldError, match=message):
         oc.World(oc.custom(function)).tile(0, 0, 0, 0)
     assert len(oc.World(oc.custom(ball)).tile(0, 0, 0, 0).triangles)
 
@@ -67,6 +67,6 @@ def test_a_false_hint_still_gives_a_closed_mesh(lod):
     assert tile_is_closed(tile)
 
 
-def test_a_ray_finds_rock_of_which_no_bound_is_known():
+def test_a_ray_hits_a_field_that_has_no_bounds():
     world = oc.World(oc.custom(lambda points: points[:, 2]))
     assert world.raycast((0, 0, 700), (0, 0, -1)).distance == pytest.approx(700)

@@ -22,22 +22,24 @@ def test_one_octave_has_the_promised_spread_and_no_mean(noise):
 @pytest.mark.parametrize(
     ("dimensions", "slope"), [(2, gradient_noise.SLOPE_2D), (3, gradient_noise.SLOPE_3D)]
 )
-def test_no_choice_of_gradients_passes_the_range_or_the_slope(dimensions, slope):
-    """The noise is linear in each corner's gradient, so each corner's worst adds up."""
+def test_no_choice_of_gradients_exceeds_the_range_or_the_slope(dimensions, slope):
+    """The noise is linear in each corner's gradient, so the corners' worst cases add up."""
     every = np.unique(gradients(np.arange(64, dtype=np.uint32) << 26, dimensions), axis=0)
     assert len(every) == (8, 12)[dimensions - 2]
-    places = np.array(list(itertools.product(np.linspace(0, 0.5, 21), repeat=dimensions)))
-    ways = np.random.default_rng(0).normal(size=(60, dimensions))
-    ways = np.vstack([ways, list(itertools.product((0, 1, -1), repeat=dimensions))[1:]])
-    ways /= np.linalg.norm(ways, axis=1, keepdims=True)
+    positions = np.array(list(itertools.product(np.linspace(0, 0.5, 21), repeat=dimensions)))
+    units = np.random.default_rng(0).normal(size=(60, dimensions))
+    units = np.vstack([units, list(itertools.product((0, 1, -1), repeat=dimensions))[1:]])
+    units /= np.linalg.norm(units, axis=1, keepdims=True)
 
-    def shares(at):  # [corner, place, gradient]
+    def terms(at):  # [corner, place, gradient]
         offsets = at - np.array(list(np.ndindex((2,) * dimensions)))[:, None]
         return fade(1 - abs(offsets)).prod(axis=2)[..., None] * (offsets @ every.T)
 
-    here = shares(places)
+    here = terms(positions)
     assert 0.95 < here.max(axis=2).sum(axis=0).max() <= 1
-    rates = [((shares(places + way * 1e-6) - here) / 1e-6).max(axis=2).sum(axis=0) for way in ways]
+    rates = [
+        ((terms(positions + unit * 1e-6) - here) / 1e-6).max(axis=2).sum(axis=0) for unit in units
+    ]
     assert 0.9 * slope < np.max(rates) <= slope
 
 
@@ -67,7 +69,7 @@ def test_eroded_noise_is_continuous_and_its_gullies_run_downhill(ridged):
     whole = oc.noise2(300, octaves=7, eroded=1, ridged=ridged)
     line = np.arange(400_000)[:, None] * np.array([8e-3, 6e-3, 0])
     steps = abs(np.diff(whole(line)))
-    for at in np.argsort(steps)[-20:]:  # A jump would stay as high under a lens.
+    for at in np.argsort(steps)[-20:]:  # A jump would not shrink when zoomed in.
         assert abs(np.diff(whole(np.linspace(line[at], line[at + 1])))).max() < steps[at] / 5
 
     hills, cut = (oc.noise2(300, octaves=n, eroded=1, ridged=ridged) for n in (2, 3))

@@ -28,43 +28,43 @@ EXAMPLES = [
 
 
 @pytest.mark.parametrize("field", EXAMPLES)
-def test_the_machine_agrees_with_the_twins(field):
+def test_the_interpreter_agrees_with_the_twins(field):
     found = evaluate(Tape(field, seed=5), POINTS, 0.25)
     assert found == pytest.approx(twins.evaluate(field, POINTS, seed=5), rel=1e-9, abs=1e-5)
 
 
-def test_every_twin_is_of_an_operation_and_is_tried():
+def test_every_twin_belongs_to_an_operation_and_is_tested():
     tried = {node.operation.name for node in walk(*EXAMPLES)}
-    assert set(twins.TWINS) - {"keep"} <= tried
+    assert set(twins.TWINS) - {"copy"} <= tried
     assert set(twins.TWINS) <= set(OPERATIONS)
 
 
 def boxes_and_samples(random, far):
     lo = random.normal(size=(40, 3)) * 15 + far
     hi = lo + 10 ** random.uniform(-3, 1.7, (40, 1)) * random.random((40, 3))
-    shares = np.vstack([list(np.ndindex(2, 2, 2)), random.random((56, 3))])
-    return lo, hi, np.clip(lo[:, None] + (hi - lo)[:, None] * shares, lo[:, None], hi[:, None])
+    fractions = np.vstack([list(np.ndindex(2, 2, 2)), random.random((56, 3))])
+    return lo, hi, np.clip(lo[:, None] + (hi - lo)[:, None] * fractions, lo[:, None], hi[:, None])
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_bounds_of_random_expressions_hold_their_samples(seed):
+def test_bounds_of_random_expressions_contain_their_samples(seed):
     random, known = np.random.default_rng(seed), []
     for _ in range(50):
         far = random.choice([0, 6.5e6]) * np.array([-1, 0.3, 0])
         field = twins.random_field(random, int(random.integers(4))).translate(far)
         tape, (lo, hi, samples) = Tape(field, seed), boxes_and_samples(random, far)
-        least, most = bound(tape, lo, hi, 0.25).T[..., None]
+        lower, upper = bound(tape, lo, hi, 0.25).T[..., None]
         values = evaluate(tape, samples, 0.25)
-        assert ((least <= values) & (values <= most) | np.isnan(least) & np.isnan(most)).all()
-        known.append(np.isfinite(least).mean())
+        assert ((lower <= values) & (values <= upper) | np.isnan(lower) & np.isnan(upper)).all()
+        known.append(np.isfinite(lower).mean())
     assert np.mean(known) > 0.7
 
 
 @pytest.mark.parametrize("field", [*EXAMPLES[2:-2], EXAMPLES[-1]])
-def test_a_bound_closes_in_on_a_point(field):
-    least, most = bound(Tape(field), POINTS, POINTS + 1e-7, 0.25).T
+def test_the_bound_of_a_tiny_box_is_tight(field):
+    lower, upper = bound(Tape(field), POINTS, POINTS + 1e-7, 0.25).T
     jumps = 1.0 * any(node.settings[2:3] == ("value",) for node in walk(field))
-    assert np.median(most - least) < 1e-3 + jumps
+    assert np.median(upper - lower) < 1e-3 + jumps
 
 
 @pytest.mark.parametrize("seed", range(4))

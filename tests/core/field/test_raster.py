@@ -12,10 +12,10 @@ def field_of(samples):
 
 
 def twin(samples, u, v):
-    """Keys' cubic convolution, on samples that carry on in a straight line."""
+    """Keys' cubic convolution, on linearly extrapolated samples."""
 
-    def weights(place, count):
-        d = abs(place[:, None] - np.arange(-2, count + 2))
+    def weights(coordinate, count):
+        d = abs(coordinate[:, None] - np.arange(-2, count + 2))
         far = (-0.5 * d**3 + 2.5 * d**2 - 4 * d + 2) * (d < 2)
         return np.where(d < 1, 1.5 * d**3 - 2.5 * d**2 + 1, far)
 
@@ -34,15 +34,15 @@ def test_the_surface_is_cubic_convolution(shape):
     np.testing.assert_allclose(field_of(samples)(points), twin(samples, *points.T[:2]), atol=1e-9)
 
 
-def escapes(samples):
-    """How many of some boxes, from specks to beyond the map, hold a value outside their bound."""
+def violations(samples):
+    """Count the random boxes, from tiny to map-sized, that have a value outside their bound."""
     random = np.random.default_rng(2)
     field, sides = field_of(samples), np.array([*samples.shape[::-1], 1])
     lo = random.uniform(-4, sides + 4, (3000, 3))
     size = 2 ** random.uniform(-8, 8, (3000, 1)) * random.random((3000, 3))
     values = field(lo[:, None] + size[:, None] * random.uniform(-0.2, 1.2, (40, 3)).clip(0, 1))
-    least, most = bound(Tape(field), lo, lo + size, 1.0).T
-    return (~((least <= values.min(axis=1)) & (values.max(axis=1) <= most))).sum()
+    lower, upper = bound(Tape(field), lo, lo + size, 1.0).T
+    return (~((lower <= values.min(axis=1)) & (values.max(axis=1) <= upper))).sum()
 
 
 ROUGH = {
@@ -56,22 +56,20 @@ ROUGH = {
 
 @pytest.mark.parametrize("name", ROUGH)
 def test_bounds_hold(name):
-    assert escapes(ROUGH[name]) == 0
+    assert violations(ROUGH[name]) == 0
 
 
 @pytest.mark.parametrize("shift", [-1, 0, 1])
 def test_bounds_hold_at_a_cliff_where_two_bands_of_the_pyramid_meet(shift):
     samples = np.zeros((raster._BAND + 12, 5))
     samples[raster._BAND - raster.PAD + shift :] = 100
-    assert escapes(samples) == 0
+    assert violations(samples) == 0
 
 
-def test_the_check_finds_a_pyramid_that_forgets_the_steps(monkeypatch):
-    halved = raster._halved
-    monkeypatch.setattr(
-        raster, "_halved", lambda lows, highs, steps: halved(lows, highs, steps / 2)
-    )
-    assert escapes(ROUGH["blocks"]) > 0
+def test_the_check_finds_a_pyramid_that_underestimates_the_steps(monkeypatch):
+    original = raster._downsample
+    monkeypatch.setattr(raster, "_downsample", lambda lo, hi, steps: original(lo, hi, steps / 2))
+    assert violations(ROUGH["blocks"]) > 0
 
 
 def test_bounds_are_tight_on_small_boxes_and_on_large():
@@ -81,7 +79,7 @@ def test_bounds_are_tight_on_small_boxes_and_on_large():
     assert np.ptp(large) < 1.03 * 510
 
 
-def test_a_place_that_is_not_a_number_reads_no_stray_memory():
+def test_a_nan_coordinate_reads_no_stray_memory():
     field = field_of(np.ones((4, 4))).at(1 / oc.x, oc.sqrt(oc.y), 0)
     assert np.isnan(field([(0, 1, 0), (1, -1, 0)])).all()
     assert field([(1e-300, 1e300, 0)]) == 1

@@ -1,6 +1,7 @@
 """Each run here compiles only what a plane's density needs."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -56,10 +57,15 @@ def test_the_cache_survives_a_kill_two_runs_at_once_damage_and_a_changed_callee(
     assert damaged.stat().st_size > 500
 
     callee = source / "outcrop" / "field" / "interpreter.py"
-    callee.write_text("# A comment compiles nothing.\n" + callee.read_text())
+    for path in callee, source / "outcrop" / "jit" / "simd.py":
+        reworded = re.sub(r'"""(?=[A-Z])', '"""Reworded. ', path.read_text())
+        path.write_text("# Comments and docstrings compile nothing.\n" + reworded)
     assert outcome(run()) == ("3.0\n", False)
-    callee.write_text(callee.read_text().replace("machine, RESULT_REGISTER)", "machine, 0)"))
+    callee.write_text(callee.read_text().replace("vm, RESULT_REGISTER)", "vm, 0)"))
     assert outcome(run()) == ("0.0\n", True)
+    generator = source / "outcrop" / "jit" / "simd.py"
+    generator.write_text(generator.read_text().replace('"fmul"', '"fdiv"'))
+    assert "Compiling" in finish(run())[2]
 
 
 def test_old_entries_are_pruned_and_nothing_else_is(tmp_path):

@@ -1,4 +1,4 @@
-"""Nothing but the field decides a tile's bytes: no proof, neighbour, thread or CPU."""
+"""A tile's bytes depend only on the field: not on proofs, neighbours, threads or the CPU."""
 
 import json
 import subprocess
@@ -25,10 +25,10 @@ FIXTURES = {
 }
 # If these change, so must RECIPE: meshes that were cached under the old number would be wrong.
 PINNED = {
-    1: {
+    2: {
         "sphere": ["8925a9890d68555e", "9a3b859a6d05af66", "6eda5a7159345bfc", "c7a21c1cc72e2a23"],
         "rough": ["506ae45fdfd47514", "62b7de73038dbb8a", "fa1d475c019df607", "e85328acce1579c5"],
-        "capped": ["7e25197457f45911", "a117197a1be368e3", "04d4d2cf0938d900", "2b32d20491956728"],
+        "capped": ["a4f0acf29ad95adc", "d8f12f10484c9eac", "04d4d2cf0938d900", "7507f344a91491d0"],
     }
 }
 
@@ -42,7 +42,7 @@ def fixture_hashes():
     }
 
 
-def test_the_recipe_names_the_geometry():
+def test_the_geometry_matches_the_hashes_pinned_for_its_recipe():
     assert fixture_hashes() == PINNED[RECIPE]
 
 
@@ -115,3 +115,22 @@ def test_the_cap_has_its_own_section(voxel_size):
     assert heights[mesh.triangles(CAP, FIRST_SKIRT)] == pytest.approx(
         np.full((2048, 3), 3.1), abs=1e-5
     )
+
+
+@pytest.mark.parametrize("proofs", [True, False])
+def test_a_hole_carved_in_the_cap_is_cap_and_a_fill_is_ground(proofs):
+    world, key = oc.World(oc.z - 1.1, cap=5.1 - oc.z), TileKey(0, 0, 0, 0)
+    world.carve(oc.sphere((2, 2, 5), 1.2))
+    world.fill(oc.box((5, 5, 3.9), (7, 7, 4.6)))
+    mesh = world.builder(proofs=proofs).tile(key)
+    heights = mesh.positions_m(key, 0.25)[:, 2]
+    ground, cap = heights[mesh.triangles(end=CAP)], heights[mesh.triangles(CAP, FIRST_SKIRT)]
+    assert (ground.max(), cap.min(), cap.max()) == pytest.approx((4.6, 5.1, 6.2), abs=0.02)
+
+
+def test_a_cap_changes_no_bit_of_the_ground():
+    def hashes(cap):
+        builder = oc.World(oc.z - 4 + oc.noise3(3), cap=cap).builder()
+        return hash_tiles(builder, {TileKey(0, 0, 0, 0): builder.tile(TileKey(0, 0, 0, 0))})
+
+    assert hashes(100 - oc.z) == hashes(None)

@@ -1,7 +1,7 @@
-"""The operation that pauses a tape to run a user's numpy function.
+"""The `custom` operation, which calls a user's numpy function from inside a tape.
 
-It is a C function like any other operation, which takes the GIL on the worker's own thread. An
-exception cannot cross the kernel, so it waits here until the kernel's caller asks for it.
+It is a ctypes callback with the same signature as any operation, and takes the GIL on the worker's
+thread. An exception cannot cross a kernel, so it is stored until the caller runs `raise_failure`.
 """
 
 import ctypes
@@ -18,19 +18,20 @@ from numpy.typing import ArrayLike, NDArray
 from outcrop.base.errors import WorldError, explain
 from outcrop.field.operation import BOUNDS, BY_ROW, Operation
 from outcrop.field.ops.arithmetic import HUGE
+from outcrop.jit.pointers import POINTER_WORDS
 from outcrop.jit.simd import WIDTH
 
 Array = NDArray[np.float64]
 Function = Callable[[Array], ArrayLike]
 
 
-class Custom:
-    """A function and what its author promises about it. No two are equal, even across runs."""
+class CustomFunction:
+    """A function with its hints. Its random token is unique, even across runs."""
 
     def __init__(self, function: Function, lipschitz: float | None, bounds: Array | None):
         self.function, self.lipschitz, self.bounds = function, lipschitz, bounds
         self.token = float(uuid.uuid4().int >> 76)
-        _LIVE[self.token] = self
+        _BY_TOKEN[self.token] = self
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickle, (cloudpickle.dumps((self.function, self.lipschitz, self.bounds)),)
@@ -47,24 +48,24 @@ class Custom:
         return values.ravel()
 
     def bound(self, lo: Array, hi: Array) -> tuple[Array, Array]:
-        hinted = self.lipschitz is not None or self.bounds is not None
-        least = np.where(hinted & np.isfinite(hi - lo).all(axis=1), -HUGE, np.nan)
-        most = -least
+        has_hint = self.lipschitz is not None or self.bounds is not None
+        lower = np.where(has_hint & np.isfinite(hi - lo).all(axis=1), -HUGE, np.nan)
+        upper = -lower
         if self.lipschitz is not None:
             centre = self.values(np.nan_to_num((lo + hi) / 2))
-            reach = self.lipschitz * np.linalg.norm(hi - lo, axis=1) / 2
-            reach += 1e-6 * (reach + np.abs(centre))  # The function may work in float32.
-            least, most = centre - reach, centre + reach
+            spread = self.lipschitz * np.linalg.norm(hi - lo, axis=1) / 2
+            spread += 1e-6 * (spread + np.abs(centre))  # The function may work in float32.
+            lower, upper = centre - spread, centre + spread
         if self.bounds is not None and self.bounds.ndim == 1:
-            least, most = np.maximum(least, self.bounds[0]), np.minimum(most, self.bounds[1])
+            lower, upper = np.maximum(lower, self.bounds[0]), np.minimum(upper, self.bounds[1])
         elif self.bounds is not None:
             outside = ((hi < self.bounds[0]) | (lo > self.bounds[1])).any(axis=1)
-            least = np.where(outside, np.maximum(least, 0), least)
-        return least, most
+            lower = np.where(outside, np.maximum(lower, 0), lower)
+        return lower, upper
 
 
 def raise_failure() -> None:
-    """Raise what a custom function raised during this thread's last kernel, if anything."""
+    """Re-raise any exception from a custom function in this thread's last kernel call."""
     failure = _THREAD.__dict__.pop("failure", None)
     if isinstance(failure, Exception | SystemExit) and not isinstance(failure, WorldError):
         raise WorldError(explain(failure)) from failure
@@ -72,42 +73,43 @@ def raise_failure() -> None:
         raise failure
 
 
-def _unpickle(pickled: bytes) -> Custom:
-    return Custom(*cloudpickle.loads(pickled))
+def _unpickle(pickled: bytes) -> CustomFunction:
+    return CustomFunction(*cloudpickle.loads(pickled))
 
 
-def _memory(address: int, *shape: int) -> Array:
+def _array_at(address: int, *shape: int) -> Array:
     return np.ctypeslib.as_array(ctypes.cast(address, ctypes.POINTER(ctypes.c_double)), shape)
 
 
-def _entry_point(out: int, x: int, y: int, z: int, data: int, _: int, form: int, rows: int) -> None:
-    ends = 2 if form & BOUNDS else 1
-    results = _memory(out, rows, ends, WIDTH)
+def _callback(*words: int) -> None:
+    (out, x, y, z, data, _), (flags, rows) = words[:-2:POINTER_WORDS], words[-2:]
+    ends = 2 if flags & BOUNDS else 1
+    results = _array_at(out, rows, ends, WIDTH)
     results[:] = np.nan
     if "failure" in _THREAD.__dict__:
         return
     try:
-        places = np.empty((ends, rows, WIDTH, 3))
+        points = np.empty((ends, rows, WIDTH, 3))
         for axis, operand in enumerate((x, y, z)):
-            stored_rows = rows if form >> 2 * axis & BY_ROW else 1
-            places[..., axis] = _memory(operand, stored_rows, ends, WIDTH).swapaxes(0, 1)
-        custom = _LIVE[_memory(data, 1)[0]]
-        found = (custom.bound if ends == 2 else custom.values)(*places.reshape(ends, -1, 3))
+            stored_rows = rows if flags >> 2 * axis & BY_ROW else 1
+            points[..., axis] = _array_at(operand, stored_rows, ends, WIDTH).swapaxes(0, 1)
+        custom = _BY_TOKEN[_array_at(data, 1)[0]]
+        found = (custom.bound if ends == 2 else custom.values)(*points.reshape(ends, -1, 3))
         results[:] = np.reshape(found, (ends, rows, WIDTH)).swapaxes(0, 1)
-        if ends == 2:  # A bound that is not finite at both ends says nothing.
+        if ends == 2:  # A bound that is not finite at both ends is unknown.
             np.copyto(results, np.nan, where=~np.isfinite(results).all(axis=1, keepdims=True))
     except BaseException as failure:
         _THREAD.failure = failure
 
 
-_C_FUNCTION = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 6, *[ctypes.c_int64] * 2)(_entry_point)
+_C_FUNCTION = ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * (6 * POINTER_WORDS + 2))(_callback)
 
 
 class _PythonOperation(Operation):
     address = int(ctypes.cast(_C_FUNCTION, ctypes.c_void_p).value or 0)
 
 
-_LIVE: weakref.WeakValueDictionary[float, Custom] = weakref.WeakValueDictionary()
+_BY_TOKEN: weakref.WeakValueDictionary[float, CustomFunction] = weakref.WeakValueDictionary()
 _THREAD = threading.local()
 
-CUSTOM = _PythonOperation("custom", pack=lambda _, custom: [custom.token], costly=True)
+CUSTOM = _PythonOperation("custom", pack=lambda _, custom: [custom.token], expensive=True)

@@ -18,6 +18,7 @@ BALL = oc.sphere((3, 0, 0), 1)
     ("field", "point", "value"),
     [
         (BALL, (3, 4, 0), 3),
+        (oc.sphere(centre=(3, 0, 0), radius=1), (3, 4, 0), 3),
         (oc.box((0, 0, 0), (2, 4, 6)), (1, 2, 3), -1),
         (oc.box((0, 0, 0), (2, 4, 6)), (5, 8, 3), 5),
         (oc.capsule((0, 0, 0), (4, 0, 0), 1), (7, 4, 0), 4),
@@ -56,7 +57,7 @@ def test_a_field_unpickles_in_a_process_that_has_imported_nothing():
     assert printed.strip() == b"<Field: noise2>"
 
 
-def test_equal_parts_are_shared_and_what_ignores_z_is_hoisted():
+def test_common_subexpressions_are_shared_and_2d_noise_is_hoisted():
     tape = Tape(z - oc.noise2(90) * 2 + oc.noise3(5) * oc.noise2(90))
     assert [step.operation.name for step in tape.column_steps].count("noise2") == 1
     assert "noise2" not in [step.operation.name for step in tape.volume_steps]
@@ -76,7 +77,7 @@ def test_a_union_of_2000_shapes_built_in_a_loop_works():
 
 
 @pytest.mark.parametrize(
-    ("mistake", "words"),
+    ("mistake", "message"),
     [
         (lambda: max(x, 1), "oc.maximum"),
         (lambda: math.sin(x), "oc.sin"),
@@ -97,6 +98,6 @@ def test_a_union_of_2000_shapes_built_in_a_loop_works():
         (lambda: x([[0, 0, math.inf]]), "finite"),
     ],
 )
-def test_a_mistake_names_its_cause(mistake, words):
-    with pytest.raises((TypeError, ValueError), match=words):
+def test_a_mistake_names_its_cause(mistake, message):
+    with pytest.raises((TypeError, ValueError), match=message):
         mistake()

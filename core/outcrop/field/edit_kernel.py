@@ -1,0 +1,223 @@
+"""The kernel that applies CSG edits, in order, to a batch of values or intervals.
+
+It reads the table that `edits.EditList.pack` builds. The table has one column for each edit, so
+sixteen edits at a time can be tested against the batch's bounding box.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from outcrop.field.interpreter import HAS_IDS
+from outcrop.field.operation import (
+    BOUNDS,
+    BY_ROW,
+    UNIFORM,
+    VARYING,
+    Interval,
+    Operand,
+    box_radius,
+    load_interval,
+    load_row,
+    midpoint,
+    operand,
+    store_interval,
+)
+from outcrop.field.ops.arithmetic import HUGE
+from outcrop.jit import CFunction, inline, kernel_function, simd
+from outcrop.jit.pointers import Doubles, pointer, stack_array
+from outcrop.jit.simd import WIDTH, Simd, bitmask, load, maximum, minimum, select, sqrt, store
+
+# The table's header: its number of columns, and three optional `AxisFit`s.
+FIT_LENGTH = 7
+TABLE_WIDTH, IS_FITTED, FITS, HEADER = 0, 1, 2, 2 + 3 * FIT_LENGTH
+# The table's rows: the corners of the box that an edit can affect, two values derived from the
+# edit, and then the fields of `Edit`.
+LO, HI, REACH, IS_SPHERE = 0, 3, 6, 7
+FILLS, IS_BOX, A, B, RADIUS, TABLE_ROWS = 8, 9, 10, 13, 16, 17
+
+
+class _Batch(NamedTuple):
+    values: Doubles  # Changed in place, as are the surface ids.
+    ids: Doubles
+    x: Operand
+    y: Operand
+    z: Operand
+    flags: int
+
+
+def _apply_edits(
+    values: Doubles,
+    ids: Doubles,
+    xs: Doubles,
+    ys: Doubles,
+    zs: Doubles,
+    table: Doubles,
+    flags: int,
+    rows: int,
+) -> None:
+    x, y, z = operand(xs, flags, 0), operand(ys, flags, 1), operand(zs, flags, 2)
+    if table[IS_FITTED]:
+        p, q, r = stack_array(np.float64), stack_array(np.float64), stack_array(np.float64)
+        for row in range(rows):
+            u = _fit_row(p, x, row, flags, pointer(table, FITS))
+            v = _fit_row(q, y, row, flags, pointer(table, FITS + FIT_LENGTH))
+            w = _fit_row(r, z, row, flags, pointer(table, FITS + 2 * FIT_LENGTH))
+            at = row * (2 * WIDTH if flags & BOUNDS else WIDTH)
+            batch = _Batch(pointer(values, at), pointer(ids, at), u, v, w, flags)
+            _apply_to_rows(batch, table, 0, 1)
+    else:
+        batch = _Batch(values, ids, x, y, z, flags)
+        for first in range(0, rows, WIDTH):
+            _apply_to_rows(batch, table, first, min(rows - first, WIDTH))
+
+
+APPLY_EDITS = CFunction(_apply_edits, __name__)
+
+
+@kernel_function
+def _fit_row(out: Doubles, coordinates: Operand, row: int, flags: int, fit: Doubles) -> Operand:
+    lo, hi = _row_as_interval(coordinates, row, flags)
+    store_interval(out, 0, _apply_fit(lo, fit), _apply_fit(hi, fit))
+    return Operand(out, UNIFORM)
+
+
+@inline
+def _apply_fit(coordinate: Simd, fit: Doubles) -> Simd:
+    """The SIMD version of `AxisFit.apply`."""
+    below = (minimum(maximum(coordinate, fit[0]), fit[1]) - fit[1]) * fit[4]
+    above = (minimum(maximum(coordinate, fit[2]), fit[3]) - fit[2]) * fit[5]
+    return minimum(maximum(coordinate, fit[1]), fit[2]) + fit[6] + below + above
+
+
+@kernel_function
+def _apply_to_rows(batch: _Batch, table: Doubles, first: int, rows: int) -> None:
+    """Edit up to sixteen rows, so that one vector test finds all the rows that an edit reaches."""
+    width, flags = int(table[TABLE_WIDTH]), batch.flags
+    xs, ys = _row_extents(batch.x, flags, first, rows), _row_extents(batch.y, flags, first, rows)
+    zs = _row_extents(batch.z, flags, first, rows)
+    x0, y0, z0 = simd.reduce_min(xs.lo), simd.reduce_min(ys.lo), simd.reduce_min(zs.lo)
+    x1, y1, z1 = simd.reduce_max(xs.hi), simd.reduce_max(ys.hi), simd.reduce_max(zs.hi)
+    is_stacked = not (flags & BOUNDS or (batch.x.variation | batch.y.variation) & BY_ROW)
+    for start in range(HEADER, HEADER + width, WIDTH):
+        group = pointer(table, start)
+        near = _overlaps(group, width, 0, x0, x1) & _overlaps(group, width, 1, y0, y1)
+        near &= _overlaps(group, width, 2, z0, z1)
+        while near:
+            edit, near = pointer(group, simd.lowest_bit(near)), near & near - 1
+            reached = _boxes_in_reach(edit, width, xs, ys, zs) & (1 << rows) - 1
+            if is_stacked and edit[IS_SPHERE * width]:
+                _apply_stacked_sphere(batch, edit, width, reached, first)
+                continue
+            while reached:
+                row, reached = first + simd.lowest_bit(reached), reached & reached - 1
+                _apply_to_row(batch, edit, width, row)
+
+
+@inline
+def _apply_stacked_sphere(batch: _Batch, edit: Doubles, width: int, rows: int, first: int) -> None:
+    """A bit-identical fast path for a sphere, on a mask of rows that differ only in z."""
+    dx, dy = load_row(batch.x, 0) - edit[A * width], load_row(batch.y, 0) - edit[(A + 1) * width]
+    horizontal, centre_z = dx * dx + dy * dy, edit[(A + 2) * width]
+    radius, fills, reach = edit[RADIUS * width], edit[FILLS * width] > 0, edit[REACH * width]
+    while rows:
+        row, rows = first + simd.lowest_bit(rows), rows & rows - 1
+        dz = load_row(batch.z, row) - centre_z
+        _combine(batch, row, sqrt(horizontal + dz * dz) - radius, fills, reach)
+
+
+@inline
+def _apply_to_row(batch: _Batch, edit: Doubles, width: int, row: int) -> None:
+    values, _, x, y, z, flags = batch
+    fills, reach = edit[FILLS * width] > 0, edit[REACH * width]
+    if flags & BOUNDS:
+        p, q, r = load_interval(x, row), load_interval(y, row), load_interval(z, row)
+        centre = _signed_distance(edit, width, midpoint(p), midpoint(q), midpoint(r))
+        before = load_interval(Operand(values, VARYING), row)
+        lo, hi = _combine_bound(before, centre, box_radius(p, q, r), fills, reach)
+        store_interval(values, row, lo, hi)
+    else:
+        u, v, w = load_row(x, row), load_row(y, row), load_row(z, row)
+        _combine(batch, row, _signed_distance(edit, width, u, v, w), fills, reach)
+
+
+@kernel_function
+def _row_extents(coordinates: Operand, flags: int, first: int, rows: int) -> Interval:
+    """Return the range of each row on one axis, with row `first + i` in lane i."""
+    row = _row_as_interval(coordinates, first, flags)
+    lo = simd.cast(simd.reduce_min(row.lo), np.float64)
+    hi = simd.cast(simd.reduce_max(row.hi), np.float64)
+    for i in range(1, rows if coordinates.variation & BY_ROW else 1):
+        row = _row_as_interval(coordinates, first + i, flags)
+        lo = simd.insert(lo, i, simd.reduce_min(row.lo))
+        hi = simd.insert(hi, i, simd.reduce_max(row.hi))
+    return Interval(lo, hi)
+
+
+@inline
+def _row_as_interval(source: Operand, row: int, flags: int) -> Interval:
+    if flags & BOUNDS:
+        return load_interval(source, row)
+    return Interval(load_row(source, row), load_row(source, row))
+
+
+@inline
+def _overlaps(group: Doubles, width: int, axis: int, lo: float, hi: float) -> int:
+    starts, ends = load(group, (LO + axis) * width), load(group, (HI + axis) * width)
+    return bitmask((starts <= hi) & (ends >= lo))
+
+
+@inline
+def _boxes_in_reach(edit: Doubles, width: int, xs: Interval, ys: Interval, zs: Interval) -> int:
+    """Return a mask of the boxes within radius plus reach of the box from `Edit.a` to `Edit.b`."""
+    x, y, z = _gap(edit, width, 0, xs), _gap(edit, width, 1, ys), _gap(edit, width, 2, zs)
+    margin = edit[RADIUS * width] + edit[REACH * width]
+    return bitmask(x * x + y * y + z * z <= margin * margin * (1 + 1e-6))
+
+
+@inline
+def _gap(edit: Doubles, width: int, axis: int, boxes: Interval) -> Simd:
+    a, b = edit[(A + axis) * width], edit[(B + axis) * width]
+    return maximum(maximum(boxes.lo - max(a, b), min(a, b) - boxes.hi), 0)
+
+
+@inline
+def _signed_distance(edit: Doubles, width: int, x: Simd, y: Simd, z: Simd) -> Simd:
+    a, b = pointer(edit, A * width), pointer(edit, B * width)
+    x, y, z = x - a[0], y - a[width], z - a[2 * width]
+    dx, dy, dz = b[0] - a[0], b[width] - a[width], b[2 * width] - a[2 * width]
+    if edit[IS_BOX * width]:
+        x, y, z = maximum(-x, x - dx), maximum(-y, y - dy), maximum(-z, z - dz)
+        inside = minimum(maximum(maximum(x, y), z), 0)
+        x, y, z = maximum(x, 0), maximum(y, 0), maximum(z, 0)
+        return sqrt(x * x + y * y + z * z) + inside
+    if not edit[IS_SPHERE * width]:
+        along = (x * dx + y * dy + z * dz) * (1 / (dx * dx + dy * dy + dz * dz + 1e-18))
+        t = minimum(1, maximum(0, along))
+        x, y, z = x - t * dx, y - t * dy, z - t * dz
+    return sqrt(x * x + y * y + z * z) - edit[RADIUS * width]
+
+
+@inline
+def _combine(batch: _Batch, row: int, distance: Simd, fills: bool, reach: float) -> None:
+    """Union or subtract a shape. Filled samples get surface id 0, and carved ones keep their id."""
+    value = load(batch.values, row * WIDTH)
+    before = minimum(value, HUGE)  # NaN is air.
+    after, changes = (distance, distance < before) if fills else (-distance, -distance > before)
+    changes &= distance < reach
+    store(batch.values, row * WIDTH, select(changes, after, value))
+    if fills and batch.flags & HAS_IDS:
+        store(batch.ids, row * WIDTH, select(changes, 0, load(batch.ids, row * WIDTH)))
+
+
+@inline
+def _combine_bound(old: Interval, centre: Simd, size: Simd, fills: bool, reach: float) -> Interval:
+    """Bound `_combine` in boxes of radius `size`, given the shape's distance at their centres."""
+    slack = size + (size + abs(centre)) * 1e-6 + 1e-9
+    nearest, farthest = centre - slack, centre + slack
+    lo, hi = maximum(old.lo, -np.inf), minimum(old.hi, np.inf)
+    if fills:
+        lo = select(nearest < reach, minimum(lo, nearest), lo)
+        return Interval(lo, select(farthest < reach, minimum(hi, farthest), hi))
+    hi = select(nearest < reach, maximum(hi, -nearest), hi)
+    return Interval(select(farthest < reach, maximum(lo, -farthest), lo), hi)
