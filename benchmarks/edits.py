@@ -1,8 +1,8 @@
-"""Time how soon a carve shows, and what 10,000 edits cost a cold view. No OpenGL.
+"""Measure an edit's latency, and the cost of 10,000 edits to a cold view. No OpenGL.
 
     python benchmarks/edits.py [WORLD] [--workers N]
 
-The targets are 50 ms, and twice the time with no edits.
+The targets are 50 ms, and at most twice the time of a view with no edits.
 """
 
 import argparse
@@ -22,12 +22,12 @@ from outcrop.streaming.streamer import FRAME_S, Streamer
 
 REFERENCE = Path(__file__).parent / "worlds" / "reference.py"
 RADIUS_M, EDITS, CARVES, ROUNDS = 2.0, 10_000, 40, 11
-REACHES_M = 30, 200, 2000  # How far from the eye the edits are spread, evenly over the ground.
+SPREADS_M = 30, 200, 2000  # The radius around the eye over which the edits are spread evenly.
 
 
-def ground_near(world, eye, reach_m, count, random):
-    """Points of the surface, by bisection from a kilometre above and below the eye."""
-    angles, radii = random.uniform(0, 2 * np.pi, count), reach_m * np.sqrt(random.random(count))
+def ground_near(world, eye, spread_m, count, random):
+    """Return random surface points, found by bisection within a kilometre of the eye's height."""
+    angles, radii = random.uniform(0, 2 * np.pi, count), spread_m * np.sqrt(random.random(count))
     points = eye + np.column_stack([radii * np.cos(angles), radii * np.sin(angles), 0 * radii])
     for step_m in 500 / 2.0 ** np.arange(16):
         points[:, 2] += np.where(world.density(points) < 0, step_m, -step_m)
@@ -35,39 +35,39 @@ def ground_near(world, eye, reach_m, count, random):
 
 
 def carve_ms(world, eye, settings):
-    """From the call that saves each carve to the update, at 60 a second, that shows it."""
+    """Time each carve, from its call to the 60 Hz update that shows it."""
     random, waits_ms = np.random.default_rng(0), []
     with Streamer(world.builder(), None, settings) as streamer:
         streamer.settle(eye)
         for point in ground_near(world, eye, 20, CARVES, random):
             key = tile_at(point, world.voxel_size)
-            before, began = streamer.mesh(key), time.perf_counter()
+            before, start = streamer.mesh(key), time.perf_counter()
             boxes = world.carve(oc.sphere(point, RADIUS_M))
             streamer.edit(world.builder(), boxes)
             for frame in itertools.count(1):
                 streamer.update(eye)
                 if streamer.mesh(key) is not before:
                     break
-                time.sleep(max(began + frame * FRAME_S - time.perf_counter(), 0))
-            waits_ms.append(1000 * (time.perf_counter() - began))
+                time.sleep(max(start + frame * FRAME_S - time.perf_counter(), 0))
+            waits_ms.append(1000 * (time.perf_counter() - start))
             assert streamer.mesh(key).words.tobytes() == world.builder().tile(key).words.tobytes()
             streamer.settle(eye)
     return waits_ms
 
 
 def cold_s(world, eye, settings):
-    """Also returns the triangles. A pickled copy has none of the edits' tables yet."""
-    builder, began = pickle.loads(pickle.dumps(world)).builder(), time.perf_counter()
+    """Return the time and the triangle count. A pickled copy starts with no cached edit tables."""
+    builder, start = pickle.loads(pickle.dumps(world)).builder(), time.perf_counter()
     with Streamer(builder, None, settings) as streamer:
         streamer.settle(eye)
-        seconds = time.perf_counter() - began
+        seconds = time.perf_counter() - start
         return seconds, sum(len(mesh.triangles()) for mesh in streamer.shown.meshes().values())
 
 
-def edited(name, eye, reach_m):
-    """Three in four are carves."""
+def edited(name, eye, spread_m):
+    """Return a world with many edits, three quarters of them carves."""
     world, random = oc.load(name), np.random.default_rng(1)
-    for i, point in enumerate(ground_near(world, eye, reach_m, EDITS, random)):
+    for i, point in enumerate(ground_near(world, eye, spread_m, EDITS, random)):
         (world.carve if i % 4 else world.fill)(oc.sphere(point, RADIUS_M))
     return world
 
@@ -80,7 +80,7 @@ def main():
     settings, plain = StreamSettings(workers=arguments.workers), oc.load(arguments.world)
     eye = plain.spawn_camera().eye
     worlds = {"no edits": plain}
-    worlds |= {f"{EDITS:,} within {m} m": edited(arguments.world, eye, m) for m in REACHES_M}
+    worlds |= {f"{EDITS:,} within {m} m": edited(arguments.world, eye, m) for m in SPREADS_M}
     cold_s(worlds[list(worlds)[-1]], eye, settings)  # Loads the kernels.
 
     print(f"A cold view with {settings.workers} workers, median of {ROUNDS}")

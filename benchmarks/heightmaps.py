@@ -1,9 +1,9 @@
-"""Time opening a large heightmap in each format, and find the memory that it takes.
+"""Measure the time and peak memory needed to open a large heightmap in each format.
 
     python benchmarks/heightmaps.py [--side 8192] [NAME ...]
 
-Each file is opened by `outcrop bench` in a process of its own, so the time runs from the start of
-Python to the whole first view, with the kernels already compiled. Needs the geo extra, and Unix.
+Each file is opened by `outcrop bench` in its own process, so the time runs from Python's start to
+the first full view, with the kernels already compiled. Needs the geo extra, and Unix.
 """
 
 import argparse
@@ -28,7 +28,7 @@ def write(path: Path, side: int) -> None:
     heights += np.random.default_rng(0).random(heights.shape, np.float32)
     levels = (heights * 40).astype("<u2")
     if path.stem == "voids":
-        heights[(heights < 900) | (levels % 50 == 0)] = -9999  # Half the map, and specks.
+        heights[(heights < 900) | (levels % 50 == 0)] = -9999  # Half the map, plus single samples.
     if path.suffix in (".tif", ".asc"):
         place = {"crs": "EPSG:32611", "transform": rasterio.Affine(5, 0, 5e5, 0, -5, 4e6)}
         packing = {"tiled": True, "compress": "deflate", "zlevel": 1}
@@ -48,14 +48,14 @@ def write(path: Path, side: int) -> None:
 
 
 def measure(path: Path) -> tuple[float, float]:
-    """Seconds, and the peak of resident memory in GB."""
-    began = time.perf_counter()
+    """Return the seconds taken and the peak resident memory in GB."""
+    start = time.perf_counter()
     command = [sys.executable, "-m", "outcrop_viewer", "bench", str(path)]
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"{path.name} did not open")
-    return time.perf_counter() - began, usage.ru_maxrss / (
+    return time.perf_counter() - start, usage.ru_maxrss / (
         1e9 if sys.platform == "darwin" else 1e9 / 1024
     )
 
@@ -67,7 +67,7 @@ def main() -> None:
     arguments = parser.parse_args()
     for name in arguments.names:
         with tempfile.TemporaryDirectory() as folder:
-            # In another process, since a child's peak of memory starts from its parent's.
+            # Write in another process, since a child inherits its parent's peak memory figure.
             writer = multiprocessing.Process(
                 target=write, args=(Path(folder, name), arguments.side)
             )

@@ -4,7 +4,7 @@
     python examples/mesh_on_dask.py surface --out boxes
 
 With no --scheduler it starts a cluster on this machine. Workers need Outcrop and nothing else: a
-pickled world carries its heightmaps and its edits. Each box becomes one GLB, already in its place.
+pickled world carries its heightmaps and its edits. Each box becomes one GLB, in world position.
 """
 
 import argparse
@@ -38,7 +38,7 @@ def mesh_region(client: Client, options: argparse.Namespace) -> None:
         names[job] = f"box_{i}_{j}.glb"
     options.out.mkdir(parents=True, exist_ok=True)
     for job, glb in as_completed(list(names), with_results=True):
-        path = options.out / names.pop(job)  # Which lets the cluster forget the result.
+        path = options.out / names.pop(job)  # Dropping the future frees its result.
         if glb:
             path.write_bytes(glb)
             print(path)
@@ -47,10 +47,10 @@ def mesh_region(client: Client, options: argparse.Namespace) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("world", help="a built-in world, a .py file or a heightmap")
-    parser.add_argument("--out", type=Path, required=True, help="a folder")
-    parser.add_argument("--edits", help="a file of edits")
+    parser.add_argument("--out", type=Path, required=True, help="the output folder")
+    parser.add_argument("--edits", help="an edits file")
     parser.add_argument("--across", type=int, default=4, help="boxes on each side of the region")
-    parser.add_argument("--side", type=float, default=256, help="of a box, in metres")
+    parser.add_argument("--side", type=float, default=256, help="a box's width, in metres")
     parser.add_argument("--heights", type=float, nargs=2, default=(-300, 1500))
     parser.add_argument("--lod", type=int, default=2)
     parser.add_argument("--scheduler", help="the address of your cluster")

@@ -50,8 +50,8 @@ GOOD = {
     **dict.fromkeys([oc.boulder, oc.broadleaf, oc.bush, oc.conifer, oc.grass, oc.Look, x.warp], ()),
     WORLD.replace: (),
 }
-NEVER_RIGHT = math.nan, math.inf, 10**400, "", [()], (math.nan,) * 3, object()
-PERHAPS_RIGHT = -1, 0, 1e30, -1e30, None, [], "a", x
+ALWAYS_INVALID = math.nan, math.inf, 10**400, "", [()], (math.nan,) * 3, object()
+POSSIBLY_VALID = -1, 0, 1e30, -1e30, None, [], "a", x
 
 
 def cases():
@@ -71,11 +71,11 @@ def call(function, arguments, name, value):
 @pytest.mark.parametrize(("function", "arguments", "name"), list(cases()))
 def test_a_bad_argument_is_refused_by_name(function, arguments, name):
     named = re.compile(rf"\b{name.replace('_', '[_ ]')}\b", re.IGNORECASE)
-    for value in NEVER_RIGHT:
+    for value in ALWAYS_INVALID:
         with pytest.raises((TypeError, ValueError), match=named) as caught:
             call(function, arguments, name, value)
         assert len(str(caught.value)) < 300
-    for value in () if function.__module__.startswith("outcrop_viewer") else PERHAPS_RIGHT:
+    for value in () if function.__module__.startswith("outcrop_viewer") else POSSIBLY_VALID:
         try:
             call(function, arguments, name, value)
         except (TypeError, ValueError) as error:
@@ -103,7 +103,7 @@ def test_equality_of_fields_is_not_taken_for_a_mask(use):
 
 
 @pytest.mark.parametrize("name", ["seed", "water", "voxel_size", "props", "look", "solid"])
-def test_a_worlds_attributes_cannot_come_to_differ_from_its_terrain(name):
+def test_a_worlds_attributes_cannot_be_reassigned(name):
     with pytest.raises(AttributeError, match=f"{name} cannot be changed"):
         setattr(WORLD, name, 1)
 

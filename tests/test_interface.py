@@ -1,4 +1,4 @@
-"""What is released keeps working: a line of interface.txt may be added or widened, never cut."""
+"""The public interface is pinned: lines of interface.txt may be added or extended, not removed."""
 
 import dataclasses
 import inspect
@@ -10,14 +10,14 @@ import typer
 
 import outcrop
 import outcrop_viewer
-from outcrop.heightmaps.options import Keywords
+from outcrop.heightmaps.options import HeightmapKeywords
 from outcrop.streaming.settings import StreamSettings
 from outcrop_viewer import cli
 from outcrop_viewer.rendering.settings import RenderSettings
 
 PINNED = Path(__file__).with_name("interface.txt")
 
-# Of the classes that users get and do not make, only these members are public.
+# The public members of the classes whose instances users receive.
 MEMBERS = {
     "World": "cap carve density edits evaluate facing files fill identity look mesh name params"
     " props raycast redo replace seed shown solid spawn spawn_camera stroke tile undo"
@@ -59,7 +59,7 @@ def python_lines():
         for member in members.split():
             value = getattr(samples[name], member)
             yield f"{name}.{member}{signature(value) if inspect.ismethod(value) else ''}"
-    yield from (f"heightmap option {name}" for name in Keywords.__annotations__)
+    yield from (f"heightmap option {name}" for name in HeightmapKeywords.__annotations__)
     for settings in (RenderSettings, StreamSettings):
         yield from (f"setting {field.name}" for field in dataclasses.fields(settings))
 
@@ -77,7 +77,11 @@ def test_the_interface_is_as_pinned():
 def test_the_manual_names_all_of_the_python_interface():
     manual = "".join(page.read_text("utf-8") for page in PINNED.parent.parent.glob("docs/*.md"))
     code = set(re.findall(r"\w+", " ".join(re.findall(r"`+([^`]+)`+", manual))))
-    names = {*outcrop.__all__, *" ".join(MEMBERS.values()).split(), *Keywords.__annotations__}
+    names = {
+        *outcrop.__all__,
+        *" ".join(MEMBERS.values()).split(),
+        *HeightmapKeywords.__annotations__,
+    }
     assert names - code == {"__call__"}
 
 

@@ -1,6 +1,6 @@
 """Endless smooth-voxel terrain from a few lines of Python.
 
-The names load on first use, so that the command line can answer without waiting for numba.
+The public names, listed in `_api`, load lazily so that the command line starts without numba.
 """
 
 import importlib.util
@@ -13,17 +13,14 @@ __version__ = "0.1.0"
 
 
 def __getattr__(name: str) -> object:
-    # `from outcrop import limits` asks here first, and must not load the rest.
-    if name == "__all__" or not (name.startswith("_") or _is_module(name)):
-        api = importlib.import_module("outcrop._api")
-        if name in ("__all__", *api.__all__):
-            return getattr(api, name)
+    if name == "__all__":
+        return __dir__()
+    # `from outcrop import base` also calls this, and must not load the whole API.
+    is_public = not (name.startswith("_") or importlib.util.find_spec(f"outcrop.{name}"))
+    if is_public and hasattr(api := importlib.import_module("outcrop._api"), name):
+        return getattr(api, name)
     raise AttributeError(f"module 'outcrop' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:
-    return list(importlib.import_module("outcrop._api").__all__)
-
-
-def _is_module(name: str) -> bool:
-    return importlib.util.find_spec(f"outcrop.{name}") is not None
+    return [name for name in dir(importlib.import_module("outcrop._api")) if name[0] != "_"]

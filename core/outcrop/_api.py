@@ -1,101 +1,58 @@
-"""The public names of `outcrop`. None may be the name of one of its modules."""
+"""The public API of `outcrop`: every name here is exported. None may match a module's name."""
 
-from outcrop.base.camera import Camera
-from outcrop.base.errors import FieldWarning, InputError, OutcropError, WorldError
-from outcrop.export.welding import Mesh
-from outcrop.field.functions import (
-    atan2,
-    cellular2,
-    cellular3,
-    clamp,
-    cos,
-    curve,
-    custom,
-    exp,
-    floor,
-    maximum,
-    minimum,
-    mix,
-    noise2,
-    noise3,
-    param,
-    polyline,
-    sin,
-    slope,
-    smoothstep,
-    sqrt,
-    terrace,
-    where,
-)
-from outcrop.field.graph import CELL_SIZE, Field, X, Y, Z
-from outcrop.field.raycast import Hit
-from outcrop.field.recording import show
-from outcrop.field.shapes import box, capsule, difference, intersection, sphere, union
-from outcrop.heightmaps.surface import heightmap
-from outcrop.loading import load
-from outcrop.materials.look import Look, Material
-from outcrop.props.prop import Prop, boulder, broadleaf, bush, conifer, grass, model
-from outcrop.props.scatter import Scatter, scatter
-from outcrop.world import Tile, World, save_mesh
+from outcrop.base.camera import Camera as Camera
+from outcrop.base.errors import FieldWarning as FieldWarning
+from outcrop.base.errors import InputError as InputError
+from outcrop.base.errors import OutcropError as OutcropError
+from outcrop.base.errors import WorldError as WorldError
+from outcrop.export.welding import Mesh as Mesh
+from outcrop.field import graph as _graph
+from outcrop.field.functions import atan2 as atan2
+from outcrop.field.functions import cellular2 as cellular2
+from outcrop.field.functions import cellular3 as cellular3
+from outcrop.field.functions import clamp as clamp
+from outcrop.field.functions import cos as cos
+from outcrop.field.functions import curve as curve
+from outcrop.field.functions import custom as custom
+from outcrop.field.functions import exp as exp
+from outcrop.field.functions import floor as floor
+from outcrop.field.functions import maximum as maximum
+from outcrop.field.functions import minimum as minimum
+from outcrop.field.functions import mix as mix
+from outcrop.field.functions import noise2 as noise2
+from outcrop.field.functions import noise3 as noise3
+from outcrop.field.functions import param as param
+from outcrop.field.functions import polyline as polyline
+from outcrop.field.functions import sin as sin
+from outcrop.field.functions import slope as slope
+from outcrop.field.functions import smoothstep as smoothstep
+from outcrop.field.functions import sqrt as sqrt
+from outcrop.field.functions import terrace as terrace
+from outcrop.field.functions import where as where
+from outcrop.field.graph import Field as Field
+from outcrop.field.raycast import Hit as Hit
+from outcrop.field.recording import show as show
+from outcrop.field.shapes import box as box
+from outcrop.field.shapes import capsule as capsule
+from outcrop.field.shapes import difference as difference
+from outcrop.field.shapes import intersection as intersection
+from outcrop.field.shapes import sphere as sphere
+from outcrop.field.shapes import union as union
+from outcrop.heightmaps.height_field import heightmap as heightmap
+from outcrop.loading import load as load
+from outcrop.materials.look import Look as Look
+from outcrop.materials.look import Material as Material
+from outcrop.props.prop import Prop as Prop
+from outcrop.props.prop import boulder as boulder
+from outcrop.props.prop import broadleaf as broadleaf
+from outcrop.props.prop import bush as bush
+from outcrop.props.prop import conifer as conifer
+from outcrop.props.prop import grass as grass
+from outcrop.props.prop import model as model
+from outcrop.props.scatter import Scatter as Scatter
+from outcrop.props.scatter import scatter as scatter
+from outcrop.world import Tile as Tile
+from outcrop.world import World as World
+from outcrop.world import save_mesh as save_mesh
 
-x, y, z, cell_size = X, Y, Z, CELL_SIZE
-
-__all__ = [
-    "Camera",
-    "Field",
-    "FieldWarning",
-    "Hit",
-    "InputError",
-    "Look",
-    "Material",
-    "Mesh",
-    "OutcropError",
-    "Prop",
-    "Scatter",
-    "Tile",
-    "World",
-    "WorldError",
-    "atan2",
-    "boulder",
-    "box",
-    "broadleaf",
-    "bush",
-    "capsule",
-    "cell_size",
-    "cellular2",
-    "cellular3",
-    "clamp",
-    "conifer",
-    "cos",
-    "curve",
-    "custom",
-    "difference",
-    "exp",
-    "floor",
-    "grass",
-    "heightmap",
-    "intersection",
-    "load",
-    "maximum",
-    "minimum",
-    "mix",
-    "model",
-    "noise2",
-    "noise3",
-    "param",
-    "polyline",
-    "save_mesh",
-    "scatter",
-    "show",
-    "sin",
-    "slope",
-    "smoothstep",
-    "sphere",
-    "sqrt",
-    "terrace",
-    "union",
-    "where",
-    "x",
-    "y",
-    "z",
-]
+x, y, z, cell_size = _graph.X, _graph.Y, _graph.Z, _graph.CELL_SIZE

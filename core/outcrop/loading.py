@@ -1,7 +1,7 @@
-"""Run a world file or open a heightmap, and hand back its world.
+"""`load`: run a world file, or open a heightmap, and return its `World`.
 
-Every load starts afresh: the helpers that a file imports from its own folder are forgotten
-afterwards, so that the next load sees their changes.
+Helper modules that a world file imports from its own folder are removed from `sys.modules`
+afterwards, so that a hot reload sees their changes.
 """
 
 import contextlib
@@ -17,10 +17,11 @@ from typing import Unpack
 
 from outcrop import heightmap_world, worlds
 from outcrop.base import files, limits
-from outcrop.base.errors import InputError, WorldError, explain, is_users, users_places
+from outcrop.base.errors import InputError, WorldError, explain, is_user_code, user_frames
 from outcrop.edits.history import EditHistory
 from outcrop.field import recording
-from outcrop.heightmaps.options import SUFFIXES, Keywords, Options, spelt
+from outcrop.heightmaps import SUFFIXES
+from outcrop.heightmaps.options import HeightmapKeywords, HeightmapOptions, option
 from outcrop.world import World
 
 _MODULE_NAME = "__outcrop_world__"
@@ -32,47 +33,46 @@ def load(
     *,
     seed: int = 0,
     edits: str | os.PathLike[str] | EditHistory | None = None,
-    **heightmap: Unpack[Keywords],
+    **heightmap: Unpack[HeightmapKeywords],
 ) -> World:
-    """A built-in world, a .py file that defines `world`, or a heightmap with its options.
+    """Load a built-in world, a .py file that defines `world`, or a heightmap with its options.
 
-    The seed shifts every noise. `edits` is a file to read and append to, or the `.edits` of
-    another world to carry on with.
+    `seed` offsets every noise. `edits` is a file to read and append to, or another world's
+    `.edits`, to share its history.
     """
-    seed, path, history = limits.seed(seed), _find(name_or_path), _history(edits)
-    for name in heightmap.keys() - Keywords.__optional_keys__:
-        raise TypeError(
-            f"load has no argument {name!r}: it has seed, edits and heightmap's options"
-        )
-    options = Options.checked(**heightmap)
-    with recording.of_file(path) as noted:
+    seed, path = limits.seed(seed), _resolve(name_or_path)
+    if not isinstance(edits, EditHistory):
+        edits = EditHistory(None if edits is None else limits.path("edits", edits).absolute())
+    for name in heightmap.keys() - HeightmapKeywords.__optional_keys__:
+        raise TypeError(f"load has no argument {name!r}: use seed, edits or a heightmap option")
+    options = HeightmapOptions.checked(**heightmap)
+    with recording.of_file(path) as recorded:
         if path.suffix.lower() in SUFFIXES:
-            world = heightmap_world.world_of(path, options)._loaded(seed, history)
-        elif options != Options():
+            world = heightmap_world.open_world(path, options)._loaded(seed, edits)
+        elif options != HeightmapOptions():
             given = next(name for name, value in vars(options).items() if value is not None)
-            raise InputError(f"{spelt(given)} is for heightmap files, and {path.stem} is not one")
+            raise InputError(f"{option(given)} is for heightmap files, and {path.stem} is not one")
         else:
-            world = _run(path, noted.files, seed, history)
-    read = list(dict.fromkeys([*noted.files, *world.files]))
-    world.name, world._recorded = (
-        path.stem,
-        recording.Recording(None, {**world.shown, **noted.shown}, read),
-    )
+            world = _run_world_file(path, recorded.files, seed, edits)
+    inputs = list(dict.fromkeys([*recorded.files, *world.files]))
+    world.name = path.stem
+    world._recorded = recording.Recording(None, {**world.shown, **recorded.shown}, inputs)
     return world
 
 
-def _run(path: Path, read: list[Path], seed: int, history: EditHistory) -> World:
+def _run_world_file(path: Path, inputs: list[Path], seed: int, history: EditHistory) -> World:
     try:
-        with _own_imports(path, read) as module:
+        with _isolated_module(path, inputs) as module:
             exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
-        return _world_in(module, path)._loaded(seed, history)
+        return _world_of_module(module, path)._loaded(seed, history)
     except (Exception, SystemExit) as error:
         failure = WorldError(explain(error, path))
-        failure.files = frozenset({*read, *_files_in(error)})
+        # A helper that raised was never imported, but it must be watched for the fix.
+        failure.files = frozenset({*inputs, *(Path(f.filename) for f in user_frames(error))})
         raise failure from error
 
 
-def _find(name_or_path: object) -> Path:
+def _resolve(name_or_path: object) -> Path:
     path = limits.path("name_or_path", name_or_path)
     if name_or_path in worlds.NAMES:
         return worlds.path_of(str(name_or_path))
@@ -88,44 +88,33 @@ def _find(name_or_path: object) -> Path:
     return path.absolute()
 
 
-def _history(edits: object) -> EditHistory:
-    if isinstance(edits, EditHistory):
-        return edits
-    return EditHistory(None if edits is None else limits.path("edits", edits).absolute())
-
-
 @contextlib.contextmanager
-def _own_imports(path: Path, read: list[Path]) -> Iterator[types.ModuleType]:
-    """Let the file import from its folder, and add what it imported from there to `read`."""
+def _isolated_module(path: Path, inputs: list[Path]) -> Iterator[types.ModuleType]:
+    """Yield a module that can import from the file's folder, and add its helpers to `inputs`."""
     with _IMPORTS_LOCK:
-        known, no_bytecode = set(sys.modules), sys.dont_write_bytecode
+        loaded_before, no_bytecode = set(sys.modules), sys.dont_write_bytecode
         spec = ModuleSpec(_MODULE_NAME, SourceFileLoader(_MODULE_NAME, str(path)))
         module = sys.modules[_MODULE_NAME] = importlib.util.module_from_spec(spec)
         module.__file__ = str(path)
         sys.path.insert(0, str(path.parent))
-        sys.dont_write_bytecode = True  # Bytecode misses a second save within one second.
+        sys.dont_write_bytecode = True  # A .pyc file misses a second save in one second.
         importlib.invalidate_caches()
         try:
             yield module
         finally:
             sys.dont_write_bytecode = no_bytecode
             sys.path.remove(str(path.parent))
-            for name in set(sys.modules) - known:
+            for name in set(sys.modules) - loaded_before:
                 source = vars(sys.modules[name]).get("__file__") or ""
-                if Path(source).is_relative_to(path.parent) and is_users(source):
-                    read.append(Path(source))
+                if Path(source).is_relative_to(path.parent) and is_user_code(source):
+                    inputs.append(Path(source))
                     del sys.modules[name]
             sys.modules.pop(_MODULE_NAME, None)
 
 
-def _world_in(module: types.ModuleType, path: Path) -> World:
+def _world_of_module(module: types.ModuleType, path: Path) -> World:
     world = vars(module).get("world")
     if not isinstance(world, World):
         found = "no `world`" if world is None else f"`world` as a {type(world).__name__}"
         raise InputError(f"it defines {found}: end it with world = oc.World(...)")
     return world
-
-
-def _files_in(error: BaseException) -> set[Path]:
-    """A helper that failed was never imported, and its mend must still be noticed."""
-    return {Path(place.filename) for place in users_places(error)}

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from outcrop.base import limits
 from outcrop.edits.history import Boxes, EditHistory
 from outcrop.export import Progress, no_progress, writers
-from outcrop.export.box import Box
+from outcrop.export.box import ExportBox
 from outcrop.export.solid import mesh_box
 from outcrop.export.welding import Mesh
 from outcrop.field import recording
@@ -107,7 +107,7 @@ class World(Terrain):
 
     def mesh(self, lo: Iterable[float], hi: Iterable[float], *, lod: int = 0) -> Mesh:
         """Return the solid in a box as one watertight mesh, with flat walls where it is cut."""
-        return mesh_box(self, Box.checked(lo, hi, lod, self.voxel_size))
+        return mesh_box(self, ExportBox.checked(lo, hi, lod, self.voxel_size))
 
     def carve(self, shape: Field) -> Boxes:
         """Subtract a sphere, box or capsule.
@@ -144,4 +144,4 @@ def save_mesh(
     world: World, mesh: Mesh, path: str | os.PathLike[str], *, progress: Progress = no_progress
 ) -> None:
     """Write a mesh atomically, with its world's colours, in the format that the suffix names."""
-    writers.save_mesh(world, mesh, path, progress=progress)
+    writers.write_mesh(world, world.look, mesh, path, progress)

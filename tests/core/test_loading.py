@@ -32,21 +32,21 @@ def test_a_world_file_loads_however_it_was_saved(saved, tmp_path):
         ("", "no `world`"),
     ],
 )
-def test_a_mistake_shows_the_files_line_and_the_cause(line, cause, tmp_path):
+def test_an_error_shows_the_files_line_and_the_cause(line, cause, tmp_path):
     (path := tmp_path / "mine.py").write_text(f"import outcrop as oc\n{line}\n")
     with pytest.raises(oc.WorldError, match=f"mine.py.*{cause}") as caught:
         oc.load(path)
     assert len(str(caught.value).splitlines()) <= 2
 
 
-def test_control_characters_in_a_mistake_stay_text(tmp_path):
+def test_control_characters_in_an_error_are_escaped(tmp_path):
     (tmp_path / "w.py").write_text('raise ValueError("\x1b[2J")')
     with pytest.raises(oc.WorldError) as raised:
         oc.load(tmp_path / "w.py")
     assert str(raised.value).endswith('ValueError: \\x1b[2J\n    raise ValueError("\\x1b[2J")')
 
 
-def test_a_file_out_of_reach_is_not_taken_for_a_missing_one(tmp_path):
+def test_an_inaccessible_file_is_not_reported_as_missing(tmp_path):
     (tmp_path / "loop").symlink_to("loop")  # Unlike a permission, this stops root too.
     with pytest.raises(oc.InputError, match="the world cannot be"):
         oc.load(tmp_path / "loop" / "w.py")
@@ -54,7 +54,7 @@ def test_a_file_out_of_reach_is_not_taken_for_a_missing_one(tmp_path):
         oc.load("surface", edits=tmp_path / "loop" / "w.edits")
 
 
-def test_a_helper_is_read_afresh_at_each_load(tmp_path):
+def test_a_helper_is_imported_again_at_each_load(tmp_path):
     path, helper = tmp_path / "mine.py", tmp_path / "levels.py"
     path.write_text("import outcrop as oc, levels\nworld = oc.World(oc.z - levels.ground)")
     for ground in (1, 2):

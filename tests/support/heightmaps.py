@@ -10,7 +10,7 @@ UTM = {"crs": "EPSG:32611", "transform": Affine(30, 0, 500_000, 0, -30, 4_000_00
 
 
 def hills(rows=24, columns=40, base=1700, relief=60):
-    """Smooth, and like none of its flips or turns."""
+    """Smooth heights that differ from all of their flips and rotations."""
     south, east = np.mgrid[0 : 1 : rows * 1j, 0 : 1 : columns * 1j]
     waves = np.sin(7 * east + 3 * south) * np.cos(5 * south + 1) + east - south / 2
     return base + relief * (waves - waves.min()) / np.ptp(waves)
@@ -24,11 +24,11 @@ def points_of(field):
 
 
 def samples_of(field):
-    """North first."""
+    """Evaluate a field at its samples, with the northern row first."""
     return field(points_of(field))
 
 
-def write_raster(path, values, driver="GTiff", dress=None, **profile):
+def write_raster(path, values, driver="GTiff", metadata=None, **profile):
     bands = values.reshape(-1, *values.shape[-2:])
     count, height, width = bands.shape
     with (
@@ -36,7 +36,7 @@ def write_raster(path, values, driver="GTiff", dress=None, **profile):
         rasterio.open(path, "w", driver, width, height, count, dtype=bands.dtype, **profile) as out,
     ):
         out.write(bands)
-        for name, value in (dress or {}).items():
+        for name, value in (metadata or {}).items():
             setattr(out, name, value)
     return path
 

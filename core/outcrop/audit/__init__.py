@@ -1,9 +1,9 @@
-"""Check a world's settled view for lost surface, cracks and misplaced far ground.
+"""`outcrop audit`: check a fully streamed view for missing surface, cracks and far-LOD errors.
 
-Each check takes the meshes and masks that a renderer would be given, and judges them by the field
-itself or by one another. Each is then shown a planted fault, and fails if it misses that.
+Each check takes the meshes and neighbour masks that a renderer would get, and compares them with
+the field or with one another. It is then run on a planted fault, which it must detect.
 """
 
-from outcrop.audit.runs import describe, run
+from outcrop.audit.runs import CHECKS, describe, run
 
-__all__ = ["describe", "run"]
+__all__ = ["CHECKS", "describe", "run"]

@@ -1,4 +1,4 @@
-"""Borders: tiles of one LOD have the very same vertices, with the same normals, where they meet."""
+"""Seam check: adjacent tiles of one LOD have bit-identical vertices and normals on their border."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -6,29 +6,28 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from outcrop.audit.survey import Check, Finding, Outcome, Survey, copied, used_vertices
+from outcrop.audit.view import CheckResult, Finding, SettledView, used_vertices
 from outcrop.meshing.tile import CELLS, TileKey
 
-_NUDGE_CELLS = 2.0**-16
+_Vertices = NDArray[np.void]
+_SHIFT_CELLS = 2.0**-16
 
 
-def examine(survey: Survey) -> Outcome:
+def examine(view: SettledView) -> CheckResult:
     counts, findings = {"faces": 0, "vertices": 0}, []
-    for key, other, ours, theirs in _borders(survey):
+    for key, other, ours, theirs in _shared_faces(view):
         counts["faces"] += 1
         counts["vertices"] += len(ours)
-        odd = np.setxor1d(ours.view("V16"), theirs.view("V16")).view(ours.dtype)
-        if len(odd):
-            problem = f"{len(odd)} vertices of its border with {tuple(other)} have no equal across"
-            findings.append(survey.finding(key, problem, odd[0]))
-    return Outcome(counts, findings)
+        unmatched = np.setxor1d(ours.view("V16"), theirs.view("V16")).view(ours.dtype)
+        if len(unmatched):
+            problem = f"{len(unmatched)} vertices of its border with {tuple(other)} are unmatched"
+            findings.append(view.finding(key, problem, unmatched[0]))
+    return counts, findings
 
 
-def _borders(
-    survey: Survey,
-) -> Iterator[tuple[TileKey, TileKey, NDArray[np.void], NDArray[np.void]]]:
-    """Pairs of neighbours, and each one's vertices on their face, in the first one's cells."""
-    vertices = {key: used_vertices(mesh) for key, mesh in survey.meshes.items()}
+def _shared_faces(view: SettledView) -> Iterator[tuple[TileKey, TileKey, _Vertices, _Vertices]]:
+    """Yield adjacent tiles, with each one's border vertices in the first tile's coordinates."""
+    vertices = {key: used_vertices(mesh) for key, mesh in view.meshes.items()}
     for key, own in vertices.items():
         for axis, (x, y, z) in enumerate(np.eye(3, dtype=int).tolist()):
             other = TileKey(key.lod, key.ix + x, key.iy + y, key.iz + z)
@@ -41,13 +40,10 @@ def _borders(
                 yield key, other, ours, theirs
 
 
-def _plant_nudge(survey: Survey) -> list[Finding] | None:
-    """Slide one tile's vertices a hair along their edges, so that they stay on its faces."""
-    for key, other, _, _ in _borders(survey):
-        positions = (mesh := copied(survey.meshes[key])).vertices["position"]
-        positions += _NUDGE_CELLS * (positions % 1 != 0)
-        return examine(replace(survey, meshes={key: mesh, other: survey.meshes[other]})).findings
+def plant_shift(view: SettledView) -> list[Finding] | None:
+    """Shift one tile's vertices slightly along their cell edges, keeping them on its faces."""
+    for key, other, _, _ in _shared_faces(view):
+        positions = (mesh := view.copy_mesh(key)).vertices["position"]
+        positions += _SHIFT_CELLS * (positions % 1 != 0)
+        return examine(replace(view, meshes={key: mesh, other: view.meshes[other]}))[1]
     return None
-
-
-CHECK = Check("borders", examine, {"one tile nudged": _plant_nudge})

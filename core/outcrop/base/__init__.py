@@ -1,1 +1,1 @@
-"""What every layer uses: errors, input checks, atomic files and the camera. Needs no numba."""
+"""Utilities for every layer: errors, argument checks, atomic writes, the camera. No numba."""

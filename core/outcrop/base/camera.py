@@ -1,4 +1,4 @@
-"""A place and a heading. Metres and degrees; x is east, y north and z up."""
+"""`Camera`: a position, yaw and pitch, in metres and degrees. x is east, y north and z up."""
 
 import math
 from typing import NamedTuple, Self
@@ -19,7 +19,7 @@ class Camera(NamedTuple):
 
     @classmethod
     def checked(cls, values: object) -> Self:
-        """Make a camera of a user's five numbers."""
+        """Validate five numbers from a user and make a camera of them."""
         *eye, yaw, pitch = limits.items("camera", values, 5)
         return cls(
             *limits.position("camera position", eye),
@@ -29,7 +29,7 @@ class Camera(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        """Read `x,y,z,yaw,pitch`, as `str` writes it."""
+        """Parse `x,y,z,yaw,pitch`, the format that `str` produces."""
         try:
             values = [float(part) for part in text.split(",")]
         except ValueError:

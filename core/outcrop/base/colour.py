@@ -1,4 +1,4 @@
-"""Parse the colours that users write."""
+"""Parse "#rrggbb" sRGB colours and convert them to linear RGB."""
 
 import re
 import reprlib
@@ -8,12 +8,11 @@ from outcrop.base.limits import Vector
 
 
 def srgb_to_linear(colour: object, name: str = "colour") -> Vector:
-    """Return the linear red, green and blue of an sRGB colour written "#rrggbb"."""
-    wanted = f'{name} must be a colour such as "#4d6b2c", not {reprlib.repr(colour)}'
+    message = f'{name} must be a colour such as "#4d6b2c", not {reprlib.repr(colour)}'
     if not isinstance(colour, str):
-        raise TypeError(wanted)
+        raise TypeError(message)
     if not re.fullmatch("#[0-9a-fA-F]{6}", colour):
-        raise InputError(wanted)
+        raise InputError(message)
     encoded = (byte / 255 for byte in bytes.fromhex(colour[1:]))
     red, green, blue = (
         v / 12.92 if v <= 0.04045 else ((v + 0.055) / 1.055) ** 2.4 for v in encoded

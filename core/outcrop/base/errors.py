@@ -1,4 +1,4 @@
-"""The errors that users are meant to read. Each message names the cause and the mend."""
+"""Exceptions that are shown to users. Each message gives the cause and how to fix it."""
 
 import difflib
 import linecache
@@ -9,43 +9,45 @@ import traceback
 from pathlib import Path
 
 _LIBRARIES = (sysconfig.get_path(kind) for kind in ("stdlib", "purelib", "platlib"))
-_NOT_THE_USERS = ("<", f"{Path(__file__).parents[1]}{os.sep}", *_LIBRARIES)
+_NOT_USER_CODE = ("<", f"{Path(__file__).parents[1]}{os.sep}", *_LIBRARIES)
 
 
 class OutcropError(Exception):
-    """Something failed that was asked for properly. The command line exits with 1."""
+    """A valid request could not be carried out. The command line exits with 1."""
 
 
 class InputError(OutcropError, ValueError):
-    """An argument, option or file is wrong. The command line exits with 2."""
+    """An argument, option or input file is invalid. The command line exits with 2."""
 
 
 class WorldError(InputError):
-    """A world's own code failed. The message gives its file and line."""
+    """A world's own code raised an exception. The message gives its file and line."""
 
-    files: frozenset[Path] = frozenset()  # What a load that failed had read so far.
+    files: frozenset[Path] = frozenset()  # The files that the failed load had read.
 
 
 class FieldWarning(UserWarning):
-    """A field gave NaN or infinity. Warned once for each world."""
+    """A field evaluated to NaN or infinity. Issued once for each world."""
 
 
 def explain(error: BaseException, file: Path | None = None) -> str:
-    """Say what went wrong in a user's code: the cause, with their file, line and source."""
+    """Format an error in a user's code: the cause, with the file, line number and source line."""
     if isinstance(error, OutcropError):
         cause = str(error)
     else:
         cause = f"{type(error).__name__}: {error.msg if isinstance(error, SyntaxError) else error}"
         cause += _suggestion(error)
-    if not (places := users_places(error)):
-        return _plain(f"{file}: {cause}" if file else cause)
-    linecache.checkcache(places[-1].filename)
-    source = linecache.getline(places[-1].filename, places[-1].lineno or 0).strip()
-    return _plain(f"{places[-1].filename}, line {places[-1].lineno}: {cause}\n    {source}")
+    if not (frames := user_frames(error)):
+        return _escape_controls(f"{file}: {cause}" if file else cause)
+    linecache.checkcache(frames[-1].filename)
+    source = linecache.getline(frames[-1].filename, frames[-1].lineno or 0).strip()
+    return _escape_controls(
+        f"{frames[-1].filename}, line {frames[-1].lineno}: {cause}\n    {source}"
+    )
 
 
-def _plain(text: str) -> str:
-    """Spell out control characters, which a terminal would obey."""
+def _escape_controls(text: str) -> str:
+    """Escape control characters, which a terminal would otherwise interpret."""
     return re.sub(r"[\0-\x08\x0b-\x1f\x7f-\x9f]", lambda c: repr(c[0])[1:-1], text.rstrip())
 
 
@@ -57,13 +59,13 @@ def _suggestion(error: BaseException) -> str:
     return ""
 
 
-def users_places(error: BaseException) -> list[traceback.FrameSummary]:
-    """The steps of a traceback that are in neither Outcrop nor a library."""
-    places = list(traceback.extract_tb(error.__traceback__))
+def user_frames(error: BaseException) -> list[traceback.FrameSummary]:
+    """Return the traceback frames that belong to neither Outcrop nor a library."""
+    frames = list(traceback.extract_tb(error.__traceback__))
     if isinstance(error, SyntaxError) and error.filename and error.lineno:
-        places.append(traceback.FrameSummary(error.filename, error.lineno, ""))
-    return [place for place in places if is_users(place.filename)]
+        frames.append(traceback.FrameSummary(error.filename, error.lineno, ""))
+    return [frame for frame in frames if is_user_code(frame.filename)]
 
 
-def is_users(filename: str) -> bool:
-    return not filename.startswith(_NOT_THE_USERS)
+def is_user_code(filename: str) -> bool:
+    return not filename.startswith(_NOT_USER_CODE)

@@ -1,4 +1,4 @@
-"""Write files that appear whole or not at all."""
+"""Write files atomically, and check output paths before any work is done."""
 
 import contextlib
 import itertools
@@ -13,7 +13,7 @@ _REPLACE_ATTEMPTS, _REPLACE_PAUSE_S = 10, 0.05
 
 
 def exists(name: str, path: Path) -> bool:
-    """Unlike `Path.exists`, this never takes a file that is out of reach for a missing one."""
+    """Like `Path.exists`, but raise for an inaccessible path instead of calling it missing."""
     try:
         path.lstat()
     except (FileNotFoundError, NotADirectoryError):
@@ -23,8 +23,8 @@ def exists(name: str, path: Path) -> bool:
     return True
 
 
-def writable(name: str, path: Path, *suffixes: str) -> Path:
-    """Refuse, before any work is done, a `path` that the argument `name` could not be saved to."""
+def check_writable(name: str, path: Path, *suffixes: str) -> Path:
+    """Return `path`, or raise an error that names the argument if it cannot be written."""
     if exists(name, path) and path.is_dir():
         raise InputError(f"{name} must name a file, and {path} is a folder")
     if suffixes and path.suffix.lower() not in suffixes:
@@ -32,7 +32,7 @@ def writable(name: str, path: Path, *suffixes: str) -> Path:
     folder = next(parent for parent in path.absolute().parents if parent.exists())
     if not folder.is_dir():
         raise InputError(f"{name} needs a folder at {folder}, which is a file")
-    probe = _draft_path(folder / path.name)  # `os.access` ignores Windows' access control lists.
+    probe = _temporary_path(folder / path.name)  # `os.access` ignores Windows ACLs.
     try:
         probe.touch()
         probe.unlink()
@@ -44,7 +44,7 @@ def writable(name: str, path: Path, *suffixes: str) -> Path:
 
 
 def refuse_overwriting(inputs: Iterable[Path], outputs: Iterable[Path]) -> None:
-    """Heightmaps are PNGs and arrays, as outputs are: a slip must not cost the user their map."""
+    """Protect input files: heightmaps have the same suffixes as outputs, so a slip is easy."""
     read = {path.resolve() for path in inputs}
     for path in outputs:
         if path.resolve() in read:
@@ -59,37 +59,42 @@ def refuse_sharing(outputs: Iterable[Path | None]) -> None:
 
 
 @contextlib.contextmanager
-def whole(path: Path) -> Iterator[Path]:
-    """Yield a hidden path with the same suffix, which replaces `path` if the block succeeds."""
-    draft = _draft_path(path)
+def atomic_write(path: Path) -> Iterator[Path]:
+    """Yield a temporary path with the same suffix, and rename it to `path` on success."""
+    temporary = _temporary_path(path)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        yield draft
-        _replace(draft, path)
+        yield temporary
+        _replace(temporary, path)
     except OSError as error:
         raise OutcropError(f"cannot write {path}: {error.strerror or error}") from error
     finally:
         with contextlib.suppress(OSError):
-            draft.unlink()
+            temporary.unlink()
 
 
-def _draft_path(path: Path) -> Path:
+def _temporary_path(path: Path) -> Path:
     return path.with_name(f".{uuid.uuid4().hex[:12]}{path.suffix}")
 
 
-def _replace(draft: Path, path: Path) -> None:
-    """Windows refuses while either file is open: briefly in a virus scanner, or in a video player.
+def _replace(temporary: Path, path: Path) -> None:
+    """Retry the rename, which Windows refuses while a virus scanner or player has a file open.
 
-    Finished work is not thrown away for that. It is kept under another name, which the error gives.
+    If it keeps failing, save the finished file under another name, which the error gives.
     """
     for _ in range(_REPLACE_ATTEMPTS):
         with contextlib.suppress(PermissionError):
-            draft.replace(path)
+            temporary.replace(path)
             return
         time.sleep(_REPLACE_PAUSE_S)
-    others = (path.with_stem(f"{path.stem}_{number}") for number in itertools.count(2))
-    kept = draft.rename(next(other for other in others if not other.exists()))
+    candidates = (path.with_stem(f"{path.stem}_{number}") for number in itertools.count(2))
+    fallback = temporary.rename(
+        next(candidate for candidate in candidates if not candidate.exists())
+    )
     raise OutcropError(
         f"cannot replace {path}: it is read-only, or open in another program."
-        f" The new file was saved as {kept}"
+        f" The new file was saved as {fallback}"
     )
+
+
+whole, writable = atomic_write, check_writable

@@ -1,4 +1,7 @@
-"""The limits on input, in one place, and the checks that name the argument which broke one."""
+"""Limits on user input, and validators whose errors name the offending argument.
+
+A constant that is a pair gives the minimum and the maximum.
+"""
 
 import math
 import numbers
@@ -20,7 +23,7 @@ MAX_SEED = 2**63 - 1
 MAX_OPERATIONS = 200_000
 MAX_RECORDING_S = 3600.0
 FRAMES_PER_SECOND = (1.0, 1000.0)
-MAX_TURNS = 96
+MAX_TURNS = 96  # Frames that look round after a spawn capture.
 MIN_KEYFRAME_GAP_S = 0.001
 MAX_PATH_FILE_BYTES = 16_000_000
 MAX_MESH_AREA_CELLS = 2048**2
@@ -37,7 +40,7 @@ MAX_WORKERS = 256
 CLIP_RADII = (2, 15)
 MAX_JOB_DELAY_MS = 10_000.0
 MAX_CURVE_POINTS = 100_000
-MAX_LABEL = 60
+MAX_LABEL = 60  # Characters.
 MAX_RAY_M = 1e7
 MAX_SCATTERS = 16
 PROPS_PER_HECTARE = (0.0, 100_000.0)
@@ -63,7 +66,6 @@ def number(name: str, value: object, lo: float = -math.inf, hi: float = math.inf
 
 
 def integer(name: str, value: object, lo: int, hi: int) -> int:
-    """Return `value` as an int from `lo` to `hi`."""
     if not isinstance(value, numbers.Integral):
         raise TypeError(f"{name} must be a whole number, not {reprlib.repr(value)}")
     if not lo <= int(value) <= hi:
@@ -72,31 +74,35 @@ def integer(name: str, value: object, lo: int, hi: int) -> int:
 
 
 def items(name: str, value: object, *counts: int) -> tuple[object, ...]:
-    """Return the items of a sequence that has one of these lengths."""
-    kind: type[Exception] = TypeError
+    """Return the items of a sequence whose length is one of `counts`."""
+    error_type: type[Exception] = TypeError
     is_scalar = isinstance(value, str) or getattr(value, "ndim", None) == 0
     if isinstance(value, Collection) and not is_scalar:
         if len(value) in counts:
             return tuple(value)
-        kind = InputError
-    raise kind(f"{name} must be {' or '.join(map(str, counts))} numbers, not {reprlib.repr(value)}")
+        error_type = InputError
+    raise error_type(
+        f"{name} must be {' or '.join(map(str, counts))} numbers, not {reprlib.repr(value)}"
+    )
+
+
+def coordinate(name: str, value: object) -> float:
+    return number(name, value, -MAX_COORDINATE_M, MAX_COORDINATE_M)
 
 
 def position(name: str, value: object) -> Vector:
-    """Return three coordinates that lie within the world."""
-    x, y, z = (number(name, v, -MAX_COORDINATE_M, MAX_COORDINATE_M) for v in items(name, value, 3))
+    x, y, z = (coordinate(name, v) for v in items(name, value, 3))
     return x, y, z
 
 
 def positive(name: str, value: object) -> float:
-    """Return `value` as a finite float above 0."""
     if number(name, value) <= 0:
         raise InputError(f"{name} must be above 0, not {reprlib.repr(value)}")
     return number(name, value)
 
 
 def direction(name: str, value: object) -> Vector:
-    """Return three numbers as a unit vector."""
+    """Return `value` normalised to a unit vector."""
     x, y, z = (number(name, v) for v in items(name, value, 3))
     length = math.hypot(x, y, z)
     if not length:
@@ -105,20 +111,20 @@ def direction(name: str, value: object) -> Vector:
 
 
 def sun_angles(value: object) -> tuple[float, float]:
-    """Return a user's azimuth and elevation, checked."""
+    """Return `value` as an azimuth and an elevation, in degrees."""
     azimuth, elevation = items("sun", value, 2)
     return number("sun azimuth", azimuth), number("sun elevation", elevation, -90, 90)
 
 
 def flag(name: str, value: object) -> bool:
-    """Return `value` as True or False. 0, 1 and numpy's own pass for them."""
+    """Return `value` as a bool. 0, 1 and numpy scalars are accepted too."""
     if not (isinstance(value, int) or getattr(value, "shape", None) == ()) or value not in (0, 1):
         raise TypeError(f"{name} must be True or False, not {reprlib.repr(value)}")
     return bool(value)
 
 
 def choice(name: str, value: object, choices: Iterable[Choice]) -> Choice:
-    """Return the one of these strings, or members of a `StrEnum`, that `value` spells."""
+    """Return the member of `choices` (strings or a `StrEnum`) whose text is `value`."""
     known = {str(each): each for each in choices}
     if not isinstance(value, str) or value not in known:
         raise InputError(f"{name} must be one of {', '.join(known)}, not {reprlib.repr(value)}")
@@ -126,7 +132,7 @@ def choice(name: str, value: object, choices: Iterable[Choice]) -> Choice:
 
 
 def path(name: str, value: object) -> Path:
-    """Return `value` as a path. A shell leaves the ~ in `--out=~/a.png` for us to expand."""
+    """Return `value` as a path, expanding ~, which a shell does not do in `--out=~/a.png`."""
     if not isinstance(value, str | os.PathLike):
         raise TypeError(f"{name} must be a path, not {reprlib.repr(value)}")
     if not os.fspath(value) or "\0" in os.fspath(value):
@@ -139,10 +145,10 @@ def seed(value: object) -> int:
 
 
 def label(name: str, value: object) -> str:
-    """Return a name that a user gave to something: one short line of printable text."""
+    """Return `value` as a user-chosen name: one short line of printable text."""
     if not isinstance(value, str):
         raise TypeError(f"{name} must be text, not {reprlib.repr(value)}")
     if not (0 < len(value) <= MAX_LABEL and value.isprintable()):
-        wanted = f"1 to {MAX_LABEL} printable characters"
-        raise InputError(f"{name} must be {wanted}, not {reprlib.repr(value)}")
+        allowed = f"1 to {MAX_LABEL} printable characters"
+        raise InputError(f"{name} must be {allowed}, not {reprlib.repr(value)}")
     return value

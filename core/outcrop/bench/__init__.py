@@ -1,6 +1,6 @@
-"""Time the streamer with no OpenGL: a cold view, and then a flight or a fall in real time."""
+"""`outcrop bench`: time the streamer, without OpenGL, on a cold view and then in motion."""
 
-from outcrop.bench.runs import run
-from outcrop.bench.words import describe
+from outcrop.bench.report import describe
+from outcrop.bench.runner import run
 
 __all__ = ["describe", "run"]

@@ -1,4 +1,8 @@
-"""Move a streamer along a route at 60 updates a second, and watch the ground under the feet."""
+"""Fly a streamer along a route at 60 updates a second, and measure how well it keeps up.
+
+An arrival is the camera's move onto a new LOD0 tile. Its lag lasts until the support ring around
+that tile is shown, or until the camera leaves.
+"""
 
 import time
 from collections.abc import Callable, Sequence
@@ -6,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from outcrop.base.limits import Vector
-from outcrop.bench.cold import percentiles_ms, stages_ms
+from outcrop.bench.cold_view import percentiles_ms, stages_ms
 from outcrop.bench.coverage import Coverage
 from outcrop.meshing.tile import Request, TileKey, TileSource
 from outcrop.streaming.cut.octree import N_SHOWN, N_UNSHOWN
@@ -18,7 +22,7 @@ from outcrop.streaming.support import RING_COLUMNS, RING_TILES, ring_keys
 class _Arrival:
     support: TileKey
     at_s: float
-    lag_s: float = 0.0  # Until the ring was shown, or else until the camera left.
+    lag_s: float = 0.0
     shown: bool = False
 
 
@@ -29,7 +33,7 @@ def fly(
     clock: Callable[[], float] = time.perf_counter,
     sleep: Callable[[float], None] = time.sleep,
 ) -> dict[str, Any]:
-    """Start settled at the route's first place. `source` later tells which rings had ground."""
+    """Settle at the route's start, then fly. Only arrivals with a surface in `source` count."""
     shown, coverage = streamer.shown, Coverage()
     streamer.settle(route[0])
     shown.stages_s.clear()
@@ -37,16 +41,16 @@ def fly(
     arrivals = [_Arrival(streamer.ring.support, 0.0, shown=True)]
     updates_s, uncovered, lod0_missing, due_s = [], 0, 0, clock()
     for eye in route[1:]:
-        # After a late update the next comes at once, so that the speed stays what was asked for.
+        # After a late update the next one runs at once, which keeps the requested speed.
         due_s += FRAME_S
         sleep(max(0.0, due_s - clock()))
-        began_s = clock()
+        start_s = clock()
         streamer.update(eye)
-        updates_s.append(clock() - began_s)
-        _watch_ring(streamer, arrivals, began_s)
+        updates_s.append(clock() - start_s)
+        _record_arrival(streamer, arrivals, start_s)
         lod0_missing += bool(shown.counts[0, N_UNSHOWN])
         uncovered += not coverage.holds(shown.keys(N_SHOWN), shown.clipmap)
-    counted = [arrival for arrival in arrivals[1:] if _holds_surface(source, arrival.support)]
+    counted = [arrival for arrival in arrivals[1:] if _ring_has_surface(source, arrival.support)]
     return {
         "arrivals": len(counted),
         "arrivals_ready": sum(arrival.shown and not arrival.lag_s for arrival in counted),
@@ -60,7 +64,7 @@ def fly(
     }
 
 
-def _watch_ring(streamer: Streamer, arrivals: list[_Arrival], now_s: float) -> None:
+def _record_arrival(streamer: Streamer, arrivals: list[_Arrival], now_s: float) -> None:
     ring, last = streamer.ring, arrivals[-1]
     if not last.shown:
         last.lag_s = now_s - last.at_s
@@ -69,7 +73,7 @@ def _watch_ring(streamer: Streamer, arrivals: list[_Arrival], now_s: float) -> N
     arrivals[-1].shown |= ring.ready
 
 
-def _holds_surface(source: TileSource, support: TileKey) -> bool:
+def _ring_has_surface(source: TileSource, support: TileKey) -> bool:
     columns = ring_keys([support]).reshape(RING_COLUMNS, -1, 4).tolist()
     requests = [Request(0, c[0][1], c[0][2], tuple(sorted(key[3] for key in c))) for c in columns]
     stacks = source.build_stacks(requests, RING_TILES)

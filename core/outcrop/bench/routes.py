@@ -1,26 +1,17 @@
-"""Where the eye is at the start and at each update of a flight. Worked out before any timing."""
-
-from collections.abc import Callable
+"""The benchmark's ground-following route: the eye position at each update, computed beforehand."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from outcrop.base.camera import EYE_HEIGHT_M
 from outcrop.base.limits import Vector
+from outcrop.field.spawn import Density
 
-Density = Callable[[NDArray[np.float64]], NDArray[np.float64]]
-
-_REACHES_M = (4.0, 64.0, 1024.0)  # How far up and down to look for the ground, in turn.
-_PROBES = 129
-
-
-def downward(eye: Vector, step_m: float, updates: int) -> list[Vector]:
-    x, y, z = eye
-    return [(x, y, z - step * step_m) for step in range(updates + 1)]
+_SEARCH_RANGES_M = (4.0, 64.0, 1024.0)  # Vertical distances searched for ground, in turn.
+_SAMPLES = 129
 
 
 def northward(density: Density, eye: Vector, step_m: float, updates: int) -> list[Vector]:
-    """Keep the feet on the ground, and hold the height where there is none."""
+    """Follow the ground northward, keeping the last height wherever there is no ground."""
     x, y, feet_m = eye[0], eye[1], eye[2] - EYE_HEIGHT_M
     route = []
     for step in range(updates + 1):
@@ -30,9 +21,9 @@ def northward(density: Density, eye: Vector, step_m: float, updates: int) -> lis
 
 
 def _nearest_floor(density: Density, x: float, y: float, z: float) -> float:
-    for reach_m in _REACHES_M:
-        heights = z + np.linspace(-reach_m, reach_m, _PROBES)
-        values = density(np.column_stack([np.full(_PROBES, x), np.full(_PROBES, y), heights]))
+    for range_m in _SEARCH_RANGES_M:
+        heights = z + np.linspace(-range_m, range_m, _SAMPLES)
+        values = density(np.column_stack([np.full(_SAMPLES, x), np.full(_SAMPLES, y), heights]))
         floors = np.flatnonzero((values[:-1] < 0) & (values[1:] >= 0))
         if len(floors):
             below = floors[np.abs(heights[floors] - z).argmin()]

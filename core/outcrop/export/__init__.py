@@ -1,9 +1,7 @@
-"""Terrain to take away: the very tiles that the viewer streams, joined up and written to files.
+"""Export terrain as a mesh or a heightmap, built from the same tiles that the viewer streams.
 
-    box -> solid (one closed mesh) or heights (a heightmap)
-    view (the whole clipmap)
-
-Both kinds of mesh go through `welding`, and then to `writers`.
+`box_mesh` makes a watertight mesh of an `ExportBox`, `heightmap` a heightmap of one, and
+`view_mesh` a mesh of the whole clipmap. Meshes pass through `welding` and then `writers`.
 """
 
 from collections.abc import Callable
@@ -11,7 +9,7 @@ from collections.abc import Callable
 MESH_SUFFIXES = (".glb", ".obj", ".ply", ".stl")
 HEIGHTS_SUFFIXES = (".png", ".r16")
 
-Progress = Callable[[str, float], None]  # Takes a stage's name, and the share of it that is done.
+Progress = Callable[[str, float], None]  # Called with a stage's name and its completed fraction.
 
 
 def no_progress(stage: str, share: float) -> None:

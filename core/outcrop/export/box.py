@@ -1,13 +1,13 @@
-r"""A box of a world at one LOD, and the tiles that fill it.
+r"""`ExportBox`: an axis-aligned region to export at one LOD, and the tiles that cover it.
 
-A box may begin and end anywhere, but tiles have a lattice. So the field is read through a `Fit`,
-which stretches the outermost cells to end on the box's sides and folds all beyond onto them:
+A box may start and end anywhere, but tiles lie on a lattice. So the field is sampled through an
+`AxisFit`, which stretches the outermost cells to end on the box's sides and clamps all beyond:
 
     lattice   |     |     |     |     |     |     |      tiles are meshed here,
                \     \    |     |     |    /     /
     world          [lo    |     |     |   hi]            and their vertices go here.
 
-The skirts of the outermost tiles then land on the sides, as flat walls.
+The skirts of the outermost tiles then lie on the sides, as flat walls.
 """
 
 import collections
@@ -26,6 +26,7 @@ from outcrop.base import limits
 from outcrop.base.errors import InputError
 from outcrop.base.limits import Vector
 from outcrop.export import Progress
+from outcrop.export.welding import Array
 from outcrop.field.edits import AxisFit, FittedEdits
 from outcrop.field.functions import clamp, minimum
 from outcrop.field.graph import X, Y, Z
@@ -34,15 +35,14 @@ from outcrop.meshing.terrain import Terrain
 from outcrop.meshing.tile import AIR, CELLS, MAX_STACK, TileKey, TileMesh
 from outcrop.streaming.settings import default_workers
 
-Array = NDArray[np.float64]
-Column = dict[TileKey, TileMesh]  # Tiles above one another, without those of air.
+TileColumn = dict[TileKey, TileMesh]  # A vertical column of tiles, without the empty ones.
 T = TypeVar("T")
 
-_THINNEST_CELLS = 1 / 64
+_MIN_SIDE_CELLS, _MAX_AREA = 1 / 64, limits.MAX_MESH_AREA_CELLS
 
 
 @dataclass(frozen=True)
-class Box:
+class ExportBox:
     lo: Vector
     hi: Vector
     lod: int
@@ -50,41 +50,34 @@ class Box:
 
     @classmethod
     def checked(
-        cls,
-        lo: object,
-        hi: object,
-        lod: object,
-        voxel_size: float,
-        most_area: int = limits.MAX_MESH_AREA_CELLS,
+        cls, lo: object, hi: object, lod: object, voxel_size: float, max_area: int = _MAX_AREA
     ) -> Self:
         low, high = limits.position("lo", lo), limits.position("hi", hi)
         level, sides_m = limits.integer("lod", lod, 0, limits.MAX_LOD), np.subtract(high, low)
         if sides_m.min() <= 0:
             raise InputError("the box's second corner must be above its first on every axis")
         boxes = [cls(low, high, n, voxel_size * 2**n) for n in range(level, limits.MAX_LOD + 1)]
-        if sides_m.min() < _THINNEST_CELLS * boxes[0].cell_m:
-            raise InputError(
-                f"the box is too thin for the {boxes[0].cell_m:g} m cells of LOD {level}"
-            )
+        if sides_m.min() < _MIN_SIDE_CELLS * boxes[0].cell_m:
+            raise InputError(f"the box is too thin for LOD {level}'s {boxes[0].cell_m:g} m cells")
         fitting = [
             box.lod
             for box in boxes
-            if math.prod(box.cells[:2]) <= most_area
+            if math.prod(box.cells[:2]) <= max_area
             and max(box.cells) <= limits.MAX_EXPORT_SIDE_CELLS
         ]
         if level not in fitting:
-            side = math.isqrt(most_area)
-            mend = f"it would fit at LOD {fitting[0]}" if fitting else "it fits at no LOD"
+            side = math.isqrt(max_area)
+            hint = f"it would fit at LOD {fitting[0]}" if fitting else "it fits at no LOD"
             raise InputError(
                 "the box is {:,} x {:,} x {:,} cells".format(*boxes[0].cells)
                 + f" at LOD {level}, and the limit is an area of {side:,} x {side:,} with no side"
-                f" over {limits.MAX_EXPORT_SIDE_CELLS:,}: {mend}"
+                f" over {limits.MAX_EXPORT_SIDE_CELLS:,}: {hint}"
             )
         return boxes[0]
 
     @cached_property
     def planes(self) -> NDArray[np.int64]:
-        """(2, 3): the lattice planes that stand for its low and high sides."""
+        """(2, 3) indices of the lattice planes that map to the box's low and high sides."""
         first, last = np.floor(np.divide([self.lo, self.hi], self.cell_m) + 0.5).astype(np.int64)
         return np.array([first, np.maximum(last, first + 2)])
 
@@ -101,23 +94,27 @@ class Box:
         fits, cell_m = [], self.cell_m
         for lo, hi, (first, last) in zip(self.lo, self.hi, self.planes.T.tolist(), strict=True):
             planes_m = [n * cell_m for n in (first, first + 1, last - 1, last)]
-            # A box of under two cells may not even hold a plane, so its middle stands in for one.
+            # A box under two cells wide may contain no lattice plane: shift one to its middle.
             shift = (lo + hi) / 2 - planes_m[1] if hi - lo < 2 * cell_m else 0.0
             stretches = (planes_m[1] + shift - lo) / cell_m, (hi - planes_m[2] - shift) / cell_m
             fits.append(AxisFit._make([*planes_m, *stretches, shift]))
         return fits
 
-    def place(self, cells: Array, axis: int) -> Array:
-        """Where places on one axis of the lattice are in the world."""
+    def to_world(self, cells: Array, axis: int) -> Array:
+        """Convert lattice coordinates on one axis to world coordinates."""
         (first, last), metres = self.planes[:, axis], self.fits[axis].apply(cells * self.cell_m)
         metres[cells <= first], metres[cells >= last] = self.lo[axis], self.hi[axis]
         return np.asarray(metres)
 
-    def columns(
-        self, world: Terrain, digest: Callable[[Column], T], workers: int | None, progress: Progress
+    def map_columns(
+        self,
+        terrain: Terrain,
+        process: Callable[[TileColumn], T],
+        workers: int | None,
+        progress: Progress,
     ) -> Iterator[T]:
-        """Build each column of tiles and `digest` it, on several threads. In a fixed order."""
-        builder, (xs, ys, zs) = self._builder(world), self.tiles
+        """Build and `process` each column of tiles on a thread pool, yielding in a fixed order."""
+        builder, (xs, ys, zs) = self._builder(terrain), self.tiles
 
         def job(ix: int, iy: int) -> T:
             column = {}
@@ -125,21 +122,26 @@ class Box:
                 for iz, mesh in zip(izs, builder.build(self.lod, ix, iy, izs).meshes, strict=True):
                     if mesh and mesh is not AIR:
                         column[TileKey(self.lod, ix, iy, iz)] = mesh
-            return digest(column)
+            return process(column)
 
         workers, total = workers or default_workers() + 1, len(xs) * len(ys)
         with ThreadPoolExecutor(workers) as pool:
-            # Only a few jobs wait at a time, so that an error or Ctrl+C stops the rest at once.
+            # Queue only a few jobs at a time, so that an error or Ctrl+C stops promptly.
             jobs = (pool.submit(job, ix, iy) for ix, iy in itertools.product(xs, ys))
-            waiting: collections.deque[Future[T]] = collections.deque()
+            pending: collections.deque[Future[T]] = collections.deque()
             for done in range(total):
-                waiting.extend(itertools.islice(jobs, 2 * workers - len(waiting)))
+                pending.extend(itertools.islice(jobs, 2 * workers - len(pending)))
                 progress("Meshing", done / total)
-                yield waiting.popleft().result()
+                yield pending.popleft().result()
 
-    def _builder(self, world: Terrain) -> TileBuilder:
-        rock = world.solid if world.cap is None else minimum(world.solid, world.cap)
+    def _builder(self, terrain: Terrain) -> TileBuilder:
+        solid = terrain.solid if terrain.cap is None else minimum(terrain.solid, terrain.cap)
         x, y, z = (fit.apply(axis, clamp) for fit, axis in zip(self.fits, (X, Y, Z), strict=True))
-        params = {name: param.value for name, param in world.params.items()}
-        compiled = compile_terrain(rock.at(x, y, z), None, world.seed, params, world.voxel_size)
-        return TileBuilder(compiled, FittedEdits(world.edit_list, self.fits))
+        params = {name: param.value for name, param in terrain.params.items()}
+        compiled = compile_terrain(
+            solid.at(x, y, z), None, terrain.seed, params, terrain.voxel_size
+        )
+        return TileBuilder(compiled, FittedEdits(terrain.edit_list, self.fits))
+
+
+Box = ExportBox

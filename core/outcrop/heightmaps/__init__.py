@@ -1,6 +1,9 @@
-"""Real ground, from a file or an array.
+"""Load heightmaps, or digital elevation models (DEMs), from files and arrays.
 
-    options -> geo, images or raw -> grid -> survey -> surface (a field) -> opening (a world)
-
-A reader gives what the file says, and `survey` settles the rest: units, voids and what to assume.
+A reader (`geo_files`, `image_files` or `raw_files`) returns the file's contents as a `SourceGrid`.
+`elevation_model` resolves its units, orientation and voids, and `height_field` makes it a field.
 """
+
+IMAGE_SUFFIXES = (".png", ".webp", ".jpg", ".jpeg")
+RAW_SUFFIXES = (".r16", ".raw", ".r32")
+SUFFIXES = (".tif", ".tiff", ".hgt", ".asc", *IMAGE_SUFFIXES, *RAW_SUFFIXES, ".npy")

@@ -1,24 +1,20 @@
-"""What a user may say about a heightmap that its file does not. Needs neither numba nor numpy."""
+"""Heightmap options, which supply or override a file's metadata. Imports no numba or numpy."""
 
 import math
 import numbers
-import reprlib
 from dataclasses import dataclass
 from typing import Any, Self, TypedDict
 
 from outcrop.base import limits
 from outcrop.base.errors import InputError
 
-IMAGE_SUFFIXES = (".png", ".webp", ".jpg", ".jpeg")
-RAW_SUFFIXES = (".r16", ".raw", ".r32")
-SUFFIXES = (".tif", ".tiff", ".hgt", ".asc", *IMAGE_SUFFIXES, *RAW_SUFFIXES, ".npy")
-
 ENCODINGS = ("grey", "terrain-rgb", "terrarium")
 BYTE_ORDERS = ("little", "big")
+ARRAY_CELL_M, IMAGE_CELL_M, DEM_CELL_M = 1.0, 10.0, 30.0  # For sources that state no cell size.
 
 
-class Keywords(TypedDict, total=False):
-    """The options as `heightmap` and `load` take them. None means not given."""
+class HeightmapKeywords(TypedDict, total=False):
+    """The options as `heightmap` and `load` accept them. None means not given."""
 
     cell_size: float | tuple[float, float] | None
     height_range: tuple[float, float] | None
@@ -30,7 +26,7 @@ class Keywords(TypedDict, total=False):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options:
+class HeightmapOptions:
     cell_size: tuple[float, float] | None = None  # East and north, in metres.
     height_range: tuple[float, float] | None = None
     height_unit: float | None = None
@@ -41,16 +37,17 @@ class Options:
 
     @classmethod
     def checked(cls, **given: Any) -> Self:
-        for name in given.keys() - _CHECKS.keys():
-            raise TypeError(f"a heightmap has no option {name!r}: it has {', '.join(_CHECKS)}")
-        options = cls(**{n: _CHECKS[n](spelt(n), v) for n, v in given.items() if v is not None})
+        for name in given.keys() - _VALIDATORS.keys():
+            raise TypeError(f"a heightmap has no option {name!r}: it has {', '.join(_VALIDATORS)}")
+        given = {name: value for name, value in given.items() if value is not None}
+        options = cls(**{n: _VALIDATORS[n](option(n), value) for n, value in given.items()})
         if options.height_range and options.height_unit:
-            raise InputError(f"give {spelt('height_range')} or {spelt('height_unit')}, not both")
+            raise InputError(f"give {option('height_range')} or {option('height_unit')}, not both")
         return options
 
 
-def spelt(name: str) -> str:
-    """An option's name for a message, which may be read from Python or from the command line."""
+def option(name: str) -> str:
+    """Name an option in a message, for both Python and command-line users."""
     return f"{name} (--{name.replace('_', '-')})"
 
 
@@ -60,8 +57,7 @@ def _cell_size(name: str, value: object) -> tuple[float, ...]:
 
 
 def _height_range(name: str, value: object) -> tuple[float, float]:
-    most = limits.MAX_COORDINATE_M
-    lo, hi = (limits.number(name, end, -most, most) for end in limits.items(name, value, 2))
+    lo, hi = (limits.coordinate(name, end) for end in limits.items(name, value, 2))
     if lo == hi:
         raise InputError(f"{name} must be two different heights, not {lo:g} twice")
     return lo, hi
@@ -77,19 +73,20 @@ def _nodata(name: str, value: object) -> float:
     return math.nan if is_nan else limits.number(name, value)
 
 
-def _one_of(name: str, value: object, choices: tuple[str, ...]) -> str:
-    word = value.lower().replace("gray", "grey") if isinstance(value, str) else None
-    if word not in choices:
-        raise InputError(f"{name} must be one of {', '.join(choices)}, not {reprlib.repr(value)}")
-    return word
+def _choice(name: str, value: object, choices: tuple[str, ...]) -> str:
+    text = value.lower().replace("gray", "grey") if isinstance(value, str) else value
+    return limits.choice(name, text, choices)
 
 
-_CHECKS: dict[str, Any] = {
+_VALIDATORS: dict[str, Any] = {
     "cell_size": _cell_size,
     "height_range": _height_range,
     "height_unit": lambda name, value: limits.number(name, value, 1e-9, 1e6),
-    "encoding": lambda name, value: _one_of(name, value, ENCODINGS),
+    "encoding": lambda name, value: _choice(name, value, ENCODINGS),
     "shape": _shape,
-    "byte_order": lambda name, value: _one_of(name, value, BYTE_ORDERS),
+    "byte_order": lambda name, value: _choice(name, value, BYTE_ORDERS),
     "nodata": _nodata,
 }
+
+
+Options = HeightmapOptions

@@ -1,59 +1,63 @@
-"""Find the samples that hold no height, and fill them."""
+"""Find a heightmap's voids (nodata samples) and fill them by multigrid Laplace interpolation."""
 
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from outcrop.heightmaps.grid import Grid, Mask
-from outcrop.heightmaps.options import Options, spelt
+from outcrop.heightmaps.options import HeightmapOptions, option
+from outcrop.heightmaps.source_grid import Mask, SourceGrid
 
 Floats = NDArray[np.float32]
 
-_MARKERS = (-32768, -32767, -9999, -99999)  # What programs write for a void, and do not declare.
-_NO_HEIGHT = 1e9
-_HIGHLAND_M = 200  # On a map with nothing between 0 and this, 0 is not the sea.
+_NODATA_VALUES = (-32768, -32767, -9999, -99999)  # Often used for voids without being declared.
+_MAX_HEIGHT = 1e9
+_HIGHLAND_M = 200  # If all other heights are above this, 0 is nodata and not sea level.
 
-_BAND = 64  # Rows to work on at once, which keeps them in the cache.
-_SWEEPS, _SWEPT_SAMPLES = (6, 48), 1 << 26  # Small levels can afford more sweeps.
+_BAND_ROWS = 64  # A band of this many rows stays in the CPU cache.
+_SWEEPS, _SWEPT_SAMPLES = (6, 48), 1 << 26  # Relaxation sweeps; small levels get more.
 
 
-def find(grid: Grid, options: Options) -> Mask:
-    """The declared voids, and those that only a value gives away, of which it leaves a remark."""
+def find(grid: SourceGrid, options: HeightmapOptions) -> Mask:
+    """Return the declared voids, plus those detected by value, which are added to `grid.notes`."""
     values = grid.values
     voids = np.zeros(values.shape, bool) if grid.voids is None else grid.voids.copy()
     if values.dtype.kind == "f" or values.itemsize > 2:
-        voids |= ~((values > np.float32(-_NO_HEIGHT)) & (values < np.float32(_NO_HEIGHT)))
+        voids |= ~((values > np.float32(-_MAX_HEIGHT)) & (values < np.float32(_MAX_HEIGHT)))
     if options.nodata is not None:
         with np.errstate(over="ignore"):
             voids |= values == options.nodata
     elif not (options.height_range and values.dtype.kind != "f"):
-        for marker in _markers(grid):
+        for marker in _nodata_candidates(grid):
             undeclared = (values == marker) & ~voids
-            if undeclared.any() and (marker or _is_above_zeros(grid, undeclared, voids)):
-                grid.remarks.append(f"{marker} taken as a void, else set {spelt('nodata')}")
+            if undeclared.any() and (marker or _zero_is_nodata(grid, undeclared, voids)):
+                grid.notes.append(f"{marker} taken as a void, else set {option('nodata')}")
                 voids |= undeclared
     return voids
 
 
-def _markers(grid: Grid) -> list[int]:
-    is_placed, kind = grid.steps_m is not None, grid.values.dtype
+def _nodata_candidates(grid: SourceGrid) -> list[int]:
+    is_georeferenced, kind = grid.steps_m is not None, grid.values.dtype
     if kind.kind in "ub":
-        return [0] * is_placed
-    return [*_MARKERS, *[32767] * (is_placed and kind == np.int16), *[0] * is_placed]
+        return [0] * is_georeferenced
+    return [
+        *_NODATA_VALUES,
+        *[32767] * (is_georeferenced and kind == np.int16),
+        *[0] * is_georeferenced,
+    ]
 
 
-def _is_above_zeros(grid: Grid, zeros: Mask, voids: Mask) -> bool:
-    rest = ~(zeros | voids)
-    if grid.base_m or np.count_nonzero(zeros) >= np.count_nonzero(rest):
+def _zero_is_nodata(grid: SourceGrid, zeros: Mask, voids: Mask) -> bool:
+    valid = ~(zeros | voids)
+    if grid.base_m or np.count_nonzero(zeros) >= np.count_nonzero(valid):
         return False
-    return not (rest & (grid.values < _HIGHLAND_M / (grid.unit_m or 1))).any()
+    return not (valid & (grid.values < _HIGHLAND_M / (grid.unit_m or 1))).any()
 
 
 def filled(values: NDArray[Any], voids: Mask) -> Floats:
-    """A copy with a membrane stretched over each void, which so has neither a pit nor a spike.
+    """Return a copy with each void interpolated smoothly, so that it has no pit or spike.
 
-    Each level starts from the filled map of half its size, and smooths out that guess's steps.
+    Each level starts from the filled half-resolution map, and relaxes the steps in that guess.
     """
     heights = np.zeros(values.shape, np.float32)
     np.copyto(heights, values, "unsafe", where=~voids)
@@ -61,25 +65,25 @@ def filled(values: NDArray[Any], voids: Mask) -> Floats:
 
 
 def _fill(heights: Floats, voids: Mask) -> Floats:
-    """In place. Voids come in as 0."""
-    tops = [top for top in range(0, len(voids), _BAND) if voids[top : top + _BAND].any()]
+    """Fill in place. Voids must be 0 on entry."""
+    tops = [top for top in range(0, len(voids), _BAND_ROWS) if voids[top : top + _BAND_ROWS].any()]
     if not tops:
         return heights
-    counts = _sums((~voids).view(np.uint8))
-    coarse = _fill(_sums(heights) / np.maximum(counts, 1), counts == 0)
+    counts = _block_sums((~voids).view(np.uint8))
+    coarse = _fill(_block_sums(heights) / np.maximum(counts, 1), counts == 0)
     for top in tops:
-        band = slice(top, top + _BAND)
-        guess = coarse[top // 2 : (top + _BAND) // 2].repeat(2, axis=0).repeat(2, axis=1)
+        band = slice(top, top + _BAND_ROWS)
+        guess = coarse[top // 2 : (top + _BAND_ROWS) // 2].repeat(2, axis=0).repeat(2, axis=1)
         rows, columns = voids[band].shape
         np.copyto(heights[band], guess[:rows, :columns], where=voids[band])
     for _ in range(np.clip(_SWEPT_SAMPLES // heights.size, *_SWEEPS)):
         for top in tops:
-            _smooth(heights, voids, top)
+            _relax(heights, voids, top)
     return heights
 
 
-def _sums(values: NDArray[Any]) -> NDArray[Any]:
-    """Of each 2 x 2 samples."""
+def _block_sums(values: NDArray[Any]) -> NDArray[Any]:
+    """Sum each 2 x 2 block of samples."""
     sums = values[::2, ::2].copy()
     for down, across in (0, 1), (1, 0), (1, 1):
         part = values[down::2, across::2]
@@ -87,12 +91,12 @@ def _sums(values: NDArray[Any]) -> NDArray[Any]:
     return sums
 
 
-def _smooth(heights: Floats, voids: Mask, top: int) -> None:
-    end = min(top + _BAND, len(heights))
+def _relax(heights: Floats, voids: Mask, top: int) -> None:
+    end = min(top + _BAND_ROWS, len(heights))
     rows = heights[np.arange(top - 1, end + 1).clip(0, len(heights) - 1)]
     middle = rows[1:-1]
-    pull = (rows[:-2] - middle) + (rows[2:] - middle)
+    laplacian = (rows[:-2] - middle) + (rows[2:] - middle)
     across = np.diff(middle)
-    pull[:, :-1] += across
-    pull[:, 1:] -= across
-    np.add(middle, pull * 0.2, out=heights[top:end], where=voids[top:end])
+    laplacian[:, :-1] += across
+    laplacian[:, 1:] -= across
+    np.add(middle, laplacian * 0.2, out=heights[top:end], where=voids[top:end])

@@ -1,5 +1,6 @@
-"""A body that walks, jumps and swims on the LOD0 triangles that are drawn. Needs no window."""
+"""A character controller that walks, jumps and swims on the shown LOD0 triangles. No window."""
 
-from outcrop.walking.walker import Gait, Stride, Walker
+from outcrop.walking.walker import MovementState, Walker, WalkInput
 
-__all__ = ["Gait", "Stride", "Walker"]
+__all__ = ["Gait", "MovementState", "Stride", "WalkInput", "Walker"]
+Gait, Stride = MovementState, WalkInput

@@ -1,80 +1,61 @@
-"""The walker: turns frames into ticks, and waits wherever the ground is not yet shown.
+"""`Walker`: runs fixed physics ticks each frame, and waits wherever terrain is not yet shown.
 
-Use it on the streamer's thread. Each frame, `update` the walker, then update the streamer with
-the walker's `eye` and `feet`.
+Use it on the streamer's thread. Each frame, call its `update`, then update the streamer with its
+`eye` and `feet`.
 """
 
 import math
 from enum import StrEnum
-from typing import NamedTuple, Protocol
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import NamedTuple
 
 from outcrop.base import limits
 from outcrop.base.camera import EYE_HEIGHT_M
 from outcrop.base.errors import InputError
 from outcrop.base.limits import Vector
+from outcrop.meshing.terrain import Terrain
 from outcrop.meshing.tile import CELLS
 from outcrop.streaming.support import support_tile
-from outcrop.walking import rescue
+from outcrop.walking import motion, unstuck
 from outcrop.walking.capsule import RADIUS_M
-from outcrop.walking.motion import (
-    FEELERS_M,
-    FLOATING_DEPTH_M,
-    LATE_JUMP_S,
-    TICK_S,
-    Body,
-    Effort,
-    advance,
-)
-from outcrop.walking.patch import Patch, Terrain
+from outcrop.walking.motion import COYOTE_TIME_S, TICK_S, BodyState, TickInput
+from outcrop.walking.patch import CollisionMesh, ShownTiles
 
 WALK_M_S, RUN_M_S = 4.0, 9.0
-MIN_VOXEL_SIZE_M = 1 / 16  # With less, LOD0 may end before the feet.
-LONGEST_FRAME_S = 1.0
+MIN_VOXEL_SIZE_M = 1 / 16  # With smaller voxels, LOD0 may not reach the feet.
+MAX_FRAME_S = 1.0
 
-_SPARE_CELLS, _MOST_SPARE_M = 4, 1.0  # A patch is this much wider than one tick needs.
+_SPARE_CELLS, _MAX_SPARE_M = 4, 1.0  # Extra collision mesh beyond what one tick needs.
 _STILL = (0.0, 0.0, 0.0)
 
 
-class Gait(StrEnum):
+class MovementState(StrEnum):
     WAITING = "waiting for the ground"
     WALKING = "walking"
     AIRBORNE = "in the air"
     SWIMMING = "swimming"
-    BURIED = "buried in rock"  # With no room above or below either.
+    BURIED = "buried in rock"  # No free space was found above or below.
 
 
-class Stride(NamedTuple):
-    """What the user asks of the body. Each amount is from -1 to 1."""
+class WalkInput(NamedTuple):
+    """One frame's movement controls. Each axis is from -1 to 1."""
 
     forward: float = 0.0
     right: float = 0.0
-    yaw: float = 0.0  # Where forward is, in degrees, as a camera's.
+    yaw: float = 0.0  # The forward direction in degrees, like a camera's yaw.
     rise: float = 0.0  # Above 0 jumps or swims up, and below 0 dives.
     run: bool = False
 
 
-class Surroundings(Protocol):
-    """What the triangles do not tell. A `World` is one."""
-
-    @property
-    def water(self) -> float | None: ...
-
-    def density(self, points: NDArray[np.float64], /) -> NDArray[np.float64]: ...
-
-
 class Walker:
     def __init__(self, eye: Vector, velocity: Vector = _STILL) -> None:
-        self._patch: Patch | None = None
-        self._owed_s = self._rise = 0.0
+        self._mesh: CollisionMesh | None = None
+        self._accumulator_s = self._rise = 0.0
         self.teleport(eye, velocity)
 
     def teleport(self, eye: Vector, velocity: Vector = _STILL) -> None:
-        """Go there and wait for the support ring. From within rock, go on to the nearest room."""
+        """Move there and wait for the support ring. If inside rock, continue to free space."""
         x, y, z = limits.position("eye", eye)
-        self._place((x, y, z - EYE_HEIGHT_M), limits.position("velocity", velocity))
+        self._reset((x, y, z - EYE_HEIGHT_M), limits.position("velocity", velocity))
         self._exits: list[Vector] | None = None
 
     @property
@@ -82,99 +63,103 @@ class Walker:
         return self._body.feet
 
     @property
+    def gait(self) -> MovementState:
+        return self.state
+
+    @property
     def velocity(self) -> Vector:
         return self._body.velocity
 
     @property
     def eye(self) -> Vector:
-        """Between the last two ticks, so that it moves evenly at any frame rate."""
-        before, after, share = _eye(self._before), _eye(self._body), self._owed_s / TICK_S
-        x, y, z = (a + (b - a) * share for a, b in zip(before, after, strict=True))
+        """The eye, interpolated between the last two ticks to move smoothly at any frame rate."""
+        before, after, alpha = _eye(self._before), _eye(self._body), self._accumulator_s / TICK_S
+        x, y, z = (a + (b - a) * alpha for a, b in zip(before, after, strict=True))
         return x, y, z
 
-    def update(self, seconds: float, stride: Stride, terrain: Terrain, world: Surroundings) -> None:
-        """Live through one frame. Time spent waiting is not made up for."""
-        seconds = min(limits.number("seconds", seconds, 0), LONGEST_FRAME_S)
-        if terrain.voxel_size < MIN_VOXEL_SIZE_M:
+    def update(self, seconds: float, keys: WalkInput, shown: ShownTiles, terrain: Terrain) -> None:
+        """Advance by one frame. Time spent waiting for terrain is dropped."""
+        seconds = min(limits.number("seconds", seconds, 0), MAX_FRAME_S)
+        if shown.voxel_size < MIN_VOXEL_SIZE_M:
             raise InputError(f"walking needs a voxel size of at least {MIN_VOXEL_SIZE_M} m")
-        effort = _effort(stride, world)
-        if self._patch is None or not self._patch.is_current(terrain):
-            self._patch = self._find_room(terrain, world)
-        if self._patch is None or self.gait is Gait.BURIED:
+        intent = _tick_input(keys, terrain)
+        if self._mesh is None or not self._mesh.is_current(shown):
+            self._mesh = self._find_free_space(shown, terrain)
+        if self._mesh is None or self.state is MovementState.BURIED:
             return
-        ticks, self._owed_s = divmod(self._owed_s + seconds, TICK_S)
-        self._rise = effort.rise or self._rise  # A tap in a frame without a tick still counts.
+        ticks, self._accumulator_s = divmod(self._accumulator_s + seconds, TICK_S)
+        self._rise = intent.rise or self._rise  # Keeps a tap from a frame with no tick.
         if ticks:
-            self._run(self._patch, int(ticks), effort._replace(rise=self._rise), terrain)
+            self._run(self._mesh, int(ticks), intent._replace(rise=self._rise), shown)
             self._rise = 0.0
 
-    def _place(self, feet: Vector, velocity: Vector = _STILL) -> None:
-        self.gait = Gait.WAITING
-        self._before = self._body = Body(feet, velocity, LATE_JUMP_S, 0.0)
-        self._patch, self._owed_s, self._rise = None, 0.0, 0.0
+    def _reset(self, feet: Vector, velocity: Vector = _STILL) -> None:
+        self.state = MovementState.WAITING
+        self._before = self._body = BodyState(feet, velocity, COYOTE_TIME_S, 0.0)
+        self._mesh, self._accumulator_s, self._rise = None, 0.0, 0.0
 
-    def _find_room(self, terrain: Terrain, world: Surroundings) -> Patch | None:
-        """Move out of rock if need be. Returns the patch there, or None to wait."""
-        ring, self.gait = terrain.ring, Gait.WAITING
-        if not ring.ready or ring.support != support_tile(self.feet, terrain.voxel_size):
+    def _find_free_space(self, shown: ShownTiles, terrain: Terrain) -> CollisionMesh | None:
+        """Move out of rock if necessary. Return the collision mesh there, or None to wait."""
+        ring, self.state = shown.ring, MovementState.WAITING
+        if not ring.ready or ring.support != support_tile(self.feet, shown.voxel_size):
             return None
-        patch = Patch.around(terrain, self.feet, rescue.NEARBY_M + RADIUS_M)
-        if patch is None:
+        mesh = CollisionMesh.around(shown, self.feet, unstuck.NEARBY_M + RADIUS_M)
+        if mesh is None:
             return None
-        places = rescue.nearby() + self.feet
-        if room := patch.first_room(places[:1]) or patch.first_room(places):
-            # Half a tile a tick is as far as LOD0 is sure to reach.
-            fastest = CELLS * terrain.voxel_size / 2 / TICK_S
-            x, y, z = (
-                v * fastest / max(math.hypot(*self.velocity), fastest) for v in self.velocity
-            )
-            self._before = self._body = self._body._replace(feet=room, velocity=(x, y, z))
+        positions = unstuck.nearby_offsets() + self.feet
+        if free := mesh.first_free_position(positions[:1]) or mesh.first_free_position(positions):
+            # Limit speed to half a tile per tick, which LOD0 is certain to cover.
+            max_speed = CELLS * shown.voxel_size / 2 / TICK_S
+            speed = max(math.hypot(*self.velocity), max_speed)
+            x, y, z = (v * max_speed / speed for v in self.velocity)
+            self._before = self._body = self._body._replace(feet=free, velocity=(x, y, z))
             self._exits = None
-            self.gait = Gait.AIRBORNE if self._body.airborne_s else Gait.WALKING
-            return patch
+            self.state = MovementState.AIRBORNE if self._body.airborne_s else MovementState.WALKING
+            return mesh
         if self._exits is None:
-            self._exits = rescue.exits(world.density, self.feet)
+            self._exits = unstuck.vertical_exits(terrain.density, self.feet)
         if self._exits:
-            self._place(self._exits.pop())
+            self._reset(self._exits.pop())
             return None
-        self.gait, self._exits = Gait.BURIED, None
-        return patch
+        self.state, self._exits = MovementState.BURIED, None
+        return mesh
 
-    def _run(self, patch: Patch, ticks: int, effort: Effort, terrain: Terrain) -> None:
-        spare_m = min(_SPARE_CELLS * terrain.voxel_size, _MOST_SPARE_M)
+    def _run(self, mesh: CollisionMesh, ticks: int, intent: TickInput, shown: ShownTiles) -> None:
+        spare_m = min(_SPARE_CELLS * shown.voxel_size, _MAX_SPARE_M)
         while True:
-            before, body, ran = advance(patch.triangles, patch.box, self._body, effort, ticks)
+            before, body, ran = motion.advance(mesh.triangles, mesh.box, self._body, intent, ticks)
             if ran:
                 self._before, self._body, ticks = before, body, ticks - ran
             if not ticks:
-                self.gait = _gait(body, effort)
+                self.state = _movement_state(body, intent)
                 return
-            reach_m = math.hypot(*self.velocity) * TICK_S + FEELERS_M + RADIUS_M + spare_m
-            if (wider := Patch.around(terrain, self.feet, reach_m)) is None:
-                self.gait, self._before = Gait.WAITING, self._body
+            move_m = math.hypot(*self.velocity) * TICK_S
+            reach_m = move_m + motion.PROBE_MARGIN_M + RADIUS_M + spare_m
+            if (wider := CollisionMesh.around(shown, self.feet, reach_m)) is None:
+                self.state, self._before = MovementState.WAITING, self._body
                 return
-            self._patch = patch = wider
+            self._mesh = mesh = wider
 
 
-def _effort(stride: Stride, world: Surroundings) -> Effort:
+def _tick_input(controls: WalkInput, terrain: Terrain) -> TickInput:
     forward, right, rise = (
-        limits.number(name, getattr(stride, name), -1, 1) for name in ("forward", "right", "rise")
+        limits.number(name, getattr(controls, name), -1, 1) for name in ("forward", "right", "rise")
     )
-    yaw = math.radians(limits.number("yaw", stride.yaw))
-    speed = (RUN_M_S if stride.run else WALK_M_S) / max(math.hypot(forward, right), 1)
+    yaw = math.radians(limits.number("yaw", controls.yaw))
+    speed = (RUN_M_S if controls.run else WALK_M_S) / max(math.hypot(forward, right), 1)
     east = forward * math.sin(yaw) + right * math.cos(yaw)
     north = forward * math.cos(yaw) - right * math.sin(yaw)
-    water_m = -math.inf if world.water is None else float(world.water)
-    return Effort((east * speed, north * speed, 0.0), rise, water_m)
+    water_m = -math.inf if terrain.water is None else float(terrain.water)
+    return TickInput((east * speed, north * speed, 0.0), rise, water_m)
 
 
-def _gait(body: Body, effort: Effort) -> Gait:
-    if body.airborne_s < LATE_JUMP_S:
-        return Gait.WALKING
-    swimming = effort.water_m - body.feet[2] > FLOATING_DEPTH_M / 2
-    return Gait.SWIMMING if swimming else Gait.AIRBORNE
+def _movement_state(body: BodyState, intent: TickInput) -> MovementState:
+    if body.airborne_s < COYOTE_TIME_S:
+        return MovementState.WALKING
+    swimming = intent.water_m - body.feet[2] > motion.FLOATING_DEPTH_M / 2
+    return MovementState.SWIMMING if swimming else MovementState.AIRBORNE
 
 
-def _eye(body: Body) -> Vector:
+def _eye(body: BodyState) -> Vector:
     x, y, z = body.feet
-    return x, y, z + EYE_HEIGHT_M - body.crouch_m
+    return x, y, z + EYE_HEIGHT_M - body.eye_lag_m

@@ -1,4 +1,4 @@
-"""The built-in worlds. Each is a file beside this one, written exactly as a user would write it."""
+"""The built-in worlds. Each is a file in this folder, written and loaded like a user's world."""
 
 import ast
 from pathlib import Path
@@ -11,6 +11,6 @@ def path_of(name: str) -> Path:
 
 
 def describe() -> dict[str, str]:
-    """The first line of each world's docstring, without running it."""
+    """Return the first line of each world's docstring, without running the file."""
     docstrings = {name: ast.get_docstring(ast.parse(path_of(name).read_bytes())) for name in NAMES}
     return {name: (text or "").partition("\n")[0] for name, text in docstrings.items()}

@@ -4,31 +4,31 @@ import outcrop as oc
 
 headroom = oc.param("headroom", 260, 60, 600)
 
-# Walls close each hall, where the floor rises to meet the roof. The first hall is always there.
+# Walls enclose each hall, where the floor rises to the ceiling. The first hall exists at any seed.
 distance = oc.sqrt(oc.x**2 + (oc.y - 450) ** 2)
 walls = oc.noise2(1500, octaves=4, seed=1) * oc.smoothstep(700, 1500, distance)
-walls = oc.show(
-    "walls", oc.smoothstep(-0.05, 0.3, walls + oc.smoothstep(600, 1500, distance) * 0.1)
-)
+walls += oc.smoothstep(600, 1500, distance) * 0.1
+walls = oc.show("walls", oc.smoothstep(-0.05, 0.3, walls))
 
 ledge = oc.smoothstep(150, 0, oc.sqrt(oc.x**2 + (oc.y + 36) ** 2))
 hills = oc.noise2(600, octaves=7, seed=2, eroded=1.3) * 110 - oc.smoothstep(700, 300, distance) * 40
 ground = oc.mix(hills - 4, 30, ledge) + walls * 330
 
-drips = oc.smoothstep(0.5, 0, oc.cellular2(46, seed=3)) ** 2 * (oc.noise2(170, seed=4) + 0.25) * 110
-drips *= oc.smoothstep(40, 12, oc.cell_size)  # Coarse cells cannot show them.
-roof = headroom + oc.noise2(500, octaves=5, seed=5) * 170 - walls * headroom - oc.maximum(drips, 0)
+spikes = oc.smoothstep(0.5, 0, oc.cellular2(46, seed=3)) ** 2
+stalactites = spikes * (oc.noise2(170, seed=4) + 0.25) * 110
+stalactites *= oc.smoothstep(40, 12, oc.cell_size)  # Fade out where cells are too coarse for them.
+ceiling = headroom + oc.noise2(500, octaves=5, seed=5) * 170 - walls * headroom
 
-rough = oc.noise3(44, octaves=4, seed=6).at(oc.x, oc.y, oc.z * 0.45) * 15
-waist = 17 + ((oc.z / headroom - 0.42) * 2) ** 2 * 34
-pillars = oc.cellular2(330, seed=7, jitter=0.8) * 330 - waist
+roughness = oc.noise3(44, octaves=4, seed=6).at(oc.x, oc.y, oc.z * 0.45) * 15
+pillar_radius = 17 + ((oc.z / headroom - 0.42) * 2) ** 2 * 34
+pillars = oc.cellular2(330, seed=7, jitter=0.8) * 330 - pillar_radius
 pillars += oc.smoothstep(240, 120, oc.sqrt(oc.x**2 + (oc.y - 60) ** 2)) * 90
 
 veins = oc.smoothstep(-0.1, 0.35, oc.noise3(120, octaves=2, seed=8)) * 0.21
 
 world = oc.World(
-    oc.union(oc.z - ground + rough * 0.3, pillars + rough, smooth=22),
-    cap=roof - oc.z + rough,
+    oc.union(oc.z - ground + roughness * 0.3, pillars + roughness, smooth=22),
+    cap=ceiling - oc.maximum(stalactites, 0) - oc.z + roughness,
     water=0,
     facing=(0, 6),
     look=oc.Look(

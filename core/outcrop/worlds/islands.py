@@ -6,7 +6,7 @@ depth = oc.param("depth", 1.3, 0.2, 2.5)
 
 crags = oc.noise3(44, octaves=4, seed=1).at(oc.x, oc.y, oc.z * 0.35) * 22
 hills = oc.noise2(520, octaves=7, seed=2, eroded=1.2) + 0.26
-fangs = oc.smoothstep(0.8, 0, oc.cellular2(64, seed=3))
+spikes = oc.smoothstep(0.8, 0, oc.cellular2(64, seed=3))
 coast = 1 + oc.noise2(170, octaves=4, seed=4) * 0.8
 
 
@@ -15,29 +15,27 @@ def distance(x: float, y: float) -> oc.Field:
 
 
 def island(inland: oc.Field, level: oc.Field | float) -> oc.Field:
-    """`inland` is how far a spot is within the rim, in metres."""
+    """`inland` is the horizontal distance inside the island's rim, in metres."""
     top = level + oc.curve(inland, [(-20, -14), (50, 36), (300, 260)]) * hills
-    roots = oc.minimum(inland * 2.4, inland * 0.9 + 22) * (0.6 + 0.6 * fangs) * depth
+    roots = oc.minimum(inland * 2.4, inland * 0.9 + 22) * (0.6 + 0.6 * spikes) * depth
     return oc.intersection(oc.z - top + crags * 0.06, level - roots - oc.z + crags, smooth=5)
 
 
 def archipelago(spacing: float, radius: float, seed: int) -> oc.Field:
-    """An island in each cell, with a size and a height of its own."""
-    lot = oc.cellular2(spacing, seed=seed, jitter=0.45, kind="value")
+    """One island in each Voronoi cell, with a random size and altitude."""
+    rand = oc.cellular2(spacing, seed=seed, jitter=0.45, kind="value")
     off_centre = oc.cellular2(spacing, seed=seed, jitter=0.45) * spacing
-    inland = radius * (0.3 + 0.7 * lot) - off_centre * coast
-    return island(oc.minimum(inland, distance(-150, 250) - 950), 380 + lot * 17 % 1 * 620)
+    inland = radius * (0.3 + 0.7 * rand) - off_centre * coast
+    return island(oc.minimum(inland, distance(-150, 250) - 950), 380 + rand * 17 % 1 * 620)
 
 
-# Whatever the seed, the spawn is on the rim of a small island, and looks across to a large one.
-home = island(46 - distance(0, -40) * oc.mix(1, coast, oc.smoothstep(5, 40, distance(0, 0))), 560)
-sights = [
-    island(250 - distance(-170, 720) * coast, 560),
-    island(60 - distance(250, 430) * coast, 640),
-]
+# At any seed, the spawn is on the rim of a small island and faces a large one.
+start = island(46 - distance(0, -40) * oc.mix(1, coast, oc.smoothstep(5, 40, distance(0, 0))), 560)
+large = island(250 - distance(-170, 720) * coast, 560)
+small = island(60 - distance(250, 430) * coast, 640)
 
 world = oc.World(
-    oc.union(home, *sights, archipelago(1700, 400, 5), archipelago(640, 90, 6)),
+    oc.union(start, large, small, archipelago(1700, 400, 5), archipelago(640, 90, 6)),
     water=0,
     facing=(0, -3),
     look=oc.Look(

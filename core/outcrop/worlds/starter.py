@@ -1,21 +1,21 @@
-"""My world. Change a number and save: the window follows."""
+"""My world. Change a number and save, and the window reloads it."""
 
 import outcrop as oc
 
 # Metres, with z up. A param is a slider in the World panel.
 height = oc.param("height", 1300, 0, 2500)
 
-# A height for each x and y: hills 3 km across, cut by gullies, and level near the sea.
+# A height field: hills 3 km across, with eroded gullies, flattened near sea level.
 hills = oc.noise2(3000, octaves=9, eroded=1.2)
 ground = oc.curve(hills, [(-0.6, -0.1), (-0.1, 0), (0.1, 0.1), (0.7, 0.9)]) * height
 
-# A solid is rock wherever it is below 0. Noise in 3D makes crags and overhangs.
+# The world is solid wherever this field is below 0. 3D noise adds crags and overhangs.
 rock = oc.z - ground + oc.noise3(40, octaves=4) * 4
 
-# Shapes combine. This one is a tunnel.
+# Shapes combine with union, intersection and difference. This one becomes a tunnel.
 tunnel = oc.capsule((100, 700, 25), (-900, 1100, 60), 22)
 
-# `show` offers any field as a colour map, in the Fields panel.
+# `show` lists any field in the Fields panel, to view as a colour map.
 woods = oc.show("woods", oc.smoothstep(0, 0.15, oc.noise2(500, octaves=3, seed=1)))
 
 world = oc.World(

@@ -8,15 +8,15 @@ forest = oc.param("forest", 0.5, 0, 1)
 
 
 def cone(x: float, y: float, radius: float) -> oc.Field:
-    """1 at a spot, and 0 from this far away."""
+    """A radial falloff: 1 at (x, y), decreasing linearly to 0 at `radius`."""
     return oc.maximum(1 - oc.sqrt((oc.x - x) ** 2 + (oc.y - y) ** 2) / radius, 0)
 
 
-# Land is above 0. Whatever the seed, the spawn is on a headland, with a range across a bay.
+# Land is above 0. At any seed, the spawn is on a headland and faces mountains across a bay.
 bays = oc.noise2(1900, octaves=2, seed=9) * oc.smoothstep(0.35, 0, cone(0, 600, 2200))
-home = cone(-500, 3500, 3100) * 0.78 - 0.05 + bays * 0.3 * (1 - cone(-500, 3500, 3100)) ** 2
+start = cone(-500, 3500, 3100) * 0.78 - 0.05 + bays * 0.3 * (1 - cone(-500, 3500, 3100)) ** 2
 inland = oc.noise2(9000, octaves=3, seed=1) + 0.12
-inland = oc.mix(inland, home, oc.smoothstep(0, 0.4, cone(-1000, 1500, 7000)))
+inland = oc.mix(inland, start, oc.smoothstep(0, 0.4, cone(-1000, 1500, 7000)))
 land = inland + cone(14, -42, 190) * 0.175 + cone(400, 420, 300) * 0.13
 land = oc.show("land", land + oc.noise2(500, octaves=6, seed=2) * 0.06 * (1 - cone(0, 0, 700)))
 
@@ -29,13 +29,10 @@ peaks += cone(-310, 3400, 900) ** 2 * 0.25
 ground = shore + cliffs * oc.smoothstep(-0.009, 0.0, land) * 38 + ranges * peaks * height
 
 crags = oc.noise3(36, octaves=4, seed=5).at(oc.x, oc.y, oc.z * 2.2)
-rock = (
-    oc.z
-    - ground
-    + crags * (1 + 26 * oc.smoothstep(0.014, 0, abs(land + 0.005)) * cliffs + 4 * ranges)
-)
+roughness = 1 + 26 * oc.smoothstep(0.014, 0, abs(land + 0.005)) * cliffs + 4 * ranges
+rock = oc.z - ground + crags * roughness
 
-# A fin of rock runs out from the far headland, and the sea has cut through it.
+# A ridge of rock extends from the far headland, with a sea arch cut through it.
 fin = oc.polyline([(95, 300), (170, 310), (300, 380)]) - 17 + oc.z * 0.13 + crags * 13
 fin = oc.intersection(fin, oc.z - 40 - oc.x * 0.05 + crags * 4, smooth=5)
 arch = oc.difference(fin, oc.capsule((120, 260, 6), (145, 350, 6), 24) + crags * 9, smooth=5)

@@ -9,25 +9,22 @@ def distance(x: float, y: float) -> oc.Field:
     return oc.sqrt((oc.x - x) ** 2 + (oc.y - y) ** 2)
 
 
-# Whatever the seed, the spawn is on the bank of a chamber's pool, where two tunnels cross.
-home = distance(0, 22)
-away = oc.smoothstep(40, 170, home)
-rooms = oc.mix(home, oc.cellular2(230, seed=1) * 230, away)
+# At any seed, the spawn is beside a chamber's pool, where two tunnels cross.
+to_start = distance(0, 22)
+blend = oc.smoothstep(40, 170, to_start)  # From the fixed layout at the spawn to the random one.
+rooms = oc.mix(to_start, oc.cellular2(230, seed=1) * 230, blend)
 spikes = oc.smoothstep(0.4, 0, oc.cellular2(3.4, seed=2)) ** 2 * (oc.noise2(11, seed=3) + 0.15) * 8
-columns = (
-    oc.cellular2(17, seed=7) * 17
-    + oc.smoothstep(22, 30, rooms) * 9
-    + oc.smoothstep(40, 30, home) * 9
-)
+columns = oc.cellular2(17, seed=7) * 17 + oc.smoothstep(22, 30, rooms) * 9
+columns += oc.smoothstep(40, 30, to_start) * 9
 columns = oc.minimum(columns, distance(-11.5, 16), distance(10.5, 24), distance(-2.5, 35)) - 0.8
 rough = oc.noise3(10, octaves=3, seed=4).at(oc.x, oc.y, oc.z * 1.8) * 4.5
 
 
 def level(height: float, seed: int) -> oc.Field:
-    """Tunnels follow the zero lines of two noises, and so they wind and meet."""
-    first = oc.mix(oc.x - oc.y * 0.3 + 2, oc.noise2(260, octaves=2, seed=seed) * 190, away)
-    second = oc.mix(oc.x + oc.y * 0.5, oc.noise2(200, octaves=2, seed=seed + 1) * 150, away)
-    up = oc.z - height - oc.noise2(400, seed=seed + 2) * 26 * away
+    """One level of tunnels, which follow the zero contours of two noises, so they wind and meet."""
+    first = oc.mix(oc.x - oc.y * 0.3 + 2, oc.noise2(260, octaves=2, seed=seed) * 190, blend)
+    second = oc.mix(oc.x + oc.y * 0.5, oc.noise2(200, octaves=2, seed=seed + 1) * 150, blend)
+    up = oc.z - height - oc.noise2(400, seed=seed + 2) * 26 * blend
     tunnels = oc.sqrt(oc.minimum(abs(first), abs(second)) ** 2 + (up - 3) ** 2) - width
     chambers = oc.sqrt(rooms**2 + (up * 1.9 - 4) ** 2) - 31
     dripstone = oc.maximum(spikes, 0) * oc.smoothstep(2, 9, up)
@@ -35,7 +32,7 @@ def level(height: float, seed: int) -> oc.Field:
     plain = oc.union(tunnels, chambers, smooth=5)
     pillars = columns - (up - 6.5) ** 2 * 0.022 + rough * 0.35
     fine = oc.difference(plain + rough + dripstone, pillars, smooth=2)
-    hollow = oc.where(oc.cell_size < 6, fine, plain)  # Larger cells could not hold that detail.
+    hollow = oc.where(oc.cell_size < 6, fine, plain)  # Larger cells cannot resolve the detail.
     return oc.intersection(hollow, floor - up, smooth=2)
 
 

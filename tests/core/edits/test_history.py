@@ -40,7 +40,7 @@ def test_a_stroke_is_undone_and_redone_as_one():
     assert (world.redo(), dug(world)) == ([], [0, 1, 2, 3])
 
 
-def test_a_new_edit_ends_redo_even_within_a_stroke():
+def test_a_new_edit_clears_redo_even_within_a_stroke():
     world = oc.World(oc.z)
     with world.stroke():
         world.carve(pit(0))
@@ -58,7 +58,7 @@ def test_the_later_edit_wins():
     assert dug(world) == [1]
 
 
-def test_edits_and_undo_outlast_a_reload_and_leave_the_water_alone(plane):
+def test_edits_and_undo_survive_a_reload_and_leave_the_water_alone(plane):
     old = oc.load(plane)
     old.carve(pit(0))
     old.carve(pit(1))

@@ -14,8 +14,8 @@ from outcrop.field.edits import Edit
 
 VERSION_1 = Path(__file__).with_name("version1.edits")
 
-# Adds edits for ever and prints how many are finished.
-DIGGER = """
+# Adds edits until killed, and prints how many are committed.
+EDIT_FOREVER = """
 import itertools, pathlib, sys
 from outcrop.edits.history import EditHistory
 from outcrop.field.edits import Edit
@@ -49,7 +49,7 @@ def saved(tmp_path):
     return Path(shutil.copy(VERSION_1, tmp_path / "old.edits"))
 
 
-def test_a_version_1_file_is_read_for_good(saved):
+def test_a_version_1_file_still_opens(saved):
     history = EditHistory(saved)
     assert list(history) == [
         Edit(False, False, (0, 0, 0), (0, 0, 0), 3),
@@ -61,7 +61,7 @@ def test_a_version_1_file_is_read_for_good(saved):
     assert xs(EditHistory(saved)) == [0]
 
 
-def test_looking_creates_no_file(file, tmp_path):
+def test_no_file_is_created_until_the_first_edit(file, tmp_path):
     world = oc.load("surface", edits=file)
     with world.stroke():
         assert world.undo() == world.redo() == []
@@ -80,14 +80,16 @@ def test_two_programs_on_one_file_lose_nothing_and_undo_only_their_own(file):
     assert xs(theirs) == xs(EditHistory(file)) == [2, 3]
 
 
-def test_every_finished_edit_survives_a_rival_and_a_kill(file):
+def test_every_finished_edit_survives_a_concurrent_writer_and_a_kill(file):
     ours = EditHistory(file)
-    with subprocess.Popen([sys.executable, "-c", DIGGER, file], stdout=subprocess.PIPE) as digger:
-        digger.stdout.readline()
+    with subprocess.Popen(
+        [sys.executable, "-c", EDIT_FOREVER, file], stdout=subprocess.PIPE
+    ) as writer:
+        writer.stdout.readline()
         with ThreadPoolExecutor(2) as threads:
             list(threads.map(ours.add, map(ball, range(-10, 0))))
-        digger.kill()
-        finished = 1 + len(digger.stdout.readlines())
+        writer.kill()
+        finished = 1 + len(writer.stdout.readlines())
     assert set(xs(EditHistory(file))) >= set(range(-10, finished))
 
 
@@ -135,7 +137,7 @@ def test_nothing_of_a_deleted_or_replaced_file_is_left_to_undo_or_redo(file, tur
     assert xs(history) == xs(EditHistory(file)) == replacement
 
 
-def test_undo_passes_over_a_stroke_that_another_program_has_undone(file):
+def test_undo_skips_a_stroke_that_another_program_has_undone(file):
     ours = EditHistory(file)
     for x in 1, 2, 3:
         ours.add(ball(x))
@@ -154,7 +156,7 @@ def foreign(path):
 
 
 @pytest.mark.parametrize(
-    ("spoil", "words"),
+    ("corrupt", "words"),
     [
         *((cut(length), "damaged") for length in (1, 50, 100, 4096, 5000, -1)),
         (lambda path: path.write_bytes(path.read_bytes()[:4096] + bytes(4096)), "damaged"),
@@ -169,8 +171,8 @@ def foreign(path):
         (lambda path: sql(path, "UPDATE log SET action = CAST(x'ff' AS TEXT)"), "row 1"),
     ],
 )
-def test_a_file_that_is_not_understood_is_named_and_left_as_it_is(saved, spoil, words):
-    spoil(saved)
+def test_a_file_that_is_not_understood_is_named_and_not_modified(saved, corrupt, words):
+    corrupt(saved)
     before = saved.read_bytes()
     with pytest.raises(oc.InputError, match=rf"old\.edits.*{words}"):
         oc.load("surface", edits=saved)
@@ -188,6 +190,6 @@ def test_a_file_that_a_newer_outcrop_took_over_is_not_written_to(saved):
 
 
 @pytest.mark.parametrize("edits", [3, b"a.edits", "", "."])
-def test_what_cannot_be_a_file_is_refused_by_name(edits):
+def test_an_invalid_edits_path_is_refused_by_name(edits):
     with pytest.raises((TypeError, ValueError), match="edits"):
         oc.load("surface", edits=edits)

@@ -19,7 +19,7 @@ from support import meshes
 SMALL = StreamSettings(workers=3, clip_radius=2, max_clip_level=1)
 
 
-def dig_at_random(world, random, span=6):
+def edit_at_random(world, random, span=6):
     """Returns the shape, half its thickness, whether it fills, and the boxes that changed."""
     a, size = random.uniform(-span, span, 3) * (1, 1, 0.3), random.uniform(0.1, 2)
     shapes = (
@@ -36,7 +36,7 @@ def test_edits_match_their_slow_twin_and_tiles_match_the_field():
     points = random.uniform(-7, 7, (3000, 3)) * (1, 1, 0.4)
     expected = world.density(points)
     for _ in range(70):
-        shape, size, fills, _ = dig_at_random(world, random)
+        shape, size, fills, _ = edit_at_random(world, random)
         distance = shape(points)
         edited = np.minimum(expected, distance) if fills else np.maximum(expected, -distance)
         expected = np.where(distance < min(REACH_CELLS / 4, REACH_RADII * size), edited, expected)
@@ -60,7 +60,7 @@ def drawn(streamer, view, within=np.inf):
     return np.concatenate(corners)
 
 
-def test_a_sphere_on_the_corner_of_eight_tiles_is_a_clear_hollow():
+def test_a_sphere_on_the_corner_of_eight_tiles_is_a_closed_cavity():
     world, eye = oc.World(oc.z - 100), (0, 0, 0)
     with Streamer(world.builder(), None, SMALL) as streamer:
         streamer.settle(eye)
@@ -84,7 +84,7 @@ class Slowed:
         return self._source.build_stacks(requests, max_sampled)
 
 
-def test_200_carves_across_a_border_of_a_sealed_cave_let_in_no_daylight():
+def test_200_carves_across_a_border_of_a_sealed_cave_never_open_a_crack():
     """The walls are one closed surface in every frame, so no ray from inside can get out."""
     world, eye, random = oc.World(-oc.sphere((0, 4, 4), 1.5)), (0, 4, 4), np.random.default_rng(1)
     volumes, last = set(), None
@@ -112,13 +112,13 @@ for line in sys.stdin:
 """
 
 
-def test_carving_in_each_of_300_frames_ends_as_a_fresh_process_would(tmp_path):
+def test_carving_in_each_of_300_frames_gives_the_same_tiles_as_a_fresh_process(tmp_path):
     paths = tmp_path / "w.py", tmp_path / "w.edits"
     paths[0].write_text("import outcrop as oc\nworld = oc.World(oc.z - oc.noise2(20) * 3)")
     world, random = oc.load(paths[0], edits=paths[1]), np.random.default_rng(2)
     with Streamer(world.builder(), None, SMALL) as streamer:
         for frame in range(300):
-            boxes = dig_at_random(world, random, span=35)[-1]
+            boxes = edit_at_random(world, random, span=35)[-1]
             boxes += world.undo() if frame % 20 == 0 else []
             streamer.edit(world.builder(), boxes)
             streamer.update(eye := (frame / 10 - 15, 0, 3))
@@ -141,7 +141,7 @@ def test_a_30_m_crater_and_a_ball_in_the_sky_show_at_every_lod_with_cells_under_
         assert lowest == pytest.approx(centre[2] - 15, abs=cell / 2)
 
 
-def test_both_stay_in_view_on_retreat():
+def test_edits_stay_visible_as_the_camera_moves_away():
     world, settings = oc.World(oc.z), StreamSettings(clip_radius=2, max_clip_level=5)
     lods = []
     with Streamer(world.builder(), None, settings) as streamer:

@@ -1,4 +1,4 @@
-"""Files as tools really save them."""
+"""Each heightmap format, with the variations that real tools produce."""
 
 import shutil
 import struct
@@ -53,13 +53,13 @@ def test_cells_are_true_metres_on_the_ground(tmp_path, crs, transform, metres):
 
 def test_a_grid_with_no_crs_says_that_it_was_read_as_degrees(tmp_path, caplog):
     oc.heightmap(write_asc(tmp_path / "map.asc", HILLS, 0.001, (-105, 40)))
-    (said,) = caplog.messages
-    assert "read as degrees" in said
-    assert "--cell-size" in said
+    (message,) = caplog.messages
+    assert "read as degrees" in message
+    assert "--cell-size" in message
 
 
 @pytest.mark.parametrize(
-    ("crs", "dress", "options", "factor", "offset"),
+    ("crs", "metadata", "options", "factor", "offset"),
     [
         ("EPSG:2227", {}, {}, 1200 / 3937, 0),
         ("EPSG:2227", {"units": ["metre"]}, {}, 1, 0),
@@ -69,9 +69,9 @@ def test_a_grid_with_no_crs_says_that_it_was_read_as_degrees(tmp_path, caplog):
         ("EPSG:32611", {"scales": [0.1], "offsets": [-50]}, {}, 0.1, -50),
     ],
 )
-def test_heights_are_metres(tmp_path, crs, dress, options, factor, offset):
+def test_heights_are_metres(tmp_path, crs, metadata, options, factor, offset):
     place = centred(6_000_000, 2_100_000, 9) if crs == "EPSG:2227" else UTM["transform"]
-    path = write_raster(tmp_path / "map.tif", HILLS, dress=dress, crs=crs, transform=place)
+    path = write_raster(tmp_path / "map.tif", HILLS, metadata=metadata, crs=crs, transform=place)
     assert_heights(oc.heightmap(path, **options), HILLS * factor + offset)
 
 
@@ -92,7 +92,7 @@ def test_north_is_up_and_east_is_right_however_the_rows_are_stored(tmp_path, sto
     assert_heights(field, HILLS)
 
 
-def test_a_turned_grid_is_turned_back(tmp_path):
+def test_a_rotated_grid_is_rotated_north_up(tmp_path):
     transform = UTM["transform"] @ Affine.rotation(25)
     _, northing = transform @ tuple(np.meshgrid(np.arange(40) + 0.5, np.arange(24) + 0.5))
     heights = northing - northing.mean()
@@ -102,7 +102,7 @@ def test_a_turned_grid_is_turned_back(tmp_path):
     assert field([(0, 100, 0), (150, 0, 0)]) == pytest.approx([100, 0], abs=1e-3)
 
 
-def test_a_polar_map_is_turned_so_that_north_is_up(tmp_path):
+def test_a_polar_map_is_rotated_so_that_north_is_up(tmp_path):
     away_from_pole = np.tile(np.arange(40.0) * 100 - 1950, (24, 1))
     place = {"crs": "EPSG:3031", "transform": centred(2_082_760, 0, 100)}  # 71 S, 90 E.
     field = oc.heightmap(write_raster(tmp_path / "map.tif", away_from_pole, **place))
@@ -146,7 +146,7 @@ def test_a_large_void_in_a_plane_is_filled_with_nearly_that_plane():
     assert abs(np.diff(found - plane)).max() < 0.15 * np.hypot(1, 0.5)
 
 
-def test_what_only_looks_like_a_void_is_kept(tmp_path):
+def test_real_heights_that_resemble_nodata_are_kept(tmp_path):
     coast = np.maximum(hills(base=-20, relief=900), 0)
     assert oc.heightmap(write_raster(tmp_path / "coast.tif", coast, **UTM)).voids == 0
     assert oc.heightmap([[-9999, 0], [0, 0]], nodata=np.nan).lowest == -9999
@@ -168,7 +168,7 @@ def test_a_16_bit_png_keeps_all_its_levels(tmp_path):
 
 
 @pytest.mark.parametrize("mode", ["L", "LA", "P", "RGB", "RGBA", "uneven"])
-def test_an_8_bit_picture_is_grey_and_its_step_is_reported(tmp_path, caplog, mode):
+def test_an_8_bit_image_is_grey_and_its_step_is_reported(tmp_path, caplog, mode):
     levels = (LEVELS >> 8).astype(np.uint8)
     image = Image.fromarray(np.dstack([levels, levels | 1, levels]) if mode == "uneven" else levels)
     image.convert("RGB" if mode == "uneven" else mode).save(tmp_path / "map.png")
@@ -178,7 +178,7 @@ def test_an_8_bit_picture_is_grey_and_its_step_is_reported(tmp_path, caplog, mod
 
 @pytest.mark.parametrize("suffix", [".png", ".webp", ".tif"])
 @pytest.mark.parametrize(("base", "unit"), [(-10_000, 0.1), (-32_768, 1 / 256)])
-def test_colour_codes_are_told_apart_and_transparency_is_a_void(tmp_path, suffix, base, unit):
+def test_rgb_encodings_are_detected_and_transparency_is_a_void(tmp_path, suffix, base, unit):
     codes = np.round((hills(base=-50, relief=3900) - base) / unit).astype(int)
     colours = np.dstack([codes >> 16, codes >> 8, codes, 0 * codes + 255]).astype(np.uint8)
     colours[5, 5] = 9, 9, 9, 0
@@ -190,7 +190,7 @@ def test_colour_codes_are_told_apart_and_transparency_is_a_void(tmp_path, suffix
 
 
 @pytest.mark.parametrize("clear", [0, 65535])
-def test_the_transparent_level_of_a_16_bit_picture_is_a_void(tmp_path, clear):
+def test_the_transparent_level_of_a_16_bit_image_is_a_void(tmp_path, clear):
     levels = hills(32, 32, 1000, 2000).astype(np.uint16)
     levels[5, 5] = clear
     Image.fromarray(levels).save(path := tmp_path / "map.png", transparency=clear)
@@ -199,7 +199,7 @@ def test_the_transparent_level_of_a_16_bit_picture_is_a_void(tmp_path, clear):
     assert 1000 <= field.lowest < field.highest <= 3000
 
 
-def test_a_colour_picture_is_not_mistaken_for_heights(tmp_path):
+def test_a_colour_image_is_not_mistaken_for_heights(tmp_path):
     shade = hills(base=90, relief=70)
     Image.fromarray(np.uint8(np.dstack([shade, shade * 1.3, shade / 2]))).save(tmp_path / "a.png")
     with pytest.raises(oc.InputError, match="--encoding"):
@@ -233,7 +233,7 @@ def test_an_odd_raw_file_needs_its_shape(tmp_path, shape, missing):
     assert samples_of(field).ravel()[:-1] == pytest.approx(levels.ravel()[:-1])
 
 
-def test_srtm_takes_its_place_from_its_name(tmp_path):
+def test_srtm_takes_its_georeference_from_its_name(tmp_path):
     heights = hills(1201, 1201).astype(">i2")
     heights[7, 7] = -32768
     heights.tofile(tmp_path / "n59e010.HGT")
@@ -244,7 +244,7 @@ def test_srtm_takes_its_place_from_its_name(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["Höhe über NN.TIF", "a#1?b!c%20&.tiff", "zip:x.tif"])
-def test_any_name_will_do(tmp_path, name):
+def test_unusual_file_names_load(tmp_path, name):
     path = write_raster(tmp_path / "map.tif", HILLS, **UTM).rename(tmp_path / name)
     assert_heights(oc.heightmap(path), HILLS)
 
@@ -259,7 +259,7 @@ def test_any_name_will_do(tmp_path, name):
         lambda text: text.encode("utf-8-sig"),
     ],
 )
-def test_an_esri_grid_reads_the_same_as_people_save_it(tmp_path, resave):
+def test_an_esri_grid_reads_the_same_in_each_text_variant(tmp_path, resave):
     path = write_asc(tmp_path / "map.asc", HILLS, cell=2.5)
     path.write_bytes(resave(path.read_text()))
     assert oc.heightmap(path).cell_size == (2.5, 2.5)
@@ -269,10 +269,10 @@ def test_an_esri_grid_reads_the_same_as_people_save_it(tmp_path, resave):
 
 
 @pytest.mark.parametrize("change", [("ncols 40", "ncols 39"), ("0 1", "0,1")])
-def test_an_esri_grid_that_belies_its_header_is_refused(tmp_path, change):
+def test_an_esri_grid_that_contradicts_its_header_is_refused(tmp_path, change):
     path = write_asc(tmp_path / "map.asc", HILLS)
     path.write_text(path.read_text().replace(*change))
-    with pytest.raises(oc.InputError, match="header promises 24 rows"):
+    with pytest.raises(oc.InputError, match="header declares 24 rows"):
         oc.heightmap(path)
 
 
@@ -295,16 +295,20 @@ def test_a_broken_file_is_named_in_one_line(tmp_path, capfd, suffix, fault):
     if fault == "folder":
         path.mkdir()
     elif fault != "missing":
-        spoilt = {"cut off": data[: len(data) // 2], "empty": b"", "foreign": b"<html>404</html>"}
-        path.write_bytes(spoilt[fault])
+        corrupted = {
+            "cut off": data[: len(data) // 2],
+            "empty": b"",
+            "foreign": b"<html>404</html>",
+        }
+        path.write_bytes(corrupted[fault])
     assert cli.run(["bench", str(path)]) == 2
-    (said,) = capfd.readouterr().err.splitlines()
-    assert f"cannot read {path}" in said
+    (message,) = capfd.readouterr().err.splitlines()
+    assert f"cannot read {path}" in message
 
 
 @pytest.mark.parametrize("side", [12_000, 100_000])
 def test_too_large_a_map_is_refused_from_its_header(tmp_path, side):
-    """None of these files holds the samples that it promises."""
+    """None of these files holds the samples that its header declares."""
     Image.fromarray(LEVELS).save(tmp_path / "a.png")
     data = bytearray((tmp_path / "a.png").read_bytes())
     data[16:24] = struct.pack(">II", side, side)
@@ -316,11 +320,11 @@ def test_too_large_a_map_is_refused_from_its_header(tmp_path, side):
     rasterio.open(tmp_path / "a.tif", "w", "GTiff", side, side, 1, **profile).close()
     for name in "a.png", "a.asc", "a.tif":
         # A newer GDAL itself notices that a text grid is far too short for its header.
-        with pytest.raises(oc.InputError, match=r"limit is 134,217,728|whole \.asc .*Too large"):
+        with pytest.raises(oc.InputError, match=r"limit is 134,217,728|valid \.asc .*Too large"):
             oc.heightmap(tmp_path / name)
 
 
-def test_without_rasterio_the_extra_is_named_and_pictures_still_load(tmp_path, monkeypatch):
+def test_without_rasterio_the_extra_is_named_and_images_still_load(tmp_path, monkeypatch):
     SAVERS[".tif"](tmp_path / "a.tif")
     SAVERS[".png"](tmp_path / "a.png")
     monkeypatch.setitem(sys.modules, "rasterio", None)

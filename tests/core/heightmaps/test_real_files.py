@@ -14,7 +14,7 @@ from support.heightmaps import points_of, write_raster
 
 FOLDER = Path(__file__).parents[3].parent / "shared" / "heightmaps"
 EXPECTED = json.loads((FOLDER / "expected.json").read_text())["files"] if FOLDER.is_dir() else {}
-PLACED = [name for name in EXPECTED if name.endswith((".tif", ".hgt", ".asc"))]
+GEOREFERENCED = [name for name in EXPECTED if name.endswith((".tif", ".hgt", ".asc"))]
 
 
 def check(path, name):
@@ -26,7 +26,7 @@ def check(path, name):
     assert (field.lowest, field.highest) == pytest.approx(
         (expected["min"], expected["max"]), abs=1e-3
     )
-    if name in PLACED:
+    if name in GEOREFERENCED:
         assert field.cell_size == pytest.approx(expected["pixel_size_m"], abs=1e-3)
     points = points_of(field)
     for sample in expected["samples"]:
@@ -45,7 +45,7 @@ def test_each_file_gives_its_true_values_under_any_name(name, tmp_path):
         check(folder / name, name)
 
 
-@pytest.mark.parametrize("name", PLACED)
+@pytest.mark.parametrize("name", GEOREFERENCED)
 @pytest.mark.parametrize("how", ["big-endian", "predictor", "south-up"])
 def test_each_file_gives_the_same_as_other_tools_save_it(name, how, tmp_path):
     with rasterio.open(FOLDER / name) as dataset:

@@ -7,13 +7,13 @@ WEIGHTS = np.array([(u, v, 60 - u - v) for u in range(61) for v in range(61 - u)
 
 
 def gap(triangle, feet):
-    """The slow twin: from the capsule to the nearest of many points of the triangle."""
+    """Reference distance from the capsule to the nearest of many points on the triangle."""
     offsets = WEIGHTS @ triangle - feet
     offsets[:, 2] -= np.clip(offsets[:, 2], RADIUS_M, HEIGHT_M - RADIUS_M)
     return np.linalg.norm(offsets, axis=1).min() - RADIUS_M
 
 
-def test_a_sweep_stops_at_the_first_touch_and_at_nothing_else():
+def test_a_sweep_stops_at_the_first_contact_and_at_nothing_else():
     random, hits = np.random.default_rng(0), 0
     for _ in range(150):
         triangle, feet = random.uniform(-0.7, 0.7, (3, 3)), random.normal(-0.3, 1.5, 3)

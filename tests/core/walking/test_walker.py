@@ -7,11 +7,11 @@ import outcrop as oc
 from outcrop.base.errors import InputError
 from outcrop.streaming.support import support_tile
 from outcrop.streaming.telemetry.status import Ring
-from outcrop.walking import Gait, Stride, Walker
+from outcrop.walking import MovementState, Walker, WalkInput
 from outcrop.walking.capsule import HEIGHT_M, RADIUS_M, SKIN_M
 from support.fake_streaming import FRAME_S, Rig
 
-NORTH, STAND = Stride(forward=1), Stride()
+NORTH, STAND = WalkInput(forward=1), WalkInput()
 AXIS = np.linspace((0, 0, RADIUS_M), (0, 0, HEIGHT_M - RADIUS_M), 3)
 
 
@@ -35,11 +35,11 @@ class Walk:
             self._meshes[key] = self._builder.build(*key[:3], [key.iz]).meshes[0]
         return self._meshes[key]
 
-    def go(self, seconds, stride=STAND, frame_s=FRAME_S):
-        """The feet after each frame."""
+    def go(self, seconds, controls=STAND, frame_s=FRAME_S):
+        """Walk, and return the position of the feet after each frame."""
         track = []
         for _ in range(round(seconds / frame_s)):
-            self.walker.update(frame_s, stride, self, self.world)
+            self.walker.update(frame_s, controls, self, self.world)
             track.append(self.walker.feet)
         return np.array(track)
 
@@ -55,10 +55,10 @@ def ledge(height):
 def test_walks_and_runs_where_it_faces_and_then_stands_still():
     walk = Walk(oc.z)
     assert np.diff(walk.go(3, NORTH)[[-61, -1]], axis=0)[0] == pytest.approx((0, 4, 0), abs=1e-3)
-    track = walk.go(3, Stride(forward=1, right=1, yaw=45, run=True))
+    track = walk.go(3, WalkInput(forward=1, right=1, yaw=45, run=True))
     assert track[-1] - track[-61] == pytest.approx((9, 0, 0), abs=1e-3)
     assert np.ptp(walk.go(2)[60:], axis=0).max() < 1e-4
-    assert walk.walker.gait is Gait.WALKING
+    assert walk.walker.state is MovementState.WALKING
     assert 0 < walk.walker.feet[2] <= 1.1 * SKIN_M
 
 
@@ -66,12 +66,12 @@ def test_walks_and_runs_where_it_faces_and_then_stands_still():
 @pytest.mark.parametrize(("degrees", "climbs"), [(20, True), (44, True), (47, False), (80, False)])
 def test_climbs_slopes_up_to_45_degrees(degrees, climbs, run):
     walk = Walk(ramp(degrees))
-    height = walk.go(4, Stride(forward=1, right=0.3, run=run))[:, 2]
+    height = walk.go(4, WalkInput(forward=1, right=0.3, run=run))[:, 2]
     assert height[-1] > 4 if climbs else height.max() < 0.4
 
 
 def test_jumping_gains_no_height_on_a_steep_slope():
-    assert Walk(ramp(50)).go(10, Stride(forward=1, rise=1, run=True))[:, 2].max() < 1.6
+    assert Walk(ramp(50)).go(10, WalkInput(forward=1, rise=1, run=True))[:, 2].max() < 1.6
 
 
 def test_stands_on_a_gentle_slope_and_slides_off_a_steep_one():
@@ -82,7 +82,7 @@ def test_stands_on_a_gentle_slope_and_slides_off_a_steep_one():
 def test_keeps_to_the_ground_running_downhill():
     walk = Walk(ramp(40), (0, 40, 32.1))
     walk.go(0.5)
-    _, y, z = walk.go(3, Stride(forward=-1, run=True)).T
+    _, y, z = walk.go(3, WalkInput(forward=-1, run=True)).T
     assert np.ptp(z - y * math.tan(math.radians(40))) < 0.02
 
 
@@ -94,9 +94,9 @@ def test_takes_small_steps(height, climbs, voxel_size):
 
 
 def test_jumps_onto_a_ledge_and_stops_at_a_ceiling():
-    assert Walk(oc.z).go(1, Stride(rise=1))[:, 2].max() == pytest.approx(1.11, abs=0.02)
-    assert Walk(ledge(0.9)).go(2, Stride(forward=1, rise=1))[-1, 1] > 4
-    top = Walk(oc.minimum(oc.z, 2.2 - oc.z)).go(1, Stride(rise=1))[:, 2].max()
+    assert Walk(oc.z).go(1, WalkInput(rise=1))[:, 2].max() == pytest.approx(1.11, abs=0.02)
+    assert Walk(ledge(0.9)).go(2, WalkInput(forward=1, rise=1))[-1, 1] > 4
+    top = Walk(oc.minimum(oc.z, 2.2 - oc.z)).go(1, WalkInput(rise=1))[:, 2].max()
     assert top == pytest.approx(2.2 - HEIGHT_M - SKIN_M, abs=0.005)
 
 
@@ -108,17 +108,17 @@ def test_stops_where_the_ceiling_comes_down():
 def test_can_jump_out_of_a_crease_between_steep_faces():
     walk = Walk(oc.z - 2 * abs(oc.x), (0.3, 0, 2))
     rest = walk.go(2)[-1]
-    assert walk.walker.gait is Gait.WALKING
-    assert walk.go(1, Stride(rise=1))[:, 2].max() > rest[2] + 1
+    assert walk.walker.state is MovementState.WALKING
+    assert walk.go(1, WalkInput(rise=1))[:, 2].max() > rest[2] + 1
     assert walk.go(2, NORTH)[-1, 1] > 5
 
 
 def test_floats_with_its_eye_above_water_dives_and_wades_ashore():
     walk = Walk(oc.World(ramp(30) + 8, water=0), (0, 0, 3))
     walk.go(6)
-    assert walk.walker.gait is Gait.SWIMMING
+    assert walk.walker.state is MovementState.SWIMMING
     assert walk.walker.eye[2] == pytest.approx(0.25, abs=0.01)
-    assert walk.go(6, Stride(rise=-1))[-1, 2] == pytest.approx(-8, abs=0.02)
+    assert walk.go(6, WalkInput(rise=-1))[-1, 2] == pytest.approx(-8, abs=0.02)
     assert walk.go(12, NORTH)[-1, 2] > 1
 
 
@@ -128,7 +128,7 @@ def test_the_frame_rate_changes_nothing(frame_s):
     for each_s in (FRAME_S, frame_s):
         walk = Walk(oc.z + oc.noise3(5) * 2, (0, 0, 3))
         walk.go(0.001, frame_s=0.001)
-        ends.append(walk.go(5, Stride(forward=1, rise=1), each_s)[-1])
+        ends.append(walk.go(5, WalkInput(forward=1, rise=1), each_s)[-1])
     assert ends[0] == pytest.approx(ends[1], abs=1e-3)
 
 
@@ -142,7 +142,7 @@ def test_the_eye_moves_evenly_far_from_the_origin_at_any_frame_rate():
 def test_a_jump_tapped_in_a_frame_without_a_tick_still_counts():
     walk = Walk(oc.z)
     walk.go(1)
-    walk.go(1e-4, Stride(rise=1), frame_s=1e-4)
+    walk.go(1e-4, WalkInput(rise=1), frame_s=1e-4)
     assert walk.go(0.5)[:, 2].max() > 1
 
 
@@ -150,10 +150,10 @@ def test_a_jump_tapped_in_a_frame_without_a_tick_still_counts():
 def test_waits_for_the_whole_of_its_own_ring_though_its_tile_is_shown(monkeypatch, east, columns):
     walk = Walk(oc.z, feet=(4, 4, 2))
     monkeypatch.setattr(Walk, "ring", Ring(walk.ring.support._replace(ix=east), columns, ()))
-    assert walk.go(0.5)[-1, 2] == pytest.approx(2) and walk.walker.gait is Gait.WAITING
+    assert walk.go(0.5)[-1, 2] == pytest.approx(2) and walk.walker.state is MovementState.WAITING
 
 
-def test_leaves_rock_that_appears_round_it():
+def test_moves_out_of_rock_that_appears_around_it():
     walk = Walk(oc.z)
     walk.go(1)
     for rise in (0.3, 1.2, 300):
@@ -161,23 +161,23 @@ def test_leaves_rock_that_appears_round_it():
         assert walk.go(1)[-1] == pytest.approx((0.1, 0.1, rise), abs=0.02)
 
 
-def test_says_when_there_is_no_room_and_goes_on_when_there_is():
+def test_reports_being_buried_and_resumes_when_there_is_space():
     walk = Walk(oc.z * 0 - 1)
     assert np.ptp(walk.go(1, NORTH), axis=0).max() == 0
-    assert walk.walker.gait is Gait.BURIED
+    assert walk.walker.state is MovementState.BURIED
     walk.show(oc.World(oc.z))
     assert walk.go(1, NORTH)[-1, 1] > 2
 
 
-def test_refuses_what_it_cannot_walk_on():
+def test_refuses_tiny_voxels_and_invalid_input():
     with pytest.raises(InputError, match="voxel size"):
         Walk(oc.World(oc.z, voxel_size=1 / 32)).go(1)
     with pytest.raises(InputError, match="yaw"):
-        Walk(oc.z).go(1, Stride(yaw=math.nan))
+        Walk(oc.z).go(1, WalkInput(yaw=math.nan))
 
 
-def frame(rig, walker, world, seconds=FRAME_S, stride=STAND):
-    walker.update(seconds, stride, rig.streamer, world)
+def frame(rig, walker, world, seconds=FRAME_S, controls=STAND):
+    walker.update(seconds, controls, rig.streamer, world)
     return rig.frame(walker.eye, feet=walker.feet)
 
 
@@ -189,12 +189,17 @@ def test_waits_for_held_workers_after_a_spawn_and_a_teleport():
         until_s = rig.pool.now() + 5
         rig.pool.cost_s = lambda *_, end=until_s: max(end - rig.pool.now(), 1e-4)
         while rig.pool.now() < until_s:
-            frame(rig, walker, world, stride=NORTH)
-            assert walker.gait is Gait.WAITING and walker.eye == pytest.approx(eye)
+            frame(rig, walker, world, controls=NORTH)
+            assert walker.state is MovementState.WAITING and walker.eye == pytest.approx(eye)
         for _ in range(90):
             frame(rig, walker, world)
-            assert walker.gait is Gait.WAITING or (world.density(AXIS + walker.feet) > 0).all()
-        assert walker.gait is Gait.WALKING and walker.feet[2] == pytest.approx(ground, abs=0.05)
+            assert (
+                walker.state is MovementState.WAITING
+                or (world.density(AXIS + walker.feet) > 0).all()
+            )
+        assert walker.state is MovementState.WALKING and walker.feet[2] == pytest.approx(
+            ground, abs=0.05
+        )
 
 
 @pytest.mark.parametrize("height", [5, 17.3, 90])
@@ -203,7 +208,7 @@ def test_a_drop_at_200_m_s_stops_on_a_thin_slab_within_a_long_frame(height):
     rig, walker = Rig(world.builder(), max_clip_level=2), Walker((0, 0, height), (0, 0, -200))
     rig.streamer.settle(walker.eye)
     frame(rig, walker, world, 0.5)
-    assert walker.gait is Gait.WALKING or (height == 90 and walker.velocity[2] == -200)
+    assert walker.state is MovementState.WALKING or (height == 90 and walker.velocity[2] == -200)
     for _ in range(60):
         frame(rig, walker, world)
     assert walker.feet == pytest.approx((0, 0, 0.1 + SKIN_M), abs=0.005)
@@ -218,7 +223,7 @@ def test_a_recentre_leaves_a_waiting_walker_where_it_was():
     feet = walker.feet
     origins += [frame(rig, walker, world).origin_m for _ in range(30)]
     assert rig.streamer.snapshot().receipts_pending and len(set(origins)) == 2
-    assert walker.gait is Gait.WAITING and walker.feet == feet
+    assert walker.state is MovementState.WAITING and walker.feet == feet
     rig.streamer.close()
     assert rig.store.frees == rig.store.uploads
 
@@ -231,9 +236,9 @@ def test_ten_random_minutes_are_never_spent_in_rock(name):
     for _ in range(300):
         yaw += random.normal(0, 60)
         forward, right, rise = random.choice([1, 1, 1, 0, -1]), *random.integers(-1, 2, 2)
-        stride = Stride(forward, right, yaw, rise, run=random.random() < 0.5)
-        tracks.append(walk.go(2, stride, random.choice([1 / 20, 1 / 8, 0.5])))
-        assert walk.walker.gait not in (Gait.WAITING, Gait.BURIED)
+        controls = WalkInput(forward, right, yaw, rise, run=random.random() < 0.5)
+        tracks.append(walk.go(2, controls, random.choice([1 / 20, 1 / 8, 0.5])))
+        assert walk.walker.state not in (MovementState.WAITING, MovementState.BURIED)
         if walk.walker.velocity[2] < -50:  # Off an island.
             walk.walker.teleport(np.add(spawn, (0, 0, 1.6)))
     assert sum(np.hypot(*(track[-1] - track[0])[:2]) for track in tracks) > 500

@@ -1,4 +1,4 @@
-"""Put the result of a benchmark into lines and tables for a terminal."""
+"""Format a benchmark result as text and tables for a terminal."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -20,7 +20,7 @@ _COUNTS = ("keys", "surface_tiles", "triangles", "skirt_triangles", "shown_skirt
 
 
 def describe(result: Result) -> str:
-    """The text of `outcrop bench`, from what `run` returned."""
+    """Format the result of `run` as `outcrop bench` prints it."""
     lods = {f"LOD{row['lod']}": row for row in result["lods"]} | {"all": result}
     counts = ([name, *(f"{row[count]:,}" for count in _COUNTS)] for name, row in lods.items())
     parts = [_SUMMARY.format_map(result), _table([["", *_COUNTS], *counts])]
@@ -32,21 +32,21 @@ def describe(result: Result) -> str:
     return "\n\n".join(parts)
 
 
-def _profile(lods: Mapping[str, Result], part: str, unit: str, scale: int, form: str) -> str:
+def _profile(lods: Mapping[str, Result], part: str, unit: str, scale: int, spec: str) -> str:
     columns = [row["profile"][part] for row in lods.values()]
-    rows = ([name, *(format(c[name] * scale, form) for c in columns)] for name in columns[-1])
+    rows = ([name, *(format(c[name] * scale, spec) for c in columns)] for name in columns[-1])
     return _table([[unit, *lods], *rows])
 
 
 def _stages(result: Result) -> str:
     stages = result["stages_ms"]
-    rows = ([p, *(f"{spread[p]:.2f}" for spread in stages.values())] for p in ("p50", "p95"))
+    rows = ([p, *(f"{times[p]:.2f}" for times in stages.values())] for p in ("p50", "p95"))
     return _table([["ms per tile", *stages], *rows])
 
 
 def _table(rows: Iterable[Sequence[str]]) -> str:
-    """Names to the left and figures to the right."""
+    """Align the first column to the left and the others to the right."""
     cells = [[cell.replace("_", " ") for cell in row] for row in rows]
     first, *widths = (max(map(len, column)) for column in zip(*cells, strict=True))
-    lines = ([name.ljust(first), *map(str.rjust, figures, widths)] for name, *figures in cells)
+    lines = ([name.ljust(first), *map(str.rjust, numbers, widths)] for name, *numbers in cells)
     return "\n".join("  ".join(line) for line in lines)

@@ -1,4 +1,4 @@
-"""`world.mesh`."""
+"""Mesh export of a box (`world.mesh`) and of a whole view."""
 
 import numpy as np
 import pytest
@@ -6,7 +6,7 @@ import pytest
 import outcrop as oc
 from outcrop.base import limits
 from outcrop.export import view
-from outcrop.export.box import Box
+from outcrop.export.box import ExportBox
 from outcrop.export.solid import mesh_box
 from outcrop.streaming.settings import StreamSettings
 from support import meshes
@@ -19,8 +19,8 @@ def corners_of(mesh):
     return mesh.vertices[mesh.triangles]
 
 
-def assert_sound(mesh, closed=True):
-    """Also in float32, as files hold it."""
+def assert_valid(mesh, closed=True):
+    """Check for degenerate triangles and open edges after rounding to float32, as in a file."""
     rounded = (mesh.vertices - mesh.origin).astype(np.float32).astype(float)
     assert np.linalg.norm(meshes.area_vectors(rounded[mesh.triangles]), axis=1).min() > 0
     assert len(np.unique(mesh.triangles)) == len(mesh.vertices)
@@ -36,7 +36,7 @@ def test_a_sphere_is_watertight_with_its_true_volume(centre, lod):
     radius = 5 * 2**lod
     world = oc.World(oc.sphere(centre, radius))
     mesh = world.mesh(centre - 1.5 * radius, centre + 1.5 * radius, lod=lod)
-    assert_sound(mesh)
+    assert_valid(mesh)
     assert meshes.volume(corners_of(mesh)) == pytest.approx(4 / 3 * np.pi * radius**3, rel=0.005)
     assert (mesh.normals * (mesh.vertices - centre) / radius).sum(axis=1).min() > 0.99
 
@@ -52,7 +52,7 @@ def test_a_sphere_is_watertight_with_its_true_volume(centre, lod):
 )
 def test_the_walls_are_exactly_the_box_and_a_plane_stays_true_up_to_them(lo, hi):
     mesh = oc.World(oc.z - oc.x / 5 - oc.y / 10).mesh(lo, hi)
-    assert_sound(mesh)
+    assert_valid(mesh)
     assert (mesh.vertices.min(axis=0) == lo).all()
     assert (mesh.vertices.max(axis=0)[:2] == hi[:2]).all()
     (x, y, _), (width, depth, _) = np.add(lo, hi) / 2, np.subtract(hi, lo)
@@ -67,13 +67,13 @@ def test_the_walls_are_exactly_the_box_and_a_plane_stays_true_up_to_them(lo, hi)
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_any_box_of_caves_is_sound(seed):
+def test_any_box_of_caves_is_valid(seed):
     random = np.random.default_rng(seed)
     lod, voxel_size = [0, 1, 7][seed % 3], [0.25, 0.3][seed % 2]
     lo = random.uniform(-14, -1, 3) * 2**lod + (seed > 5) * FAR * (1, 1, 0)
     hi = lo + random.uniform(6, 20, 3) * 2**lod
     mesh = oc.World(CAVES.scale(2**lod), voxel_size=voxel_size).mesh(lo, hi, lod=lod)
-    assert_sound(mesh)
+    assert_valid(mesh)
     assert ((lo <= mesh.vertices) & (mesh.vertices <= hi)).all()
 
 
@@ -88,20 +88,20 @@ def test_any_box_of_caves_is_sound(seed):
     ],
 )
 @pytest.mark.filterwarnings("ignore::outcrop.FieldWarning")
-def test_a_surface_through_lattice_points_leaves_no_flat_triangle(solid):
-    assert_sound(oc.World(solid).mesh((-8, -2, -1), (4, 8, 3)))
+def test_a_surface_through_lattice_points_leaves_no_degenerate_triangle(solid):
+    assert_valid(oc.World(solid).mesh((-8, -2, -1), (4, 8, 3)))
 
 
 def test_air_is_empty_and_rock_is_the_box():
     world = oc.World(oc.z)
     air, rock = world.mesh((0, 0, 5), (9, 9, 9)), world.mesh((1, 2, -90), (40, 33.3, -9))
     assert air.vertices.shape == air.normals.shape == air.triangles.shape == (0, 3)
-    assert_sound(rock)
+    assert_valid(rock)
     assert meshes.volume(corners_of(rock)) == pytest.approx(39 * 31.3 * 81)
     assert len(rock.triangles) < 1000
 
 
-def test_it_is_the_surface_that_the_tiles_have():
+def test_the_mesh_matches_the_streamed_tiles():
     world = oc.World(CAVES + oc.param("lift", 0, 0, 1)).replace(seed=5, params={"lift": 0.3})
     mesh, tiles = world.mesh((-8, 0, -8), (8, 8, 8)), (-1, 0, -1)
     expected = meshes.block(world, tiles, (1, 1, 1), skirts=True)
@@ -113,7 +113,7 @@ def test_the_cap_and_edits_are_cut_by_the_box_too():
     world.fill(oc.sphere((10.1, 0, 0), 5))
     world.carve(oc.box((0, -9, 0), (20, 9, 6)))
     mesh = world.mesh((0, -7, -6), (10.1, 7, 10))
-    assert_sound(mesh)
+    assert_valid(mesh)
     assert meshes.volume(corners_of(mesh)) == pytest.approx(10.1 * 14 + np.pi * 125 / 3, rel=0.005)
 
 
@@ -128,8 +128,8 @@ def test_neighbouring_boxes_meet_vertex_for_vertex():
     assert np.unique(rims[0], axis=0) == pytest.approx(np.unique(rims[1], axis=0), abs=1e-6)
 
 
-def test_the_workers_change_nothing():
-    box = Box.checked((-9, -9, -5), (9, 9, 5), 0, 0.25)
+def test_the_worker_count_does_not_change_the_mesh():
+    box = ExportBox.checked((-9, -9, -5), (9, 9, 5), 0, 0.25)
     one, many = (mesh_box(oc.World(CAVES), box, workers) for workers in (1, 5))
     assert (one.vertices == many.vertices).all()
     assert (one.triangles == many.triangles).all()
@@ -168,7 +168,7 @@ def test_a_view_covers_its_ground_once_and_its_skirts_close_every_step(monkeypat
     world = oc.World(oc.z - oc.noise2(14) * 3)
     settings = StreamSettings(clip_radius=2, max_clip_level=1)
     mesh = view.mesh_view(world, (FAR[0], FAR[1], 2), settings)
-    assert_sound(mesh, closed=False)
+    assert_valid(mesh, closed=False)
     areas = meshes.area_vectors(corners_of(mesh))
     assert areas[:, 2].clip(0).sum() == pytest.approx(96**2)
     # With no gap, the sides of the mesh add up to what its outer edge spans.

@@ -12,7 +12,7 @@ import outcrop as oc
 from outcrop import precompile
 from outcrop.field.operation import KERNELS
 from outcrop.field.ops.raster import RASTER
-from outcrop.heightmaps import survey
+from outcrop.heightmaps import elevation_model
 from outcrop.meshing.tile import TileKey
 from outcrop_viewer.rendering.settings import Quality, clipmap_for
 from support.heightmaps import UTM, hills, points_of, samples_of, write_raster
@@ -81,7 +81,7 @@ def test_a_world_unpickles_in_a_fresh_process_without_its_file(tmp_path):
     assert found.decode().strip() == f"{world.identity} {world.density([3, 4, 5])}"
 
 
-def test_proofs_change_no_tile_of_a_warped_map_and_spare_most_samples():
+def test_proofs_change_no_tile_of_a_warped_map_and_skip_most_samples():
     ground = oc.heightmap(hills(base=0, relief=12), cell_size=2).warp(x=oc.noise3(30) * 2)
     world = oc.World(oc.z - ground)
     proved, plain = world.builder(profile=True), world.builder(proofs=False)
@@ -91,7 +91,7 @@ def test_proofs_change_no_tile_of_a_warped_map_and_spare_most_samples():
     assert proved.profile()[0]["counts"]["samples_taken"] < 0.3 * 2 * len(keys) * 35**3
 
 
-def test_the_warm_up_compiles_it():
+def test_the_raster_kernel_is_precompiled():
     assert KERNELS[RASTER] in precompile.everything()
 
 
@@ -109,19 +109,19 @@ def test_a_world_file_finds_its_map_beside_it_and_sees_it_change(tmp_path):
     assert worlds[1].files == (tmp_path / "world.py", tmp_path / "map.npy")
 
 
-def test_a_settled_file_is_read_once_while_a_field_holds_it(tmp_path, monkeypatch):
-    monkeypatch.setattr(survey, "_SETTLED_NS", -(10**9))
+def test_an_unchanged_file_is_read_once_while_a_field_holds_it(tmp_path, monkeypatch):
+    monkeypatch.setattr(elevation_model, "_MIN_AGE_NS", -(10**9))
     np.save(path := tmp_path / "map.npy", hills())
     first = oc.heightmap(path)
-    assert oc.heightmap(path).survey is first.survey
-    assert oc.heightmap(path, cell_size=2).survey is not first.survey
+    assert oc.heightmap(path).dem is first.dem
+    assert oc.heightmap(path, cell_size=2).dem is not first.dem
     np.save(tmp_path / "new.npy", hills() + 1)
     os.replace(tmp_path / "new.npy", path)  # noqa: PTH105
     assert samples_of(oc.heightmap(path)) == pytest.approx(hills() + 1)
 
 
 @pytest.mark.parametrize("cell", [2, 300, 9000])
-def test_opened_directly_it_has_a_spawn_on_the_map_and_is_seen_across(tmp_path, cell):
+def test_opened_directly_it_has_a_spawn_on_the_map_and_lods_that_cover_it(tmp_path, cell):
     world = oc.load(write_raster(tmp_path / "map.tif", hills(), **UTM), cell_size=cell)
     x, y, z, *_ = world.spawn_camera()
     assert abs(x) < 20 * cell
@@ -141,14 +141,14 @@ def test_a_sea_at_exactly_zero_gets_water_and_the_spawn_is_ashore(tmp_path):
     assert world.density([9000, 0, 0]) == 0
 
 
-def test_a_picture_with_no_scale_opens_with_likely_slopes(tmp_path, caplog):
+def test_an_image_with_no_scale_opens_with_plausible_slopes(tmp_path, caplog):
     hills(64, 64, 0, 65535).astype("<u2").tofile(tmp_path / "map.r16")
     world = oc.load(tmp_path / "map.r16")
     heights = -world.density(line((-300, 0), (300, 0), 61))
     assert 0.1 < abs(np.diff(heights)).mean() / 10 < 0.5
-    (said,) = caplog.messages
-    assert "(--height-range) assumed" in said
-    assert "--cell-size" in said
+    (message,) = caplog.messages
+    assert "(--height-range) assumed" in message
+    assert "--cell-size" in message
 
 
 @pytest.mark.parametrize(

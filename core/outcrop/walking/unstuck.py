@@ -1,7 +1,6 @@
-"""Where to put a body that is in rock, as after a teleport, a reload or a fill at its feet."""
+"""Find free space for a walker that is inside rock, as after a teleport, a reload or a fill."""
 
 import functools
-from collections.abc import Callable
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -9,19 +8,20 @@ from numpy.typing import NDArray
 
 from outcrop.base import limits
 from outcrop.base.limits import Vector
+from outcrop.field.spawn import Density
 from outcrop.walking.capsule import HEIGHT_M
 
 NEARBY_M = 1.5
-COLUMN_M = 4096.0
+_SEARCH_RANGE_M = 4096.0
 
 _SPACING_M = 0.5
-_DOWNWARD_COST = 4.0  # A metre down counts as this many up: people expect to come out on top.
-_MOST_EXITS = 8
+_DOWNWARD_COST = 4.0  # Relative to moving up, since users expect to end up on top.
+_MAX_EXITS = 8
 
 
 @functools.cache
-def nearby() -> NDArray[np.float64]:
-    """Offsets to try, the least disturbing first."""
+def nearby_offsets() -> NDArray[np.float64]:
+    """Return offsets to try, in order of increasing cost."""
     steps = np.array([0.05, 0.15, 0.3, 0.6, 1.0, NEARBY_M])
     axis = np.concatenate([[0], steps, -steps])
     offsets = np.stack(np.meshgrid(axis, axis, axis), axis=-1).reshape(-1, 3)
@@ -29,19 +29,17 @@ def nearby() -> NDArray[np.float64]:
     return np.asarray(offsets[np.argsort(cost, kind="stable")])
 
 
-def exits(
-    density: Callable[[NDArray[np.float64]], NDArray[np.float64]], feet: Vector
-) -> list[Vector]:
-    """The near ends of the gaps above and below that are tall enough, the best last."""
+def vertical_exits(density: Density, feet: Vector) -> list[Vector]:
+    """Return the near end of each gap above or below that is tall enough, the best one last."""
     x, y, z = feet
-    heights = z + np.arange(-COLUMN_M, COLUMN_M, _SPACING_M)
+    heights = z + np.arange(-_SEARCH_RANGE_M, _SEARCH_RANGE_M, _SPACING_M)
     heights = heights[np.abs(heights) < limits.MAX_COORDINATE_M]
     in_air = density(np.column_stack(np.broadcast_arrays(x, y, heights))) >= 0
     fits = np.asarray(sliding_window_view(in_air, int(HEIGHT_M / _SPACING_M) + 2).all(axis=1))
     heights = heights[: len(fits)]
     nearer_fits = np.where(heights > z, np.roll(fits, 1), np.roll(fits, -1))
     ends = heights[fits & ~nearer_fits]
-    return [(x, y, end) for end in ends[np.argsort(_cost(ends - z))][:_MOST_EXITS][::-1].tolist()]
+    return [(x, y, end) for end in ends[np.argsort(_cost(ends - z))][:_MAX_EXITS][::-1].tolist()]
 
 
 def _cost(rise_m: NDArray[np.float64]) -> NDArray[np.float64]:

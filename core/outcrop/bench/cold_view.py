@@ -1,4 +1,4 @@
-"""Read the figures of a cold view from a streamer that has just settled for the first time."""
+"""Collect the statistics of a cold view: the first full view, streamed with empty caches."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
@@ -17,14 +17,14 @@ _COUNTS = (
     "keys",
     "surface_tiles",
     "triangles",
-    "skirt_triangles",  # Of the tiles that have a surface.
-    "hidden_skirt_triangles",  # Out of those.
-    "shown_skirt_triangles",  # The rest, and the open faces of solid tiles.
+    "skirt_triangles",  # Counted only for tiles that have a surface.
+    "hidden_skirt_triangles",  # Those of `skirt_triangles` that neighbour masks hide.
+    "shown_skirt_triangles",  # The others, plus the exposed faces of solid tiles.
 )
 
 
 def measure(streamer: Streamer, view: View) -> dict[str, Any]:
-    snapshot, lods = streamer.snapshot(), _count(streamer, view)
+    snapshot, lods = streamer.snapshot(), _count_per_lod(streamer, view)
     full_s = snapshot.milestones_s[Milestone.FULL]
     return {
         **{name: sum(counts[name] for counts in lods) for name in _COUNTS},
@@ -46,7 +46,7 @@ def measure(streamer: Streamer, view: View) -> dict[str, Any]:
     }
 
 
-def _count(streamer: Streamer, view: View) -> list[Counter[str]]:
+def _count_per_lod(streamer: Streamer, view: View) -> list[Counter[str]]:
     lods = [Counter[str]() for _ in range(streamer.settings.max_clip_level + 1)]
     keys = map(TileKey._make, view.tiles.keys.tolist())
     masks = dict(zip(keys, view.tiles.masks.tolist(), strict=True))
@@ -65,27 +65,29 @@ def _count(streamer: Streamer, view: View) -> list[Counter[str]]:
 
 
 def add_profile(
-    result: dict[str, Any], built: Mapping[int, Mapping[str, Mapping[str, float]]], at: Snapshot
+    result: dict[str, Any],
+    profile: Mapping[int, Mapping[str, Mapping[str, float]]],
+    snapshot: Snapshot,
 ) -> None:
-    """Give each LOD, and the whole, a `profile` whose seconds add up to its `worker_s`."""
-    rest = "job_delay" if at.settings.job_delay_ms else "python"
-    whole: dict[str, Counter[str]] = {"seconds": Counter(), "counts": Counter()}
+    """Add a `profile` to each LOD and to the total. Its seconds add up to `worker_s`."""
+    remainder = "job_delay" if snapshot.settings.job_delay_ms else "python"
+    totals: dict[str, Counter[str]] = {"seconds": Counter(), "counts": Counter()}
     for row in result["lods"]:
-        seconds, counts = (dict(built[row["lod"]][part]) for part in whole)
-        seconds[rest] = seconds.get(rest, 0.0) + row["worker_s"] - sum(seconds.values())
+        seconds, counts = (dict(profile[row["lod"]][part]) for part in totals)
+        seconds[remainder] = seconds.get(remainder, 0.0) + row["worker_s"] - sum(seconds.values())
         row["profile"] = {"seconds": seconds, "counts": counts}
-        for part, sums in whole.items():
+        for part, sums in totals.items():
             sums.update(row["profile"][part])
-    result["profile"] = {part: dict(sums) for part, sums in whole.items()}
+    result["profile"] = {part: dict(sums) for part, sums in totals.items()}
 
 
 def stages_ms(swaps: Iterable[NDArray[np.float64]]) -> dict[str, dict[str, float]]:
-    """The spread of each stage from a tile's request until it was shown, and of their total."""
+    """Return percentiles of each stage from a tile's request to its display, and of the total."""
     times_s = np.concatenate([np.zeros((0, len(STAGES))), *swaps])
     columns = dict(zip(STAGES, times_s.T, strict=True)) | {"total": times_s.sum(axis=1)}
     return {name: percentiles_ms(column) for name, column in columns.items()}
 
 
 def percentiles_ms(times_s: Collection[float]) -> dict[str, float]:
-    spread = np.percentile(list(times_s) or [0.0], [50, 95, 100]) * 1000
-    return dict(zip(("p50", "p95", "max"), spread.tolist(), strict=True))
+    percentiles = np.percentile(list(times_s) or [0.0], [50, 95, 100]) * 1000
+    return dict(zip(("p50", "p95", "max"), percentiles.tolist(), strict=True))
