@@ -1,1 +1,1 @@
-"""Turn frames into files. Is handed pixels, and owns no OpenGL."""
+"""Write rendered frames to image and video files, and plan camera paths. Uses no OpenGL."""

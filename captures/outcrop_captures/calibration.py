@@ -1,17 +1,17 @@
-"""A camera in the terms of computer vision, to go beside depth and normal arrays."""
+"""Compute the camera intrinsics and pose that are saved beside depth and normal arrays."""
 
 import math
 
 import numpy as np
 
 from outcrop.base.camera import Camera
-from outcrop_captures.images import Notes
+from outcrop_captures.images import Metadata
 
 
-def calibration(camera: Camera, size: tuple[int, int], fov: float) -> Notes:
-    """The pinhole matrix and the pose, with OpenCV's axes and its pixel centres at whole numbers.
+def calibration(camera: Camera, size: tuple[int, int], fov: float) -> Metadata:
+    """Return the pinhole matrix and the pose, with OpenCV's axes and integer pixel centres.
 
-    The pixel in column u and row v with depth d lies at
+    The world position of the pixel in column u and row v, with depth d, is
     `camera_to_world @ [*(d * inv(intrinsics) @ [u, v, 1]), 1]`.
     """
     width, height = size

@@ -1,4 +1,4 @@
-"""Save pictures, arrays and the notes that let them be made again."""
+"""Save PNG images with their metadata, NumPy arrays and JSON, and build contact sheets."""
 
 import json
 import math
@@ -13,28 +13,27 @@ from PIL import Image, ImageDraw, ImageFont, PngImagePlugin
 from outcrop.base import files
 
 Pixels = NDArray[np.uint8]  # (rows, columns, 3), top row first.
-Notes = Mapping[str, Any]  # Whatever JSON can hold.
+Metadata = Mapping[str, Any]  # JSON-serialisable: the world, camera and settings of an image.
 
-NOTES_KEY = "outcrop"
 _SHEET_COLUMNS, _THUMBNAIL_PX, _LABEL_PX, _GAP_PX = 3, 560, 30, 8
 
 
-def save_png(path: Path, pixels: Pixels, notes: Notes) -> None:
-    """Write a PNG whose text chunk `outcrop` holds the notes as JSON."""
+def save_png(path: Path, pixels: Pixels, metadata: Metadata) -> None:
+    """Write a PNG, with the metadata as JSON in a text chunk named `outcrop`."""
     chunks = PngImagePlugin.PngInfo()
-    chunks.add_text(NOTES_KEY, json.dumps(notes))
-    with files.whole(path) as draft:
-        Image.fromarray(pixels).save(draft, "PNG", pnginfo=chunks, compress_level=3)
+    chunks.add_text("outcrop", json.dumps(metadata))
+    with files.whole(path) as temporary:
+        Image.fromarray(pixels).save(temporary, "PNG", pnginfo=chunks, compress_level=3)
 
 
 def save_array(path: Path, array: NDArray[Any]) -> None:
-    with files.whole(path) as draft, draft.open("wb") as file:
+    with files.whole(path) as temporary, temporary.open("wb") as file:
         np.save(file, array)
 
 
-def save_json(path: Path, notes: Notes) -> None:
-    with files.whole(path) as draft:
-        draft.write_text(json.dumps(notes, indent=2) + "\n", encoding="utf-8")
+def save_json(path: Path, metadata: Metadata) -> None:
+    with files.whole(path) as temporary:
+        temporary.write_text(json.dumps(metadata, indent=2) + "\n", encoding="utf-8")
 
 
 def thumbnail(pixels: Pixels) -> Image.Image:
@@ -44,15 +43,15 @@ def thumbnail(pixels: Pixels) -> Image.Image:
 
 
 def contact_sheet(thumbnails: Sequence[tuple[str, Image.Image]]) -> Pixels:
-    """Lay out pictures of one size in rows, each above its label."""
+    """Arrange thumbnails of equal size in a grid, with a label under each."""
     width, height = thumbnails[0][1].size
     step_x, step_y = width + _GAP_PX, height + _LABEL_PX + _GAP_PX
     columns = min(_SHEET_COLUMNS, len(thumbnails))
     rows = math.ceil(len(thumbnails) / columns)
     sheet = Image.new("RGB", (columns * step_x + _GAP_PX, rows * step_y + _GAP_PX), "#14171c")
-    pen, font = ImageDraw.Draw(sheet), ImageFont.load_default(max(9, min(15, width // 26)))
+    draw, font = ImageDraw.Draw(sheet), ImageFont.load_default(max(9, min(15, width // 26)))
     for index, (label, image) in enumerate(thumbnails):
         x, y = _GAP_PX + index % columns * step_x, _GAP_PX + index // columns * step_y
         sheet.paste(image, (x, y))
-        pen.text((x + 2, y + height + _LABEL_PX // 2), label, "#dfe4ea", font, anchor="lm")
+        draw.text((x + 2, y + height + _LABEL_PX // 2), label, "#dfe4ea", font, anchor="lm")
     return np.asarray(sheet)

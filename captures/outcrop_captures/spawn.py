@@ -1,4 +1,4 @@
-"""The spawn sequence: a frame at each milestone, a look round, a contact sheet and a record."""
+"""Write the spawn sequence: a frame at each streaming milestone, then views in other directions."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -9,26 +9,27 @@ from outcrop.base.camera import Camera
 from outcrop.streaming.telemetry.status import Snapshot
 from outcrop.streaming.view import Milestone
 from outcrop_captures import images
-from outcrop_captures.images import Notes, Pixels
+from outcrop_captures.images import Metadata, Pixels
 
 _TITLES = {Milestone.RING: "support ring", Milestone.LOD0: "LOD0", Milestone.FULL: "whole view"}
 
 
-class Shot(NamedTuple):
+class SpawnShot(NamedTuple):
     title: str
     milestone: Milestone
     camera: Camera
 
 
 class SpawnSequence:
-    """Writes `PREFIX_00.png` and so on as they come, then `PREFIX_sheet.png` and `PREFIX.json`."""
+    """Writes each frame as `PREFIX_NN.png`, then `PREFIX_sheet.png` and `PREFIX.json`."""
 
     def __init__(self, prefix: Path, camera: Camera, turns: int) -> None:
-        yaws = [(camera.yaw + 360 * turn / (turns + 1)) % 360 for turn in range(1, turns + 1)]
-        self.shots = [Shot(title, milestone, camera) for milestone, title in _TITLES.items()]
-        self.shots += [Shot(f"yaw {a:.0f}°", Milestone.FULL, camera._replace(yaw=a)) for a in yaws]
+        self.shots = [SpawnShot(title, milestone, camera) for milestone, title in _TITLES.items()]
+        for turn in range(1, turns + 1):
+            turned = camera._replace(yaw=(camera.yaw + 360 * turn / (turns + 1)) % 360)
+            self.shots.append(SpawnShot(f"yaw {turned.yaw:.0f}°", Milestone.FULL, turned))
         self._prefix = prefix
-        self._frames: list[Notes] = []
+        self._frames: list[Metadata] = []
         self._thumbnails: list[tuple[str, Image.Image]] = []
 
     @property
@@ -36,13 +37,13 @@ class SpawnSequence:
         return len(self._frames) == len(self.shots)
 
     @property
-    def next_shot(self) -> Shot:
+    def next_shot(self) -> SpawnShot:
         return self.shots[len(self._frames)]
 
-    def add(self, pixels: Pixels, notes: Notes, seconds: float, snapshot: Snapshot) -> None:
+    def add(self, pixels: Pixels, metadata: Metadata, seconds: float, snapshot: Snapshot) -> None:
         shot, number = self.next_shot, len(self._frames)
         path, shown = Path(f"{self._prefix}_{number:02}.png"), [lod.shown for lod in snapshot.lods]
-        images.save_png(path, pixels, notes)
+        images.save_png(path, pixels, metadata)
         label = f"{number:02}  {shot.title}"
         if number < len(_TITLES):
             label += f"  ·  {seconds * 1e3:,.0f} ms  ·  {sum(shown):,} tiles"
@@ -60,10 +61,10 @@ class SpawnSequence:
             }
         )
 
-    def finish(self, notes: Notes) -> Notes:
-        """Write the sheet and the record, and return the record."""
+    def finish(self, metadata: Metadata) -> Metadata:
+        """Write the contact sheet and the JSON summary, and return the summary."""
         sheet = Path(f"{self._prefix}_sheet.png")
-        images.save_png(sheet, images.contact_sheet(self._thumbnails), notes)
-        record = {**notes, "sheet": sheet.name, "frames": self._frames}
-        images.save_json(Path(f"{self._prefix}.json"), record)
-        return record
+        images.save_png(sheet, images.contact_sheet(self._thumbnails), metadata)
+        summary = {**metadata, "sheet": sheet.name, "frames": self._frames}
+        images.save_json(Path(f"{self._prefix}.json"), summary)
+        return summary

@@ -1,4 +1,4 @@
-"""Write a run of frames as an MP4, or as numbered PNGs in a folder."""
+"""Write a sequence of frames as an H.264 MP4 video, or as numbered PNGs in a folder."""
 
 import contextlib
 import itertools
@@ -12,20 +12,20 @@ import numpy as np
 
 from outcrop.base import files
 from outcrop.base.errors import InputError, OutcropError
-from outcrop_captures.images import Notes, Pixels, save_png
+from outcrop_captures.images import Metadata, Pixels, save_png
 
-AddFrame = Callable[[Pixels, Notes], None]
+AddFrame = Callable[[Pixels, Metadata], None]
 
-_BT709 = 1  # FFmpeg's number for these primaries and this matrix.
+_BT709 = 1  # FFmpeg's code for the BT.709 primaries, transfer function and colour matrix.
 
 
 def open_recording(out: Path, fps: float) -> contextlib.AbstractContextManager[AddFrame]:
-    """Check now that `out` can be written. A video appears only when its block ends well."""
+    """Check that `out` is writable. An MP4 is created only if the `with` block succeeds."""
     if not out.suffix or os.path.isdir(out):  # noqa: PTH112  (Path.is_dir can raise.)
         files.writable("--out", out / "frame_00000.png")
         if any(out.glob("frame_*.png")):
             raise InputError(f"{out} holds the frames of another recording; name an empty folder")
-        return _pngs(out)
+        return _png_writer(out)
     files.writable("--out", out, ".mp4")
     try:
         import av  # noqa: F401
@@ -34,22 +34,22 @@ def open_recording(out: Path, fps: float) -> contextlib.AbstractContextManager[A
             'MP4 needs the video extra. Run pip install ".[video]" in Outcrop\'s folder, '
             "or give a folder as --out to get PNGs."
         ) from error
-    return _mp4(out, fps)
+    return _mp4_writer(out, fps)
 
 
 @contextlib.contextmanager
-def _pngs(folder: Path) -> Iterator[AddFrame]:
-    numbers = itertools.count()
-    yield lambda pixels, notes: save_png(folder / f"frame_{next(numbers):05}.png", pixels, notes)
+def _png_writer(folder: Path) -> Iterator[AddFrame]:
+    paths = (folder / f"frame_{number:05}.png" for number in itertools.count())
+    yield lambda pixels, metadata: save_png(next(paths), pixels, metadata)
 
 
 @contextlib.contextmanager
-def _mp4(path: Path, fps: float) -> Iterator[AddFrame]:
+def _mp4_writer(path: Path, fps: float) -> Iterator[AddFrame]:
     import av
 
     with (
-        files.whole(path) as draft,
-        av.open(str(draft.absolute()), "w", "mp4", {"movflags": "faststart"}) as container,
+        files.whole(path) as temporary,
+        av.open(str(temporary.absolute()), "w", "mp4", {"movflags": "faststart"}) as container,
     ):
         stream = container.add_stream("libx264", Fraction(fps).limit_denominator(1001))
         stream.options = {"crf": "18", "preset": "medium"}
@@ -57,14 +57,14 @@ def _mp4(path: Path, fps: float) -> Iterator[AddFrame]:
         codec = stream.codec_context
         codec.colorspace = codec.color_primaries = codec.color_trc = _BT709
 
-        def add(pixels: Pixels, notes: Notes) -> None:
-            # Players want 4:2:0 colour, which needs even sides: repeat the last row or column.
+        def add(pixels: Pixels, metadata: Metadata) -> None:
+            # Players expect 4:2:0 chroma, which needs an even size: repeat the last row or column.
             rows, columns, _ = pixels.shape
-            even = np.pad(pixels, ((0, rows % 2), (0, columns % 2), (0, 0)), mode="edge")
+            padded = np.pad(pixels, ((0, rows % 2), (0, columns % 2), (0, 0)), mode="edge")
             if not codec.is_open:
-                stream.height, stream.width, _ = even.shape
-                container.metadata["comment"] = json.dumps(notes)
-            frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(even), "rgb24")
+                stream.height, stream.width, _ = padded.shape
+                container.metadata["comment"] = json.dumps(metadata)
+            frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(padded), "rgb24")
             container.mux(stream.encode(frame.reformat(format="yuv420p", dst_colorspace="itu709")))
 
         yield add

@@ -1,4 +1,4 @@
-"""The worlds here are true distances, so the clearance of a flight can be read off exactly."""
+"""These worlds are exact distance fields, so the density gives a flight's clearance."""
 
 import numpy as np
 import pytest
@@ -27,11 +27,11 @@ def fly(density, water=None, start=(0, 0, 1.7, 0, 20), seconds=12.2):
     return path.sample(np.linspace(0, seconds, 2000))
 
 
-@pytest.mark.parametrize(("density", "least_m"), [(boulder_ahead, 200), (ring_tunnel, 30)])
-def test_flight_gets_somewhere_smoothly_and_keeps_clear_of_rock(density, least_m):
+@pytest.mark.parametrize(("density", "min_length_m"), [(boulder_ahead, 200), (ring_tunnel, 30)])
+def test_flight_covers_distance_smoothly_and_avoids_rock(density, min_length_m):
     cameras = fly(density)
     assert density(cameras[:, :3]).min() > CLEARANCE_M
-    assert np.linalg.norm(np.diff(cameras[:, :3], axis=0), axis=1).sum() > least_m
+    assert np.linalg.norm(np.diff(cameras[:, :3], axis=0), axis=1).sum() > min_length_m
     assert np.abs(np.diff(cameras[:, 3:], axis=0)).max() * 2000 / 12.2 < 50  # Degrees a second.
 
 
@@ -48,7 +48,7 @@ def test_a_start_inside_rock_is_refused():
         fly(boulder_ahead, start=(0, 150, 20, 0, 0))
 
 
-def test_flight_takes_the_speed_that_is_asked_for():
+def test_flight_reaches_the_requested_speed():
     path = plan_flight(sea_bed, None, Camera(0, 0, 0), 8, top_speed=200)
     assert np.linalg.norm(np.subtract(path.at(7).eye, path.at(6).eye)) == pytest.approx(
         200, rel=0.02

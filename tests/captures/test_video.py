@@ -18,7 +18,7 @@ def record(out, size=(64, 48)):
             add(np.full((size[1], size[0], 3), colour, np.uint8), {"colour": colour})
 
 
-def test_video_of_an_odd_size_plays_in_its_own_colours(tmp_path):
+def test_video_of_an_odd_size_keeps_its_colours(tmp_path):
     record(tmp_path / "a b é.MP4", (641, 481))
     with av.open(tmp_path / "a b é.MP4") as video:
         assert float(video.streams.video[0].average_rate) == pytest.approx(29.97)

@@ -1,4 +1,4 @@
-"""Run `outcrop` as a user does: as a process, and in a window under the keyboard and mouse."""
+"""Run `outcrop` as a subprocess, and drive its window with the keyboard and mouse."""
 
 import contextlib
 import json
@@ -9,7 +9,7 @@ import time
 
 from PIL import Image
 
-PATIENCE_S = 240  # Enough for a first run to compile.
+TIMEOUT_S = 240  # Enough for a first run to compile.
 
 HILLS = """
 import outcrop as oc
@@ -41,8 +41,8 @@ def start(*arguments, folder, **environment):
     )
 
 
-def finish(process, seconds=PATIENCE_S):
-    """The exit status, stdout and stderr."""
+def finish(process, seconds=TIMEOUT_S):
+    """Wait for the process, and return its exit status, stdout and stderr."""
     try:
         output = process.communicate(timeout=seconds)
     finally:
@@ -50,7 +50,7 @@ def finish(process, seconds=PATIENCE_S):
     return process.returncode, *output
 
 
-def notes_of(path):
+def metadata_of(path):
     with Image.open(path) as image:
         return json.loads(image.text["outcrop"]) | {"pixels": image.size}
 
@@ -61,7 +61,7 @@ class Viewer:
     def __init__(self, display, process, folder, scale):
         self.display, self.process, self._folder, self._scale = display, process, folder, scale
         self.do = display.xdotool
-        self.window = self.wait_for(lambda: self.find(" - Outcrop$"), PATIENCE_S)
+        self.window = self.wait_for(lambda: self.find(" - Outcrop$"), TIMEOUT_S)
         self.do("windowfocus", "--sync", self.window)
 
     def find(self, title):
@@ -90,25 +90,25 @@ class Viewer:
         self.point(*end)
         self.do("mouseup", 1)
 
-    def look(self):
-        """Take a screenshot and return its notes. All earlier input has been acted on by then."""
+    def screenshot(self):
+        """Take a screenshot and return its metadata. By then all earlier input has been handled."""
         before = set(self._folder.glob("outcrop_*.png"))
-        for _ in range(10):  # A key that comes in the same frame as typing is the field's.
+        for _ in range(10):  # A text field consumes any key in the same frame as typing.
             self.do("key", "F2")
             with contextlib.suppress(TimeoutError):
                 new = self.wait_for(lambda: set(self._folder.glob("outcrop_*.png")) - before, 4)
-                return notes_of(max(new))
+                return metadata_of(max(new))
         raise AssertionError("the window does not answer")
 
-    def complaint(self):
-        """The next error that it prints."""
+    def next_error(self):
+        """Return the next error that the window prints."""
         return next(line for line in self.process.stderr if line.startswith("outcrop: "))
 
-    def at_rest(self):
-        """The camera once it has stopped. A stuck key makes this fail."""
-        cameras = [self.look()["camera"]]
+    def resting_camera(self):
+        """Wait for the camera to stop, and return it. A stuck key makes this fail."""
+        cameras = [self.screenshot()["camera"]]
         for _ in range(30):
-            cameras.append(self.look()["camera"])
+            cameras.append(self.screenshot()["camera"])
             if cameras[-1] == cameras[-2]:
                 return cameras[-1]
         raise AssertionError(f"the camera does not stop: {cameras[-2:]}")

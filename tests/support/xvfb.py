@@ -1,4 +1,4 @@
-"""A private X server, and the tools that act on it as a user would."""
+"""A private X server, and helpers that send it input and take screenshots."""
 
 import contextlib
 import os

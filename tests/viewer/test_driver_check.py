@@ -14,13 +14,15 @@ pytestmark = pytest.mark.gl
         ("uniform vec4 sun_cubes[SUN_CASCADES];", "vec4 sun_cubes[SUN_CASCADES];", "shadows"),
     ],
 )
-def test_it_passes_here_and_finds_a_planted_fault(monkeypatch, right, wrong, fault):
+def test_the_check_passes_here_and_finds_a_planted_fault(monkeypatch, right, wrong, fault):
     source = outcrop_shaders.source
     monkeypatch.setattr(outcrop_shaders, "source", lambda *a: source(*a).replace(right, wrong))
-    faults = driver_check.faults(driver_check.draw("low"))
+    faults = driver_check.failed_checks(driver_check.render_test_scene("low"))
     assert fault in faults if fault else not faults
 
 
-def test_it_finds_a_picture_that_is_upside_down():
-    upside_down = driver_check.Picture(*(array[::-1] for array in driver_check.draw("low")))
-    assert {"depth", "normals", "sky"} <= set(driver_check.faults(upside_down))
+def test_the_check_finds_an_image_that_is_upside_down():
+    upside_down = driver_check.CheckImage(
+        *(array[::-1] for array in driver_check.render_test_scene("low"))
+    )
+    assert {"depth", "normals", "sky"} <= set(driver_check.failed_checks(upside_down))

@@ -1,6 +1,6 @@
-"""The renderer, the window and the command line.
+"""Outcrop's renderer, window and command line.
 
-`render` and `view` load on first use, so that the command line can answer without OpenGL or numba.
+`render` and `view` are imported on first use, so `outcrop --help` loads neither OpenGL nor numba.
 """
 
 import importlib

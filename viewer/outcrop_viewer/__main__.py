@@ -1,4 +1,4 @@
-"""`python -m outcrop_viewer` is `outcrop`."""
+"""Run the `outcrop` command as `python -m outcrop_viewer`."""
 
 from outcrop_viewer.cli import main
 

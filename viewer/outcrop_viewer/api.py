@@ -1,4 +1,4 @@
-"""`view` and `render`, for scripts. Both check their arguments before anything is opened."""
+"""The viewer's Python API, `view` and `render`. Both validate their arguments before any GL."""
 
 from pathlib import Path
 from typing import Any
@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from outcrop import World
 from outcrop.base import files, limits
 from outcrop.base.camera import Camera
-from outcrop_viewer import capture
+from outcrop_viewer.capture import offscreen_capture
 from outcrop_viewer.rendering.settings import AUTO, DEFAULT_SIZE, Size, checked_size
 from outcrop_viewer.request import ViewRequest
 
@@ -25,13 +25,13 @@ def view(
     render_scale: float | None = None,
     **settings: Any,
 ) -> Camera | None:
-    """Open a window on a world, from the main thread, and return the last camera when it closes.
+    """Show a world in a window, and return the last camera when it closes. Main thread only.
 
     `settings` are fields of `RenderSettings` and `StreamSettings`, such as `fov` and `workers`.
     `quality` is "auto" by default, which also chooses the `render_scale` unless that is given.
     Returns None if the window was closed before the world had loaded.
     """
-    from outcrop_viewer.window import loop  # `render` needs neither pyglet nor imgui.
+    from outcrop_viewer.window import loop  # Imports pyglet and imgui, which `render` avoids.
 
     if frame_limit is not None:
         frame_limit = limits.number("frame_limit", frame_limit, *limits.FRAMES_PER_SECOND)
@@ -41,18 +41,9 @@ def view(
         render_scale = limits.number("render_scale", render_scale, *limits.RENDER_SCALES)
     if isinstance(settings.get("quality"), str) and settings["quality"] == AUTO:
         del settings["quality"]
-    shown, proofs = None if limits.flag("hud", hud) else False, limits.flag("proofs", proofs)
-    request = _request(
-        world,
-        camera,
-        size,
-        settings,
-        hud=shown,
-        proofs=proofs,
-        trace=trace,
-        render_scale=render_scale,
-    )
-    return loop.run(request, frame_limit)
+    show_hud, proofs = None if limits.flag("hud", hud) else False, limits.flag("proofs", proofs)
+    options = {"hud": show_hud, "proofs": proofs, "trace": trace, "render_scale": render_scale}
+    return loop.run(_request(world, camera, size, settings, **options), frame_limit)
 
 
 def render(
@@ -63,27 +54,28 @@ def render(
     normals: bool = False,
     **settings: Any,
 ) -> tuple[NDArray[Any], ...]:
-    """Render one settled frame, and return its colour and depth, top row first.
+    """Render one fully streamed frame off-screen, and return its colour and depth, top row first.
 
     `camera` is `(x, y, z, yaw, pitch)`, by default the world's spawn. `settings` are as for `view`.
 
     Colour is (height, width, 3) uint8 in sRGB. Depth is (height, width) float32: metres to the
     terrain or a prop along the view axis, at pixel centres, and `inf` for sky. With `normals=True`
-    a third array follows, of (height, width, 3) unit normals along the world's axes.
+    a third array follows: (height, width, 3) unit normals in world space.
     """
-    request, arrays = _request(world, camera, size, settings), 1 + limits.flag("normals", normals)
-    with capture.offscreen(request) as photographer:
-        state = photographer.state
+    request, normals = _request(world, camera, size, settings), limits.flag("normals", normals)
+    with offscreen_capture(request) as capture:
+        state = capture.state
         state.scene.settle(state.camera)
-        colour = photographer.shoot(request.size)
+        colour = capture.render(request.size)
         geometry = state.scene.renderer.read_geometry(state.camera, request.size, state.settings)
-    return colour, *geometry[:arrays]
+    return (colour, *geometry) if normals else (colour, geometry[0])
 
 
 def _request(
-    world: object, camera: object, size: object, choices: dict[str, Any], **more: Any
+    world: object, camera: object, size: object, settings: dict[str, Any], **options: Any
 ) -> ViewRequest:
     if not isinstance(world, World):
         raise TypeError(f"world must be a World, not {type(world).__name__}; see outcrop.load")
     start = None if camera is None else Camera.checked(camera)
-    return ViewRequest(world=world, camera=start, size=checked_size(size), choices=choices, **more)
+    pixels = checked_size(size)
+    return ViewRequest(world=world, camera=start, size=pixels, overrides=settings, **options)

@@ -1,91 +1,85 @@
-"""Take pictures of a scene for files: single ones, and the spawn sequence. GL thread only."""
+"""Capture frames for files: screenshots, renders and the spawn sequence. GL thread only."""
 
 import contextlib
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from outcrop.streaming.view import Milestone
-from outcrop_captures.images import Notes, Pixels
+from outcrop_captures.images import Metadata, Pixels
 from outcrop_captures.spawn import SpawnSequence
 from outcrop_viewer.rendering.gl.context import offscreen_context
 from outcrop_viewer.rendering.settings import RenderSettings, Size
 from outcrop_viewer.request import ViewRequest
 from outcrop_viewer.startup import Startup
-from outcrop_viewer.state import State
+from outcrop_viewer.state import ViewerState
 
-if TYPE_CHECKING:
-    from outcrop_viewer.hud.overlay import Hud
-
-_HUD_DESIGN_HEIGHT = 800  # A taller picture gets a larger HUD.
+_HUD_BASE_HEIGHT = 800  # In a taller image, the HUD is scaled up.
 
 
 class FrameCapture:
-    """Draws exactly what is shown now, at any size."""
+    """Renders the tiles that are shown now, at any size, and reads the pixels back."""
 
-    def __init__(self, state: State, hud: bool) -> None:
-        self.state = state
-        self._exits = contextlib.ExitStack()
-        self._hud = self._open_hud() if hud else None
+    def __init__(self, state: ViewerState, with_hud: bool) -> None:
+        self.state, self._exits, self._hud = state, contextlib.ExitStack(), None
+        if with_hud:  # imgui is slow to import, and most captures do not need it.
+            from outcrop_viewer.hud.canvas import Canvas
+            from outcrop_viewer.hud.overlay import Hud
 
-    def shoot(self, size: Size, time_s: float = 0.0) -> Pixels:
-        state, began = self.state, time.perf_counter()
+            self._hud = Hud(self._exits.enter_context(contextlib.closing(Canvas())), state)
+
+    def render(self, size: Size, time_s: float = 0.0) -> Pixels:
+        state, started_s = self.state, time.perf_counter()
         stats = state.scene.still(state.camera, size, state.settings, time_s)
         if self._hud:
-            scale = max(size[1] / _HUD_DESIGN_HEIGHT, 1)
-            self._hud.draw(stats, size, scale, time.perf_counter() - began)
+            scale = max(size[1] / _HUD_BASE_HEIGHT, 1)
+            self._hud.draw(stats, size, scale, time.perf_counter() - started_s)
         return state.scene.renderer.read_colour()
 
     def close(self) -> None:
         self._exits.close()
 
-    def _open_hud(self) -> "Hud":
-        from outcrop_viewer.hud.canvas import Canvas  # imgui is slow to load, and seldom wanted.
-        from outcrop_viewer.hud.overlay import Hud
-
-        return Hud(self._exits.enter_context(contextlib.closing(Canvas())), self.state)
-
 
 @contextlib.contextmanager
-def offscreen(request: ViewRequest) -> Iterator[FrameCapture]:
-    """A scene that needs no display, with nothing streamed yet."""
+def offscreen_capture(request: ViewRequest) -> Iterator[FrameCapture]:
+    """Open a scene that needs no display. Its kernels are loaded, but no tile is streamed yet."""
     with (
         offscreen_context() as context,
-        Startup(request.kernels_for_files(), request.start_camera) as startup,
+        Startup(request.capture_kernels(), request.start_camera) as startup,
         request.open(context, RenderSettings().quality) as state,
-        contextlib.closing(FrameCapture(state, bool(request.hud))) as photographer,
+        contextlib.closing(FrameCapture(state, bool(request.hud))) as capture,
     ):
         for progress in startup.steps():
             if progress.is_compiling:
                 state.scene.compile_shaders(state.settings)
         state.camera = startup.result()
-        yield photographer
+        yield capture
 
 
 class SpawnRecorder:
-    """Holds the stream at each milestone in turn. The caller streams, and calls `shoot` there."""
+    """Records the spawn sequence. For each shot: `prepare_next`, stream, then `capture_next`."""
 
-    def __init__(self, photographer: FrameCapture, size: Size, prefix: Path, turns: int) -> None:
-        self._photographer, self._state, self._size = photographer, photographer.state, size
-        self._notes = self._state.notes(size)
+    def __init__(self, capture: FrameCapture, size: Size, prefix: Path, turns: int) -> None:
+        self._capture, self._state, self._size = capture, capture.state, size
+        self._metadata = self._state.metadata(size)
         self.sequence = SpawnSequence(prefix, self._state.camera, turns)
         self._streamed_s, self._resumed_s = 0.0, time.perf_counter()
 
-    def aim(self) -> Milestone:
-        """Set the camera and the milestone of the next frame."""
+    def prepare_next(self) -> Milestone:
+        """Set the next shot's camera, and return the milestone at which streaming will pause."""
         shot = self.sequence.next_shot
-        self._state.camera, self._state.upto = shot.camera, shot.milestone
+        self._state.camera, self._state.max_milestone = shot.camera, shot.milestone
         return shot.milestone
 
-    def shoot(self) -> None:
-        """Take the next frame. The clock stands still meanwhile, as the stream does."""
+    def capture_next(self) -> None:
+        """Render and save the next shot. The recorded streaming time excludes this call."""
         self._streamed_s += time.perf_counter() - self._resumed_s
         snapshot = self._state.scene.streamer.snapshot()
-        pixels = self._photographer.shoot(self._size)
-        self.sequence.add(pixels, self._state.notes(self._size), self._streamed_s, snapshot)
+        pixels = self._capture.render(self._size)
+        self.sequence.add(pixels, self._state.metadata(self._size), self._streamed_s, snapshot)
         self._resumed_s = time.perf_counter()
 
-    def finish(self) -> Notes:
-        self._state.camera, self._state.upto = self.sequence.shots[0].camera, Milestone.FULL
-        return self.sequence.finish(self._notes)
+    def finish(self) -> Metadata:
+        self._state.camera = self.sequence.shots[0].camera
+        self._state.max_milestone = Milestone.FULL
+        return self.sequence.finish(self._metadata)

@@ -1,4 +1,4 @@
-"""What a user asked to see, checked before any context exists. Shared by the window and files."""
+"""A validated request to view a world, from which the window and the file commands open a scene."""
 
 import contextlib
 import dataclasses
@@ -22,7 +22,7 @@ from outcrop_viewer.rendering.settings import (
     Size,
     clipmap_for,
 )
-from outcrop_viewer.state import State
+from outcrop_viewer.state import ViewerState
 
 _STREAM_FIELDS = {field.name for field in dataclasses.fields(StreamSettings)}
 
@@ -30,46 +30,44 @@ _STREAM_FIELDS = {field.name for field in dataclasses.fields(StreamSettings)}
 @dataclass(frozen=True, kw_only=True)
 class ViewRequest:
     world: World
-    read: Callable[[int], World] | None = None  # Makes it again from its files, with a seed.
-    camera: Camera | None = None  # None is the world's spawn.
+    read_world: Callable[[int], World] | None = None  # Reloads it from its files, given a seed.
+    camera: Camera | None = None  # None means the world's spawn.
     size: Size = DEFAULT_SIZE
-    hud: bool | None = None  # None shows it in the window, and not in files.
+    hud: bool | None = None  # None means on in the window and off in files.
     proofs: bool = True
     trace: Path | None = None
-    render_scale: float | None = None  # For the window. None is 1, or automatic with the quality.
-    choices: Mapping[str, Any] = field(default_factory=dict)  # Fields of the two settings.
+    render_scale: float | None = None  # Window only. None means 1, or automatic under auto quality.
+    overrides: Mapping[str, Any] = field(default_factory=dict)  # Render and stream settings.
 
     def __post_init__(self) -> None:
         known = _STREAM_FIELDS | {field.name for field in dataclasses.fields(RenderSettings)}
-        for name in self.choices.keys() - known:
+        for name in self.overrides.keys() - known:
             raise TypeError(f"there is no setting {name!r}: there are {', '.join(sorted(known))}")
-        self.settings(Quality.LOW)
+        self.settings(Quality.LOW)  # Validates the values before any GL context exists.
 
-    def settings(self, quality: Quality) -> tuple[RenderSettings, StreamSettings]:
-        """The user's choices, over the defaults of this quality unless they chose that too."""
-        stream = {name: value for name, value in self.choices.items() if name in _STREAM_FIELDS}
-        rest = {name: value for name, value in self.choices.items() if name not in stream}
-        look = dataclasses.replace(RenderSettings(quality=quality), **rest)
-        return look, StreamSettings(**clipmap_for(look.quality, self.world) | stream)
+    def settings(self, default_quality: Quality) -> tuple[RenderSettings, StreamSettings]:
+        """Apply the overrides to the defaults of a quality preset, which they may also override."""
+        stream = {name: value for name, value in self.overrides.items() if name in _STREAM_FIELDS}
+        others = {name: value for name, value in self.overrides.items() if name not in stream}
+        render = dataclasses.replace(RenderSettings(quality=default_quality), **others)
+        return render, StreamSettings(**clipmap_for(render.quality, self.world) | stream)
 
     def start_camera(self) -> Camera:
         return self.camera or self.world.spawn_camera()
 
-    def kernels_for_files(self) -> list[EntryPoint]:
-        """All that a settled picture needs."""
+    def capture_kernels(self) -> list[EntryPoint]:
+        """List the kernels that a finished image needs, including those for props."""
         shows_props = self.settings(Quality.LOW)[0].shows_props
-        return [
-            *precompile.for_drawing(self.world),
-            *precompile.for_props(self.world) * shows_props,
-        ]
+        for_props = precompile.for_props(self.world) if shows_props else []
+        return [*precompile.for_drawing(self.world), *for_props]
 
     @contextlib.contextmanager
-    def open(self, context: moderngl.Context, quality: Quality) -> Iterator[State]:
-        """Start the workers, which stop with the block. The caller sets the state's camera."""
-        look, stream = self.settings(quality)
+    def open(self, context: moderngl.Context, default_quality: Quality) -> Iterator[ViewerState]:
+        """Create the renderer and scene for a `with` block. The caller must set the camera."""
+        render, stream = self.settings(default_quality)
         renderer = Renderer(context)
         try:
             with Scene(renderer, self.world, stream, proofs=self.proofs, trace=self.trace) as scene:
-                yield State(scene=scene, camera=Camera(0, 0, 0), settings=look, stream=stream)
+                yield ViewerState(scene, Camera(0, 0, 0), render, stream)
         finally:
             renderer.release()

@@ -1,4 +1,4 @@
-"""Get a world ready to stream: compile the kernels that the cache lacks, and find the spawn.
+"""Prepare a world for streaming: compile any kernels that are not cached, and find the spawn.
 
 The work runs in other processes and on a background thread, so the window and Ctrl+C stay
 responsive. Progress is shown in the terminal.
@@ -13,41 +13,40 @@ from outcrop.jit import EntryPoint
 from outcrop.jit.processes import Compilation
 from outcrop.streaming.settings import available_cores
 from outcrop_viewer import terminal
-from outcrop_viewer.tasks import Task
+from outcrop_viewer.daemon_task import DaemonTask
 
 T = TypeVar("T")
 
-COMPILING = "Compiling kernels for this machine. Later runs will find them in the cache."
-
+_COMPILING = "Compiling kernels for this machine. Later runs will load them from the cache."
 _PROGRESS_INTERVAL_S = 0.25
 
 
 class StartupProgress(NamedTuple):
     label: str
-    share: float  # From 0 to 1.
+    fraction: float  # From 0 to 1.
     seconds: float
     is_compiling: bool
 
 
 class Startup(Generic[T]):
-    """Loads the `first` kernels, then calls `then`. The `later` ones compile until it is closed."""
+    """Loads the `first` kernels, then calls `then`. The `later` ones compile until it exits."""
 
     def __init__(
         self, first: list[EntryPoint], then: Callable[[], T], later: Iterable[EntryPoint] = ()
     ) -> None:
-        self._compilation = Compilation(first, later, cores=available_cores())
-        self._task = Task(lambda: self._run(first, then))
+        def load_and_continue() -> T:
+            jit.load(reversed(first))  # The list starts with those that compile slowest.
+            return then()
 
-    @property
-    def compiled(self) -> int:
-        """How many of the first kernels were not in the cache."""
-        return len(self._compilation.first)
+        self._compilation = Compilation(first, later, cores=available_cores())
+        self.uncached_count = len(self._compilation.first)
+        self._task = DaemonTask(load_and_continue)
 
     def steps(self) -> Iterator[StartupProgress]:
-        """Yield the progress a few times a second, until `result` no longer has to wait."""
-        total = self.compiled
+        """Yield the progress a few times a second, until `result` is ready."""
+        total = self.uncached_count
         if total:
-            terminal.remark(COMPILING)
+            terminal.log(_COMPILING)
         with terminal.progress(total + 1) as advance:
             while not self._task.wait(_PROGRESS_INTERVAL_S):
                 done = self._compilation.done
@@ -59,7 +58,7 @@ class Startup(Generic[T]):
         return self._task.result()
 
     def finish(self) -> T:
-        """Wait, with progress in the terminal, and return the result."""
+        """Block while showing progress in the terminal, and return the result."""
         for _ in self.steps():
             pass
         return self.result()
@@ -69,11 +68,6 @@ class Startup(Generic[T]):
 
     def __exit__(self, *_: object) -> None:
         self._compilation.close()
-
-    @staticmethod
-    def _run(kernels: list[EntryPoint], then: Callable[[], T]) -> T:
-        jit.load(reversed(kernels))  # The slowest to compile come first in the list.
-        return then()
 
 
 def prepare(world: World, camera: Camera | None, kernels: list[EntryPoint]) -> Camera:
@@ -86,4 +80,4 @@ def load(kernels: list[EntryPoint]) -> int:
     """Load these kernels, and return how many had to be compiled."""
     with Startup(kernels, lambda: None) as startup:
         startup.finish()
-    return startup.compiled
+    return startup.uncached_count

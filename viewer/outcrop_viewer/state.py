@@ -1,10 +1,9 @@
-"""What is being looked at, and how. The window's parts change it; a frame and the HUD read it."""
+"""The viewer's mutable state. Window features write it; the frame loop and the HUD read it."""
 
 import contextlib
 import dataclasses
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import outcrop
@@ -13,62 +12,62 @@ from outcrop.base.errors import OutcropError
 from outcrop.base.limits import Vector
 from outcrop.streaming.settings import StreamSettings
 from outcrop.streaming.view import Milestone
-from outcrop_captures.images import Notes
+from outcrop_captures.images import Metadata
 from outcrop_viewer.rendering.scene import Scene
 from outcrop_viewer.rendering.settings import RenderSettings, Size
 
-_NOTICE_S, _ERROR_S = 4.0, 10.0
+_NOTICE_S, _ERROR_NOTICE_S = 4.0, 10.0
 
 
 class Notice(NamedTuple):
-    words: str
+    text: str
     is_error: bool
-    until_s: float  # On `time.monotonic`.
+    expires_s: float  # A `time.monotonic` time.
 
 
-@dataclass(kw_only=True)
-class State:
+@dataclasses.dataclass
+class ViewerState:
     scene: Scene
     camera: Camera
     settings: RenderSettings
-    stream: StreamSettings  # Change it with `configure`.
-    auto_quality: bool = False  # Whether the window chooses `look.quality` by its frame times.
-    auto_scale: bool = False  # The same for `render_scale`.
-    render_scale: float = 1.0  # The terrain's resolution, as a share of the window's.
+    stream_settings: StreamSettings  # Change these only with `change_stream_settings`.
+    auto_quality: bool = False  # The window chooses `settings.quality` from its frame times.
+    auto_scale: bool = False  # With `auto_quality`, it also chooses `render_scale`.
+    render_scale: float = 1.0  # The terrain's resolution, as a fraction of the window's.
     is_capturing: bool = False  # The spawn sequence is being recorded, at a fixed quality.
-    feet: Vector | None = None  # Set while walking.
-    upto: Milestone = Milestone.FULL
-    frozen: bool = False
-    closing: bool = False
-    has_tool: bool = False  # A brush then has the left button and the wheel.
-    activity: str = ""
-    hint: str = ""  # What the keys do now, set anew in each frame.
-    problem: str = ""  # An error that stays until it is mended.
+    feet: Vector | None = None  # The walker's position, or None while flying.
+    max_milestone: Milestone = Milestone.FULL  # Streaming pauses when it reaches this.
+    is_frozen: bool = False  # Streaming is paused by the user.
+    should_close: bool = False
+    is_brush_active: bool = False  # The left button and the wheel then control the brush.
+    activity: str = ""  # For the HUD's summary, such as "flying · 20 m/s".
+    hint: str = ""  # The line of help at the bottom of the window. Reset in every frame.
+    persistent_error: str = ""  # Stays on screen until its cause is fixed.
     notice: Notice | None = None
 
-    def restyle(self, **changes: Any) -> None:
+    def change_settings(self, **changes: Any) -> None:
         self.settings = dataclasses.replace(self.settings, **changes)
 
-    def configure(self, **changes: Any) -> None:
-        stream = dataclasses.replace(self.stream, **changes)
-        if stream != self.stream:
-            self.stream = stream
-            self.scene.configure(stream)
+    def change_stream_settings(self, **changes: Any) -> None:
+        changed = dataclasses.replace(self.stream_settings, **changes)
+        if changed != self.stream_settings:
+            self.stream_settings = changed
+            self.scene.configure(changed)
 
-    def say(self, words: str, *, is_error: bool = False) -> None:
-        seconds = _ERROR_S if is_error else _NOTICE_S
-        self.notice = Notice(words, is_error, time.monotonic() + seconds)
+    def notify(self, text: str, *, is_error: bool = False) -> None:
+        """Show a message at the bottom of the window for a few seconds."""
+        seconds = _ERROR_NOTICE_S if is_error else _NOTICE_S
+        self.notice = Notice(text, is_error, time.monotonic() + seconds)
 
     @contextlib.contextmanager
-    def reporting(self) -> Iterator[None]:
-        """Turn an error that is meant for users into a notice, and carry on."""
+    def errors_as_notices(self) -> Iterator[None]:
         try:
             yield
         except OutcropError as error:
-            self.say(str(error), is_error=True)
+            self.notify(str(error), is_error=True)
 
-    def notes(self, size: Size) -> Notes:
-        """All that it takes to draw the present picture again."""
+    def metadata(self, size: Size) -> Metadata:
+        """Return everything that is needed to reproduce the current image."""
         world = self.scene.world
         return {
             "version": outcrop.__version__,
@@ -79,6 +78,6 @@ class State:
             "camera": list(self.camera),
             "size": list(size),
             **dataclasses.asdict(self.settings),
-            "clip_radius": self.stream.clip_radius,
-            "max_clip_level": self.stream.max_clip_level,
+            "clip_radius": self.stream_settings.clip_radius,
+            "max_clip_level": self.stream_settings.max_clip_level,
         }

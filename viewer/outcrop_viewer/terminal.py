@@ -1,4 +1,4 @@
-"""Progress and remarks on stderr, as plain text, so that stdout holds only results."""
+"""Print status messages and progress bars to stderr, so that stdout holds only results."""
 
 import contextlib
 import shlex
@@ -10,18 +10,18 @@ import rich.progress
 from rich.console import Console
 
 
-def remark(words: str) -> None:
-    print(words, file=sys.stderr, flush=True)
+def log(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
 
 
-def command_line(words: Sequence[str]) -> str:
-    """Join arguments, quoted for this platform's shell."""
-    return subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)
+def shell_join(args: Sequence[str]) -> str:
+    """Join command-line arguments, quoted for this platform's shell."""
+    return subprocess.list2cmdline(args) if sys.platform == "win32" else shlex.join(args)
 
 
 @contextlib.contextmanager
 def progress(total: int) -> Iterator[Callable[[int, str], None]]:
-    """Show a bar, if stderr is a terminal. Yields a function of the count done and a label."""
+    """Show a progress bar if stderr is a terminal. Yields a function `advance(done, label)`."""
     console = Console(stderr=True)
     bar = rich.progress.Progress(
         rich.progress.SpinnerColumn(),

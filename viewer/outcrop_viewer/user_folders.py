@@ -1,4 +1,4 @@
-"""Where the user's own settings and edits are kept."""
+"""Locate the user's settings files and saved edits. `OUTCROP_HOME` overrides both folders."""
 
 import os
 from pathlib import Path
@@ -14,7 +14,7 @@ def settings_file(name: str) -> Path:
 
 
 def edits_file(world: str, seed: int) -> Path:
-    """Beside a world's file, or among the user's data for a built-in world and seed."""
+    """Edits are saved beside a world's file, or in the user's data folder for a built-in world."""
     if world not in worlds.NAMES:
         return Path(f"{world}.edits")
     home = os.environ.get("OUTCROP_HOME") or platformdirs.user_data_dir("outcrop", False)

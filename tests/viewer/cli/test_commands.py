@@ -12,7 +12,7 @@ from PIL import Image
 
 import outcrop
 from outcrop_viewer import cli
-from support.commands import FAILING, HILLS, SMALL, finish, notes_of, start
+from support.commands import FAILING, HILLS, SMALL, finish, metadata_of, start
 
 
 @pytest.fixture
@@ -45,9 +45,9 @@ def test_spawn_frames_grow_by_milestone_and_do_not_depend_on_the_workers(run):
     ring, lod0, full, _ = (frame["tiles_shown_by_lod"] for frame in frames)
     assert 0 < ring[0] < lod0[0] == full[0]
     assert lod0[2] == 0 < full[2]
-    pictures = [pixels(f"one/{frame['file']}") for frame in frames]
-    assert len({picture.tobytes() for picture in pictures}) == 4
-    assert np.array_equal(pictures, [pixels(f"many/{frame['file']}") for frame in frames])
+    images = [pixels(f"one/{frame['file']}") for frame in frames]
+    assert len({image.tobytes() for image in images}) == 4
+    assert np.array_equal(images, [pixels(f"many/{frame['file']}") for frame in frames])
     assert pixels("one/spawn_sheet.png").shape[1] > 3 * 160
 
 
@@ -61,11 +61,11 @@ def test_depth_and_calibration_put_each_pixel_back_on_the_ground(run):
     points = (camera["camera_to_world"] @ np.vstack([rays * depth[v, u], np.ones_like(u)]))[:3].T
     world = outcrop.load("hills.py", seed=4).replace(params={"height": 5})
     assert len(points) > 2000
-    assert np.abs(world.density(points)).max() < 0.02  # Half a pixel's slip would give 0.05.
+    assert np.abs(world.density(points)).max() < 0.02  # A half-pixel offset would give 0.05.
     assert np.load("n.npy")[v, u, 2].min() > 0.9
-    notes = notes_of("a.png")
-    assert (notes["world"], notes["seed"], notes["params"]) == ("hills", 4, {"height": 5})
-    assert (notes["camera"], notes["pixels"]) == ([3, -2, 9, 70, -35], (160, 100))
+    metadata = metadata_of("a.png")
+    assert (metadata["world"], metadata["seed"], metadata["params"]) == ("hills", 4, {"height": 5})
+    assert (metadata["camera"], metadata["pixels"]) == ([3, -2, 9, 70, -35], (160, 100))
 
 
 @pytest.mark.gl
@@ -82,7 +82,7 @@ def test_record_follows_a_path_or_plans_a_flight(run):
     keyframe = "[[keyframe]]\ntime = {}\ncamera = [{}, 0, 20, 0, -20]\n"
     Path("p.toml").write_text(keyframe.format(0, 0) + keyframe.format(1, 30))
     run("record", "--out=frames", "--path=p.toml", "--fps=3", "--hud")
-    eastings = [notes_of(path)["camera"][0] for path in sorted(Path("frames").iterdir())]
+    eastings = [metadata_of(path)["camera"][0] for path in sorted(Path("frames").iterdir())]
     assert eastings == pytest.approx([0, 10, 20])
     assert run("record", "--out=a.mp4", "--seconds=2", "--fps=2")["frames"] == 4
     with av.open("a.mp4") as video:
@@ -100,7 +100,7 @@ def test_with_no_display_view_says_so_and_records_the_spawn(tmp_path):
 
 
 @pytest.mark.gl
-def test_a_failing_world_is_reported_and_no_picture_is_saved(run, capsys):
+def test_a_failing_world_is_reported_and_no_image_is_saved(run, capsys):
     Path("bad.py").write_text(FAILING)
     assert cli.run(["render", "bad.py", *SMALL, "--camera=0,0,2,0,0", "--out=a.png"]) == 2
     assert "too far [red]%s" in capsys.readouterr().err

@@ -97,9 +97,9 @@ def test_a_tilde_that_the_shell_left_is_the_home_folder(tmp_path, monkeypatch):
     assert sorted(file.name for file in tmp_path.rglob("*")) == ["a.stl", "home", "my.py"]
 
 
-@pytest.mark.parametrize(("slip", "meant"), [("oc.terace", "terrace"), ("oc.z.rotat", "rotate")])
-def test_a_misspelt_name_in_a_world_gets_the_right_one(slip, meant, capsys, tmp_path):
-    (tmp_path / "w.py").write_text(f"import outcrop as oc\n{slip}")
+@pytest.mark.parametrize(("typo", "meant"), [("oc.terace", "terrace"), ("oc.z.rotat", "rotate")])
+def test_a_misspelt_name_in_a_world_gets_a_suggestion(typo, meant, capsys, tmp_path):
+    (tmp_path / "w.py").write_text(f"import outcrop as oc\n{typo}")
     assert cli.run(["bench", str(tmp_path / "w.py")]) == 2
     assert f"Did you mean '{meant}'?" in capsys.readouterr().err
 
@@ -129,7 +129,7 @@ def test_a_result_that_cannot_be_printed_fails_in_one_line():
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_while_a_world_file_runs_is_not_its_mistake(number, tmp_path):
+def test_a_signal_while_a_world_file_runs_is_not_reported_as_its_error(number, tmp_path):
     (tmp_path / "w.py").write_text(f"import signal\nsignal.raise_signal({number})")
     status, _, err = finish(start("bench", "w.py", folder=tmp_path))
     assert (status, err.strip()) == (128 + number, "")
@@ -150,14 +150,14 @@ sys.exit(" ".join({"numba", "moderngl", "pyglet", "imgui_bundle"} & set(sys.modu
 @pytest.mark.gl
 @pytest.mark.skipif(sys.platform != "linux", reason="uses Mesa's overrides")
 @pytest.mark.parametrize(
-    ("environment", "mend"),
+    ("environment", "fix"),
     [
         ({"MESA_GL_VERSION_OVERRIDE": "2.1"}, "needs OpenGL 4.1"),
         ({"__EGL_VENDOR_LIBRARY_FILENAMES": "none.json"}, "libgl1-mesa-dri"),
     ],
 )
-def test_old_or_missing_opengl_gets_one_clear_message(environment, mend, tmp_path):
+def test_old_or_missing_opengl_gets_one_clear_message(environment, fix, tmp_path):
     status, out, err = finish(start(*RENDER.split(), folder=tmp_path, **environment))
     assert (status, out) == (1, "")
-    assert mend in err
+    assert fix in err
     assert len(err.splitlines()) <= 2

@@ -37,7 +37,7 @@ def box(lo, hi):
 
 
 def read(path, origin=(0, 0, 0)):
-    """In world space, welded as any program would."""
+    """Load a mesh into world space, and weld its coincident vertices."""
     mesh = trimesh.load_mesh(path, process=False)
     vertices = mesh.vertices[:, [0, 2, 1]] * (1, -1, 1) if path.endswith("glb") else mesh.vertices
     unique, which = np.unique(vertices + origin, axis=0, return_inverse=True)
@@ -55,7 +55,7 @@ def glb_attribute(path, name):
 
 @pytest.mark.parametrize("suffix", ["glb", "obj", "ply", "STL"])
 @pytest.mark.parametrize("centre", [np.array([3, -2, 7]), FAR])
-def test_a_sphere_is_watertight_and_in_its_place_in_every_format(export, suffix, centre):
+def test_a_sphere_is_watertight_and_correctly_positioned_in_every_format(export, suffix, centre):
     result = export(
         f"oc.sphere({centre.tolist()}, 5)", f"--out a.{suffix} {box(centre - 6, centre + 6)}"
     )
@@ -103,7 +103,7 @@ def test_the_khronos_validator_finds_nothing(export, gltf_issues):
 
 
 @pytest.mark.parametrize("suffix", ["png", "r16"])
-def test_a_heightmap_comes_back_as_it_went_out(export, suffix):
+def test_a_heightmap_survives_a_round_trip(export, suffix):
     ground = oc.noise2(30, octaves=2) * 9
     source = "oc.z - oc.noise2(30, octaves=2) * 9, water=0"
     result = export(source, f"--out a.{suffix} --box=-20.1,-10,-10.3,20,10,12 --lod 1")
@@ -145,7 +145,7 @@ def test_north_is_up_and_east_is_right_in_exports_of_a_south_up_file(export):
     )
 
 
-def test_saved_edits_are_exported_unless_refused(export):
+def test_saved_edits_are_exported_unless_disabled(export):
     line = "--out a.stl --box=-4,-4,-4,4,4,4"
     plain = export("oc.z", line)
     oc.load("w.py", edits="w.py.edits").carve(oc.sphere((0, 0, 0), 3))
@@ -175,7 +175,7 @@ def test_a_failure_while_writing_leaves_the_old_file_and_nothing_else(export, na
         ("--out a.glb", "--box=X0"),
         ("--out a.glb --view --box=0,0,0,1,1,1", "either"),
         ("--out a.fbx --view", ".glb"),
-        ("--out a.png --view", "heightmaps go with --box"),
+        ("--out a.png --view", "heightmaps need --box"),
         ("--out a.glb --view --lod 1", "--lod"),
         ("--out a.glb --box=0,0,0,1,1,1 --camera=0,0,0,0,0", "--view"),
         ("--out a.glb --box=0,0,1,1", "--box must be 6 numbers"),
@@ -191,6 +191,6 @@ def test_a_failure_while_writing_leaves_the_old_file_and_nothing_else(export, na
     ],
 )
 def test_bad_input_gets_a_short_message_and_leaves_nothing(export, line, cause):
-    (said,) = export("oc.z", line, status=2).splitlines()
-    assert cause in said
+    (message,) = export("oc.z", line, status=2).splitlines()
+    assert cause in message
     assert [path.name for path in Path().iterdir()] == ["w.py"]

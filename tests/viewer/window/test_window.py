@@ -1,4 +1,4 @@
-"""The real window, under a real X server, keyboard and mouse."""
+"""Drive the real window under an X server, with keyboard and mouse events."""
 
 import os
 import signal
@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 
 import outcrop as oc
-from support.commands import FAILING, HILLS, SMALL, finish, notes_of, start, viewer
+from support.commands import FAILING, HILLS, SMALL, finish, metadata_of, start, viewer
 
 HIGH = "--camera=0,0,20,0,-20"
-WORLD_BUTTON, PLACES_BUTTON, FIRST_FIELD, FIRST_SLIDER = (
+WORLD_BUTTON, GO_TO_BUTTON, FIRST_FIELD, FIRST_SLIDER = (
     (49, 241),
     (133, 267),
     (200, 332),
@@ -20,25 +20,42 @@ WORLD_BUTTON, PLACES_BUTTON, FIRST_FIELD, FIRST_SLIDER = (
 )
 
 
+# The background thread never commits, so only a flush can save an edit.
+NEVER_SAVES = f"{HILLS}\ntype(world.edits)._save_in_background = lambda self: None\n"
+
+
+def start_stroke(window):
+    """Select the carving brush, and hold the button down over the terrain."""
+    window.do("key", "x")
+    window.screenshot()
+    window.point(600, 200)
+    window.do("mousedown", 1)
+    window.screenshot()
+
+
+def saved_edits(folder):
+    return oc.load(folder / "hills.py", edits=folder / "hills.py.edits").edits
+
+
 def test_move_look_click_resize_and_close(display, tmp_path):
     with viewer(display, tmp_path, HIGH, "--size=800x500") as window:
         window.do("keydown", "w", "sleep", 0.3, "keyup", "w")
-        x, y, z, yaw, _ = window.at_rest()
+        x, y, z, yaw, _ = window.resting_camera()
         assert (x, yaw) == (0, 0)
         assert y > 0.1 and z < 20
         window.do("key", "Right")
-        assert window.at_rest()[0] > 0
+        assert window.resting_camera()[0] > 0
 
         window.drag((600, 300), (700, 280))
-        assert window.look()["camera"][3:] == pytest.approx([15, -17])
-        window.drag((200, 40), (300, 60))  # On the HUD, which keeps it.
+        assert window.screenshot()["camera"][3:] == pytest.approx([15, -17])
+        window.drag((200, 40), (300, 60))  # The HUD consumes this drag.
         window.do("key", "2", "key", "5")
-        notes = window.look()
-        assert notes["camera"][3:] == pytest.approx([15, -17])
-        assert (notes["mode"], notes["masks"]) == ("lod", False)
+        metadata = window.screenshot()
+        assert metadata["camera"][3:] == pytest.approx([15, -17])
+        assert (metadata["mode"], metadata["masks"]) == ("lod", False)
 
         window.do("windowsize", "--sync", window.window, 641, 481)
-        assert window.look()["pixels"] == (641, 481)
+        assert window.screenshot()["pixels"] == (641, 481)
         display.ask_to_close(window.window)
         status, out, _ = finish(window.process)
     assert status == 0
@@ -50,32 +67,32 @@ def test_at_any_scale_clicks_land_and_typing_does_not_move_the_camera(display, t
     capture = "--capture-spawn-sequence-prefix=s", "--turns=0"
     with viewer(display, tmp_path, HIGH, "--size=720x560", *capture, scale=scale) as window:
         window.wait_for(Path(tmp_path / "s.json").exists)
-        assert notes_of(tmp_path / "s_02.png")["pixels"] == (720, 560)
-        assert window.look()["pixels"] == (720 * scale, 560 * scale)
+        assert metadata_of(tmp_path / "s_02.png")["pixels"] == (720, 560)
+        assert window.screenshot()["pixels"] == (720 * scale, 560 * scale)
         window.click(*FIRST_SLIDER)
-        assert window.look()["params"]["height"] > 45
-        for button in (WORLD_BUTTON, PLACES_BUTTON):  # One closes, and the other takes its place.
+        assert window.screenshot()["params"]["height"] > 45
+        for button in (WORLD_BUTTON, GO_TO_BUTTON):  # One closes, and the other takes its place.
             window.click(*button)
-            window.look()
+            window.screenshot()
         window.click(*FIRST_FIELD)
         window.do("type", "7, -8, 30")  # Space and Up would move it.
         window.do("key", "Up", "Return", "sleep", 0.3)
-        assert window.at_rest() == [7, -8, 30, 0, -20]
+        assert window.resting_camera() == [7, -8, 30, 0, -20]
 
 
 def test_a_panel_that_outgrows_its_column_stays_under_the_held_slider(display, tmp_path):
     with viewer(display, tmp_path, HIGH, "--size=720x440") as window:
-        window.look()
+        window.screenshot()
         window.point(200, FIRST_SLIDER[1])
         window.do("mousedown", 1)
-        held = window.look()["params"]["height"]
+        held = window.screenshot()["params"]["height"]
         window.point(240, FIRST_SLIDER[1])
-        window.look()
+        window.screenshot()
         window.do("mouseup", 1)
-        assert window.look()["params"]["height"] > held > 15
+        assert window.screenshot()["params"]["height"] > held > 15
 
 
-def test_losing_focus_lets_go_of_keys_and_other_layouts_can_move(display, tmp_path):
+def test_losing_focus_releases_keys_and_other_layouts_can_move(display, tmp_path):
     home = Path(os.environ["OUTCROP_HOME"])
     (home / "keys.toml").write_bytes(b'\xef\xbb\xbfforward = ["Z", "UP"]\r\n')
     display.run("setxkbmap", "fr")
@@ -83,11 +100,11 @@ def test_losing_focus_lets_go_of_keys_and_other_layouts_can_move(display, tmp_pa
         window.do("keydown", "z", "sleep", 0.2)
         window.do("windowfocus", window.do("search", "--maxdepth", 0, "--name", ""), "sleep", 0.5)
         window.do("keyup", "z", "windowfocus", "--sync", window.window)
-        camera = window.at_rest()
+        camera = window.resting_camera()
         assert camera[1] > 0 and camera[3:] == [0, -20]
         display.run("setxkbmap", "ru")
         window.do("key", "Left")
-        assert window.at_rest()[0] < 0
+        assert window.resting_camera()[0] < 0
 
 
 def test_where_the_pointer_cannot_be_warped_looking_neither_spins_nor_jumps(display, tmp_path):
@@ -95,34 +112,85 @@ def test_where_the_pointer_cannot_be_warped_looking_neither_spins_nor_jumps(disp
     with viewer(display, tmp_path, HIGH, "--size=800x500", source=source) as window:
         window.point(700, 100)  # Far from the middle, to which a capture would warp it.
         window.do("key", "m")
-        window.look()
+        window.screenshot()
         for x in 701, 721, 741:
             window.point(x, 100)
-        assert window.at_rest()[3:] == pytest.approx([6, -20])
+        assert window.resting_camera()[3:] == pytest.approx([6, -20])
         window.do("key", "Escape")
-        window.look()
+        window.screenshot()
         window.drag((600, 300), (700, 280))
-        assert window.at_rest()[3:] == pytest.approx([21, -17])
+        assert window.resting_camera()[3:] == pytest.approx([21, -17])
 
 
-@pytest.mark.parametrize("ending, status", [(None, 0), (signal.SIGINT, 130), (signal.SIGTERM, 143)])
-def test_it_ends_with_edits_saved_and_hours_of_jobs_queued(display, tmp_path, ending, status):
+@pytest.mark.parametrize(
+    "exit_signal, status", [(None, 0), (signal.SIGINT, 130), (signal.SIGTERM, 143)]
+)
+def test_it_exits_with_edits_saved_and_hours_of_jobs_queued(display, tmp_path, exit_signal, status):
     options = "--camera=0,0,20,0,-89", "--size=800x400", "--clip-radius=15", "--job-delay=10000"
-    with viewer(display, tmp_path, *options) as window:
-        window.do("key", "x")
-        window.look()
-        window.point(600, 200)
-        window.do("mousedown", 1)  # It ends in the middle of the stroke.
-        window.look()
-        if ending:
-            window.process.send_signal(ending)
+    with viewer(display, tmp_path, *options, source=NEVER_SAVES) as window:
+        start_stroke(window)
+        assert not (tmp_path / "hills.py.edits").exists()
+        if exit_signal:
+            window.process.send_signal(exit_signal)
         else:
             display.ask_to_close(window.window)
         assert finish(window.process)[0] == status
-    assert oc.load(tmp_path / "hills.py", edits=tmp_path / "hills.py.edits").edited
+    assert len(saved_edits(tmp_path)) > 0
 
 
-def test_save_walk_dig_and_interrupt(display, tmp_path):
+def test_edits_are_saved_when_an_error_ends_the_window(display, tmp_path):
+    crashes = """
+import pathlib, pyglet
+pyglet.clock.schedule(lambda _: 1 / (not pathlib.Path("crash").exists()))
+"""
+    options = "--camera=0,0,20,0,-89", "--size=800x400"
+    with viewer(display, tmp_path, *options, source=NEVER_SAVES + crashes) as window:
+        start_stroke(window)
+        (tmp_path / "crash").touch()
+        status, _, err = finish(window.process)
+    assert status == 1 and "ZeroDivisionError" in err
+    assert len(saved_edits(tmp_path)) > 0
+
+
+def test_the_frame_thread_never_opens_the_edits_file_to_carve_undo_or_redo(display, tmp_path):
+    logs_threads = """
+import sqlite3, threading
+
+def connect(*args, original=sqlite3.connect, **keywords):
+    with open("threads", "a") as log:
+        print(threading.current_thread() is threading.main_thread(), file=log)
+    return original(*args, **keywords)
+
+sqlite3.connect = connect
+"""
+    options = "--camera=0,0,20,0,-89", "--size=800x400"
+    with viewer(display, tmp_path, *options, source=HILLS + logs_threads) as window:
+        start_stroke(window)
+        window.do("mouseup", 1)
+        for key, is_carved in ("z", False), ("y", True):
+            window.wait_for(lambda was=not is_carved: bool(len(saved_edits(tmp_path))) == was)
+            window.do("key", f"ctrl+{key}")
+        window.wait_for(lambda: len(saved_edits(tmp_path)))
+        assert set((tmp_path / "threads").read_text().split()) == {"False"}
+
+
+@pytest.mark.parametrize("is_fixed", [True, False])
+def test_a_failed_save_is_reported_and_retried_at_exit(display, tmp_path, is_fixed):
+    with viewer(display, tmp_path, "--camera=0,0,20,0,-89", "--size=800x400") as window:
+        (tmp_path / "hills.py.edits").mkdir()
+        start_stroke(window)
+        window.do("mouseup", 1)
+        assert "hills.py.edits" in window.next_error()
+        window.screenshot()
+        if is_fixed:
+            (tmp_path / "hills.py.edits").rmdir()
+        window.do("key", "ctrl+q")
+        status, _, err = finish(window.process)
+    assert (status, "edits were not saved" in err) == ((0, False) if is_fixed else (1, True))
+    assert not is_fixed or len(saved_edits(tmp_path)) > 0
+
+
+def test_save_walk_carve_and_interrupt(display, tmp_path):
     plain = "import outcrop as oc, level\nworld = oc.World(oc.z - level.ground)\n"
     (tmp_path / "level.py").write_text("ground = 2.1")
     with viewer(
@@ -130,19 +198,19 @@ def test_save_walk_dig_and_interrupt(display, tmp_path):
     ) as window:
 
         def stands_at(height):
-            window.wait_for(lambda: abs(window.look()["camera"][2] - 1.6 - height) < 0.05)
+            window.wait_for(lambda: abs(window.screenshot()["camera"][2] - 1.6 - height) < 0.05)
 
         window.do("key", "f")
         stands_at(2.1)
         (tmp_path / "level.py").write_text("ground = nothing")
-        assert "level.py, line 1: NameError" in window.complaint()
+        assert "level.py, line 1: NameError" in window.next_error()
         (tmp_path / "draft").write_text("ground = -1.3")
         (tmp_path / "draft").replace(tmp_path / "level.py")
         stands_at(-1.3)
         assert not (tmp_path / "hills.py.edits").exists()
 
         window.do("key", "x")
-        window.look()
+        window.screenshot()
         window.click(400, 200)
         stands_at(-3.3)
         window.do("key", "ctrl+z")
@@ -151,7 +219,7 @@ def test_save_walk_dig_and_interrupt(display, tmp_path):
         stands_at(-3.3)
         window.process.send_signal(signal.SIGINT)
         assert finish(window.process)[0] == 130
-    assert len(oc.load(tmp_path / "hills.py", edits=tmp_path / "hills.py.edits").edits) == 1
+    assert len(saved_edits(tmp_path)) == 1
 
 
 def test_home_goes_to_the_spawn_that_was_last_saved(display, tmp_path):
@@ -160,7 +228,7 @@ def test_home_goes_to_the_spawn_that_was_last_saved(display, tmp_path):
 
         def goes_home_to(*eye):
             window.do("key", "Home")
-            return window.look()["camera"][:3] == pytest.approx(eye, abs=0.2)
+            return window.screenshot()["camera"][:3] == pytest.approx(eye, abs=0.2)
 
         window.do("key", "w")
         window.wait_for(lambda: goes_home_to(0, 0, 20))
@@ -168,11 +236,11 @@ def test_home_goes_to_the_spawn_that_was_last_saved(display, tmp_path):
         window.wait_for(lambda: goes_home_to(100, 0, 51.6))
 
 
-def test_the_viewer_outlives_a_failing_world(display, tmp_path):
+def test_the_viewer_survives_a_failing_world(display, tmp_path):
     options = "--camera=0,0,2,0,0", "--size=400x300", "--clip-radius=6"
     with viewer(display, tmp_path, *options, source=FAILING) as window:
-        assert "failed: " in (complaint := window.complaint())
-        assert "too far [red]%s" in complaint
+        assert "failed: " in (message := window.next_error())
+        assert "too far [red]%s" in message
         window.do("key", "r", "key", "ctrl+q")
         assert finish(window.process)[0] == 0
 
@@ -183,7 +251,7 @@ moss = oc.Material("moss", "#00ff00", oc.custom(lambda points: 1 / 0))
 world = oc.World(oc.z, look=oc.Look(materials=[moss]))
 """
     with viewer(display, tmp_path, HIGH, "--size=400x300", source=source) as window:
-        assert "line 2: ZeroDivisionError" in window.complaint()
+        assert "line 2: ZeroDivisionError" in window.next_error()
 
 
 def test_view_records_the_spawn_and_quits(display, tmp_path):
@@ -199,8 +267,8 @@ def test_render_scale_leaves_the_hud_and_screenshots_at_full_size(display, tmp_p
     def detail(scale):
         """How much neighbouring pixels differ, in the HUD's title and on the ground."""
         with viewer(display, tmp_path, HIGH, "--size=640x400", f"--render-scale={scale}") as window:
-            assert window.look()["pixels"] == (640, 400)
-            window.look()
+            assert window.screenshot()["pixels"] == (640, 400)
+            window.screenshot()
             grey = np.asarray(display.screenshot().convert("L"), float)
             title, ground = grey[20:38, 20:60], grey[250:350, 400:620]
             return [np.abs(np.diff(part, 2)).mean() for part in (title, ground)]
@@ -221,17 +289,13 @@ def lose(_):
 pyglet.clock.schedule(lose)
 """
     options = "--camera=0,0,20,0,-89", "--size=800x400"
-    with viewer(display, tmp_path, *options, source=HILLS + loses_context) as window:
-        window.do("key", "x")
-        window.look()
-        window.point(600, 200)
-        window.do("mousedown", 1)
-        window.look()
+    with viewer(display, tmp_path, *options, source=NEVER_SAVES + loses_context) as window:
+        start_stroke(window)
         (tmp_path / "lose").touch()
         status, _, err = finish(window.process)
     assert (status, "Traceback" in err) == (1, False)
     assert "context was lost" in err and "hills.py.edits" in err
-    assert oc.load(tmp_path / "hills.py", edits=tmp_path / "hills.py.edits").edited
+    assert len(saved_edits(tmp_path)) > 0
 
 
 def test_features_wait_for_their_kernels_without_freezing_the_window(display, tmp_path):
@@ -254,12 +318,12 @@ threading.Thread(target=finish, daemon=True).start()
     options = "--camera=0,0,20,0,-89", "--size=800x400"
     with viewer(display, tmp_path, *options, source=HILLS + delays_kernels) as window:
         window.do("key", "f", "key", "x")
-        window.look()
+        window.screenshot()
         window.click(600, 200)
-        assert window.at_rest()[2] == 20
+        assert window.resting_camera()[2] == 20
         assert not (tmp_path / "hills.py.edits").exists()
         (tmp_path / "compiled").touch()
-        window.wait_for(lambda: window.look()["camera"][2] < 15)
+        window.wait_for(lambda: window.screenshot()["camera"][2] < 15)
         window.click(600, 200)
         window.wait_for((tmp_path / "hills.py.edits").exists)
 

@@ -1,6 +1,7 @@
-"""The `outcrop` command. To add a command, write a module like `render` and list its function here.
+"""The `outcrop` command line: dispatch to a command, and turn errors into exit statuses.
 
-A command's module imports numba, OpenGL and the like inside its function, to keep `--help` quick.
+Each command is a function in its own module, listed in `COMMANDS`. It imports numba, OpenGL and
+other slow modules inside that function, which keeps `--help` fast.
 """
 
 import difflib
@@ -30,7 +31,7 @@ from outcrop_viewer.cli import (
     view,
     worlds,
 )
-from outcrop_viewer.cli.groups import Sectioned, with_groups
+from outcrop_viewer.cli.option_groups import SectionedHelpCommand, flatten_groups
 
 COMMANDS = (
     view.view,
@@ -47,12 +48,12 @@ COMMANDS = (
 )
 
 _INTERRUPTED = 128 + signal.SIGINT
-# A closed terminal sends SIGHUP, or SIGBREAK on Windows, where Ctrl+Break does too.
-_ENDING_SIGNALS = [s for s in signal.Signals if s.name in ("SIGTERM", "SIGHUP", "SIGBREAK")]
+# Closing the terminal sends SIGHUP. On Windows it sends SIGBREAK, as does Ctrl+Break.
+_EXIT_SIGNALS = [s for s in signal.Signals if s.name in ("SIGTERM", "SIGHUP", "SIGBREAK")]
 
 
 class _Terminated(BaseException):
-    """Not a `SystemExit`, which within a world file counts as a mistake of that file."""
+    """Raised by a signal. A `SystemExit` inside a world file would be reported as its error."""
 
 
 def _terminate(number: int, _: object) -> NoReturn:
@@ -60,8 +61,8 @@ def _terminate(number: int, _: object) -> NoReturn:
 
 
 def main() -> NoReturn:
-    for number in _ENDING_SIGNALS:
-        if signal.getsignal(number) is not signal.SIG_IGN:  # As it is under nohup.
+    for number in _EXIT_SIGNALS:
+        if signal.getsignal(number) is not signal.SIG_IGN:  # nohup ignores SIGHUP.
             signal.signal(number, _terminate)
     warnings.formatwarning = lambda message, *_, **__: f"outcrop: warning: {message}\n"
     try:
@@ -72,20 +73,20 @@ def main() -> NoReturn:
         status = stop.code if isinstance(stop.code, int) else 1
     try:
         sys.stdout.flush()
-    except OSError:  # Python would try again on its way out, and complain.
+    except OSError:  # Python would flush again at exit, and print a second error.
         os._exit(status or 1)
     if threading.active_count() > 1:
-        # Everything is saved, but tearing Python down under a compiler or a kernel can crash.
+        # Everything is saved, but Python can crash if it shuts down while another thread runs.
         os._exit(status)
     sys.exit(status)
 
 
 def run(arguments: Sequence[str]) -> int:
-    """Run a command line and return its exit status: 0 done, 1 failed, 2 bad input."""
+    """Run a command line and return its exit status: 0 success, 1 failure, 2 bad input."""
     try:
-        return int(app()(_with_command(arguments), "outcrop", standalone_mode=False) or 0)
+        return int(app()(_with_default_command(arguments), "outcrop", standalone_mode=False) or 0)
     except typer.TyperException as error:
-        return _fail(f"{error.format_message()}\n{_help_line(error)}", error.exit_code)
+        return _fail(f"{error.format_message()}\n{_help_hint(error)}", error.exit_code)
     except OutcropError as error:
         return _fail(str(error), 2 if isinstance(error, InputError) else 1)
     except MemoryError:
@@ -102,12 +103,12 @@ def app() -> typer.Typer:
     )
     application.callback(context_settings={"help_option_names": ["--help", "-h"]})(_root)
     for command in COMMANDS:
-        application.command(cls=Sectioned)(with_groups(command))
+        application.command(cls=SectionedHelpCommand)(flatten_groups(command))
     return application
 
 
-def _print_version(wanted: bool) -> None:
-    if wanted:
+def _print_version(requested: bool) -> None:
+    if requested:
         print(f"outcrop {outcrop.__version__}")
         raise typer.Exit
 
@@ -120,16 +121,16 @@ def _root(
     """Fly through endless smooth-voxel terrain. `outcrop WORLD` is `outcrop view WORLD`."""
 
 
-def _with_command(arguments: Sequence[str]) -> list[str]:
-    """Put `view` first, unless the first word is a command or a slip for one."""
+def _with_default_command(arguments: Sequence[str]) -> list[str]:
+    """Insert `view`, unless the first argument is a command or looks like a misspelt one."""
     names, first = [command.__name__ for command in COMMANDS], "".join(arguments[:1])
     if first in (*names, "--help", "-h", "--version"):
         return list(arguments)
-    is_slip = first.isalpha() and difflib.get_close_matches(first, names, cutoff=0.75)
-    return list(arguments) if is_slip and not Path(first).exists() else ["view", *arguments]
+    is_typo = first.isalpha() and difflib.get_close_matches(first, names, cutoff=0.75)
+    return list(arguments) if is_typo and not Path(first).exists() else ["view", *arguments]
 
 
-def _help_line(error: typer.TyperException) -> str:
+def _help_hint(error: typer.TyperException) -> str:
     context = getattr(error, "ctx", None)
     return f"See `{context.command_path if context else 'outcrop'} --help`."
 

@@ -1,13 +1,13 @@
-"""`outcrop audit`."""
+"""The `outcrop audit` command: check a world's terrain for errors."""
 
 import typer
 
 from outcrop.streaming.settings import StreamSettings
-from outcrop_viewer.cli.options import Json, ViewOptions, WorldOptions, report
+from outcrop_viewer.cli.options import JsonFlag, ViewOptions, WorldOptions, print_result
 
 
-def audit(world: WorldOptions, view: ViewOptions, json: Json = False) -> None:
-    """Check proofs, seams, coverage and far ground; exit 1 on a finding."""
+def audit(world: WorldOptions, view: ViewOptions, json: JsonFlag = False) -> None:
+    """Check proofs, seams, coverage and distant terrain. Exits with 1 if a check fails."""
     loaded = world.load()
 
     from outcrop import jit, precompile
@@ -15,11 +15,11 @@ def audit(world: WorldOptions, view: ViewOptions, json: Json = False) -> None:
     from outcrop.audit.runs import CHECKS
     from outcrop_viewer import startup, terminal
 
-    settings = StreamSettings(**view.choices())
+    settings = StreamSettings(**view.overrides())
     kernels = [*precompile.for_streaming(loaded), *jit.entry_points_in(rays)]
-    camera = startup.prepare(loaded, view.start(), kernels)
+    camera = startup.prepare(loaded, view.start_camera(), kernels)
     with terminal.progress(len(CHECKS)) as advance:
         result = run(loaded, settings, camera=camera, on_check=advance)
-    report(json, result, describe(result))
+    print_result(json, result, describe(result))
     if not result["passed"]:
         raise typer.Exit(1)

@@ -1,29 +1,28 @@
-"""`outcrop bench`."""
+"""The `outcrop bench` command: benchmark streaming without rendering."""
 
 from typing import Annotated
 
 from outcrop.base import limits
 from outcrop.base.errors import InputError
 from outcrop.streaming.settings import StreamSettings
-from outcrop_viewer.cli.options import Json, StreamOptions, WorldOptions, option, ranged, report
+from outcrop_viewer.cli import options
+from outcrop_viewer.cli.options import StreamOptions, WorldOptions, option, ranged
 
-_SPEEDS = (0.01, 10_000)
+_SPEEDS, _SECONDS = (0.01, 10_000), (0.01, limits.MAX_RECORDING_S)
 
 
 def bench(
     world: WorldOptions,
     stream: StreamOptions,
     fly: Annotated[
-        float | None, ranged("--fly", "M_PER_S", "Then follow the ground northward.", _SPEEDS)
+        float | None, ranged("--fly", "M_PER_S", "Then fly north over the terrain.", _SPEEDS)
     ] = None,
-    fall: Annotated[float | None, ranged("--fall", "M_PER_S", "Then drop.", _SPEEDS)] = None,
-    seconds: Annotated[
-        float, ranged("--seconds", "S", "Of flying or falling.", (0.01, limits.MAX_RECORDING_S))
-    ] = 15,
+    fall: Annotated[float | None, ranged("--fall", "M_PER_S", "Then descend.", _SPEEDS)] = None,
+    seconds: Annotated[float, ranged("--seconds", "S", "Time to fly or fall.", _SECONDS)] = 15,
     profile: Annotated[bool, option("--profile", None, "Time each stage of each LOD.")] = False,
-    json: Json = False,
+    json: options.JsonFlag = False,
 ) -> None:
-    """Time a cold view, with no OpenGL."""
+    """Time how long a whole view takes to stream from nothing. Needs no OpenGL."""
     if fly and fall:
         raise InputError("give --fly or --fall, not both")
     loaded = world.load()
@@ -34,8 +33,8 @@ def bench(
 
     result = outcrop.bench.run(
         loaded,
-        StreamSettings(**stream.choices()),
-        camera=startup.prepare(loaded, stream.start(), precompile.for_streaming(loaded)),
+        StreamSettings(**stream.overrides()),
+        camera=startup.prepare(loaded, stream.start_camera(), precompile.for_streaming(loaded)),
         proofs=not stream.no_proofs,
         profile=profile,
         fly=fly,
@@ -43,4 +42,4 @@ def bench(
         seconds=seconds,
         trace=stream.trace,
     )
-    report(json, result, outcrop.bench.describe(result))
+    options.print_result(json, result, outcrop.bench.describe(result))

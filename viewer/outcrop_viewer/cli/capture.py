@@ -1,10 +1,10 @@
-"""`outcrop capture`."""
+"""The `outcrop capture` command: record the spawn sequence off-screen."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from outcrop.base import files
-from outcrop_viewer.cli.options import Json, SceneOptions, Turns, path_option, report
+from outcrop_viewer.cli.options import JsonFlag, SceneOptions, TurnCount, path_option, print_result
 
 if TYPE_CHECKING:
     from outcrop_viewer.request import ViewRequest
@@ -14,28 +14,27 @@ DEFAULT_TURNS = 3
 
 def capture(
     scene: SceneOptions,
-    out: Annotated[Path, path_option("--out", "DIR", "A folder for the pictures and spawn.json.")],
-    turns: Turns = DEFAULT_TURNS,
-    json: Json = False,
+    out: Annotated[Path, path_option("--out", "DIR", "Folder for the images and spawn.json.")],
+    turns: TurnCount = DEFAULT_TURNS,
+    json: JsonFlag = False,
 ) -> None:
-    """Record the spawn sequence off-screen: the ring, LOD0, the whole view, and a look round."""
+    """Save an image at each streaming milestone: the support ring, LOD0 and the whole view."""
     files.writable("--out", out / "spawn_00.png")
     files.refuse_sharing([out / "spawn.json", scene.stream.trace])
     capture_offscreen(scene.request(), out / "spawn", turns, json)
 
 
 def capture_offscreen(request: "ViewRequest", prefix: Path, turns: int, json: bool) -> None:
-    from outcrop_viewer import capture, terminal
+    from outcrop_viewer import terminal
+    from outcrop_viewer.capture import SpawnRecorder, offscreen_capture
 
-    with capture.offscreen(request) as photographer:
-        state = photographer.state
-        recorder = capture.SpawnRecorder(photographer, request.size, prefix, turns)
+    with offscreen_capture(request) as capture:
+        recorder = SpawnRecorder(capture, request.size, prefix, turns)
         with terminal.progress(len(recorder.sequence.shots)) as advance:
             for done, shot in enumerate(recorder.sequence.shots):
                 advance(done, shot.title)
-                milestone = recorder.aim()
-                state.scene.settle(state.camera, milestone)
-                recorder.shoot()
-        record = recorder.finish()
-    sheet = prefix.absolute().parent / record["sheet"]
-    report(json, record, f"Saved {len(record['frames'])} frames. See them together in {sheet}")
+                capture.state.scene.settle(shot.camera, recorder.prepare_next())
+                recorder.capture_next()
+        summary = recorder.finish()
+    sheet = prefix.absolute().parent / summary["sheet"]
+    print_result(json, summary, f"Saved {len(summary['frames'])} frames, all shown in {sheet}")

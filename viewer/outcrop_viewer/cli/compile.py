@@ -1,12 +1,12 @@
-"""`outcrop compile`."""
+"""The `outcrop compile` command: fill the kernel cache ahead of time."""
 
 import time
 
 from outcrop.base.errors import OutcropError
-from outcrop_viewer.cli.options import Json, report
+from outcrop_viewer.cli.options import JsonFlag, print_result
 
 
-def compile(json: Json = False) -> None:
+def compile(json: JsonFlag = False) -> None:
     """Compile every kernel now, on all cores, so that no later run has to."""
     from outcrop import precompile
     from outcrop.jit import cache
@@ -18,6 +18,6 @@ def compile(json: Json = False) -> None:
         raise OutcropError(f"the kernels could not be saved in {cache.FOLDER}")
     seconds = round(time.monotonic() - started_s, 2)
     result = {"kernels": len(kernels), "compiled": compiled, "seconds": seconds}
-    words = f"Compiled {compiled} of {len(kernels)} kernels in {seconds:.1f} s. All are in"
-    words = words if compiled else f"All {len(kernels)} kernels are already in"
-    report(json, result | {"cache": str(cache.FOLDER)}, f"{words} {cache.FOLDER}")
+    text = f"Compiled {compiled} of {len(kernels)} kernels in {seconds:.1f} s. All are cached in"
+    text = text if compiled else f"All {len(kernels)} kernels are already cached in"
+    print_result(json, result | {"cache": str(cache.FOLDER)}, f"{text} {cache.FOLDER}")

@@ -1,4 +1,4 @@
-"""`outcrop doctor`."""
+"""The `outcrop doctor` command: describe the system, and test the graphics driver."""
 
 import ast
 import importlib.metadata
@@ -15,20 +15,20 @@ import outcrop
 from outcrop.base import files
 from outcrop.base.errors import OutcropError
 from outcrop.streaming.settings import available_cores, default_workers
-from outcrop_viewer.cli.options import Json, columns, path_option, report
+from outcrop_viewer.cli.options import JsonFlag, format_table, path_option, print_result
 
 _LIBRARIES = ("numpy", "numba", "llvmlite", "moderngl", "pyglet", "imgui-bundle")
-_EXTRAS = {"geo": "rasterio", "video": "av"}  # The module that each one brings.
+_EXTRAS = {"geo": "rasterio", "video": "av"}  # The module that each of pip's extras installs.
 _GL_LIMITS = ("TEXTURE_SIZE", "SAMPLES", "ARRAY_TEXTURE_LAYERS", "TEXTURE_BUFFER_SIZE")
-_VARIABLES = ("OUTCROP_", "NUMBA_", "PYGLET_", "MESA_", "LIBGL_", "GALLIUM_", "XDG_SESSION_TYPE")
+_ENV_PREFIXES = ("OUTCROP_", "NUMBA_", "PYGLET_", "MESA_", "LIBGL_", "GALLIUM_", "XDG_SESSION_TYPE")
 _VECTOR_FEATURES = ("sse4.2", "avx", "avx2", "avx512f", "neon", "sve")
 
 
 def doctor(
-    out: Annotated[Path | None, path_option("--out", "F.png", "Save the test pictures.")] = None,
-    json: Json = False,
+    out: Annotated[Path | None, path_option("--out", "F.png", "Save the test images.")] = None,
+    json: JsonFlag = False,
 ) -> None:
-    """Print what a bug report needs, and check that this driver draws correctly."""
+    """Print what a bug report needs, and check that the graphics driver renders correctly."""
     if out:
         files.writable("--out", out, ".png")
 
@@ -52,12 +52,12 @@ def doctor(
         "settings": str(settings_file("")),
         "environment": _environment(),
     }
-    if not json:  # Now, in case the driver ends the process.
-        print(columns(findings), flush=True)
-    works, picture = _test_pictures(out) if has_opengl else (False, "not drawn")
+    if not json:  # Print before rendering, in case the driver crashes the process.
+        print(format_table(findings), flush=True)
+    passed, verdict = _check_rendering(out) if has_opengl else (False, "not drawn")
     width = max(map(len, findings))
-    report(json, findings | {"picture": picture}, f"{'picture':{width}}  {picture}")
-    raise typer.Exit(0 if works else 1)
+    print_result(json, findings | {"picture": verdict}, f"{'picture':{width}}  {verdict}")
+    raise typer.Exit(0 if passed else 1)
 
 
 def _cpu() -> str:
@@ -78,7 +78,7 @@ def _opengl() -> tuple[bool, dict[str, str]]:
             driver = "; ".join(context.info[f"GL_{name}"] for name in ("RENDERER", "VERSION"))
             sizes = (f"{name.lower()} {context.info[f'GL_MAX_{name}']}" for name in _GL_LIMITS)
             return True, {
-                "opengl": driver + ("; software, so slow" if is_software(context) else ""),
+                "opengl": driver + ("; software renderer (slow)" if is_software(context) else ""),
                 "gl_vendor": context.info["GL_VENDOR"],
                 "gl_limits": ", ".join(sizes),
             }
@@ -86,23 +86,23 @@ def _opengl() -> tuple[bool, dict[str, str]]:
         return False, {"opengl": " ".join(str(error).splitlines())}
 
 
-def _test_pictures(out: Path | None) -> tuple[bool, str]:
-    """Low has no multisampling, so it takes other paths through the driver than high."""
+def _check_rendering(out: Path | None) -> tuple[bool, str]:
+    """Test both `low` and `high`: only `high` multisamples, so they use different driver paths."""
     import numpy as np
 
     from outcrop_captures.images import save_png
     from outcrop_viewer import driver_check
 
     try:
-        pictures = {quality: driver_check.draw(quality) for quality in ("low", "high")}
+        images = {q: driver_check.render_test_scene(q) for q in ("low", "high")}
     except OutcropError as error:
         return False, " ".join(str(error).split())
     if out:
-        save_png(out, np.hstack([picture.colour for picture in pictures.values()]), {})
+        save_png(out, np.hstack([image.colour for image in images.values()]), {})
     wrong = [
-        f"{', '.join(faults)} on {quality}"
-        for quality, picture in pictures.items()
-        if (faults := driver_check.faults(picture))
+        f"{', '.join(failed)} on {quality}"
+        for quality, image in images.items()
+        if (failed := driver_check.failed_checks(image))
     ]
     return not wrong, f"WRONG: {'; '.join(wrong)}" if wrong else "correct on low and high"
 
@@ -119,7 +119,7 @@ def _display() -> str:
 
 
 def _environment() -> str:
-    names = sorted(name for name in os.environ if name.startswith(_VARIABLES))
+    names = sorted(name for name in os.environ if name.startswith(_ENV_PREFIXES))
     return ", ".join(f"{name}={os.environ[name]}" for name in names) or "nothing set"
 
 
@@ -127,5 +127,5 @@ def _kernel_cache() -> str:
     from outcrop.jit.cache import FOLDER, SUFFIX
 
     sizes = [file.stat().st_size for file in FOLDER.glob(f"*{SUFFIX}")]
-    held = f"{len(sizes)} kernels, {sum(sizes) / 1e6:.1f} MB" if sizes else "empty"
-    return f"{FOLDER} ({held})"
+    contents = f"{len(sizes)} kernels, {sum(sizes) / 1e6:.1f} MB" if sizes else "empty"
+    return f"{FOLDER} ({contents})"

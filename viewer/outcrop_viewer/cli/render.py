@@ -1,22 +1,22 @@
-"""`outcrop render`."""
+"""The `outcrop render` command: save one image, and optionally its depth and normals."""
 
 from pathlib import Path
 from typing import Annotated
 
 from outcrop.base import files
-from outcrop_viewer.cli.options import Json, SceneOptions, path_option, report
+from outcrop_viewer.cli.options import JsonFlag, SceneOptions, path_option, print_result
 
 
 def render(
     scene: SceneOptions,
-    out: Annotated[Path, path_option("--out", "F.png", "The picture.")],
+    out: Annotated[Path, path_option("--out", "F.png", "Image file.")],
     depth: Annotated[
-        Path | None, path_option("--depth", "F.npy", "Metres along the view axis; inf for sky.")
+        Path | None, path_option("--depth", "F.npy", "View-space depth in metres; inf for sky.")
     ] = None,
-    normals: Annotated[Path | None, path_option("--normals", "F.npy", "In world space.")] = None,
-    json: Json = False,
+    normals: Annotated[Path | None, path_option("--normals", "F.npy", "World normals.")] = None,
+    json: JsonFlag = False,
 ) -> None:
-    """Draw one settled frame. Depth and normals come with the camera, in F.camera.json."""
+    """Render one fully streamed frame. With depth or normals, also write F.camera.json."""
     files.writable("--out", out, ".png")
     arrays = {"depth": depth, "normals": normals}
     paths = {name: files.writable(f"--{name}", at, ".npy") for name, at in arrays.items() if at}
@@ -28,18 +28,19 @@ def render(
 
     from outcrop_captures import images
     from outcrop_captures.calibration import calibration
-    from outcrop_viewer import capture
+    from outcrop_viewer.capture import offscreen_capture
 
-    with capture.offscreen(request) as photographer:
-        state, size = photographer.state, request.size
+    with offscreen_capture(request) as capture:
+        state, size = capture.state, request.size
         state.scene.settle(state.camera)
-        notes = {**state.notes(size), **calibration(state.camera, size, state.settings.fov)}
-        images.save_png(out, photographer.shoot(size), notes)
+        metadata = {**state.metadata(size), **calibration(state.camera, size, state.settings.fov)}
+        images.save_png(out, capture.render(size), metadata)
         if paths:
             geometry = state.scene.renderer.read_geometry(state.camera, size, state.settings)
             for name, array in zip(arrays, geometry, strict=True):
                 if name in paths:
                     images.save_array(paths[name], array)
-            images.save_json(paths["calibration"], notes)
+            images.save_json(paths["calibration"], metadata)
     saved = {name: str(path) for name, path in {"colour": out, **paths}.items()}
-    report(json, {**notes, "out": str(out), "files": saved}, f"Saved {', '.join(saved.values())}")
+    result = {**metadata, "out": str(out), "files": saved}
+    print_result(json, result, f"Saved {', '.join(saved.values())}")

@@ -1,5 +1,4 @@
-"""The streaming inspector. It reads the scheduler's own counts, and changes nothing.
+"""The HUD, drawn with Dear ImGui: a summary of the streamer's state, and panels with details.
 
-`overlay.Hud` lays out the summary and the panels. A panel is a name and a function of `Readings`;
-those with controls belong to the window's parts.
+The panels in this package only read. Panels with controls belong to `window.features`.
 """

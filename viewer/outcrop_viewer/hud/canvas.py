@@ -1,4 +1,4 @@
-"""One imgui context, drawn into whatever framebuffer is bound. GL thread only."""
+"""Own the imgui and ImPlot contexts, and render into the bound framebuffer. GL thread only."""
 
 import contextlib
 from collections.abc import Iterator
@@ -12,26 +12,26 @@ from outcrop_viewer.rendering.settings import Size
 class Canvas:
     def __init__(self) -> None:
         self._imgui, self._plots = imgui.create_context(), implot.create_context()
-        self.use()
+        self.make_current()
         self.io = imgui.get_io()
         self.io.set_ini_filename(None)
         theme.apply()
         imgui.backends.opengl3_init("#version 410 core")
 
-    def use(self) -> None:
+    def make_current(self) -> None:
         imgui.set_current_context(self._imgui)
         implot.set_current_context(self._plots)
 
     @property
-    def has_unread_input(self) -> bool:
-        """imgui takes a click or a keystroke a frame, and keeps the rest for later."""
+    def has_queued_input(self) -> bool:
+        """imgui processes one click or keystroke per frame, and queues the rest."""
         return len(self._imgui.input_events_queue) > 0
 
     @contextlib.contextmanager
     def frame(self, size: Size, scale: float, seconds: float = 0.0) -> Iterator[None]:
-        """Lay out a frame of `size` pixels, in points of `scale` pixels. `paint` draws it."""
-        self.use()
-        # The backend multiplies these two and rounds down.
+        """Lay out a frame of `size` pixels at `scale` pixels per point, for `render` to draw."""
+        self.make_current()
+        # The backend multiplies size by scale and rounds down, so 0.01 avoids losing a pixel.
         self.io.display_size = ImVec2((size[0] + 0.01) / scale, (size[1] + 0.01) / scale)
         self.io.display_framebuffer_scale = ImVec2(scale, scale)
         self.io.delta_time = max(seconds, 1e-4)
@@ -40,13 +40,13 @@ class Canvas:
         yield
         imgui.render()
 
-    def paint(self) -> None:
-        """Draw the latest layout, as often as you like."""
-        self.use()
+    def render(self) -> None:
+        """Draw the latest layout. One layout can be drawn many times."""
+        self.make_current()
         imgui.backends.opengl3_render_draw_data(imgui.get_draw_data())
 
     def close(self) -> None:
-        self.use()
+        self.make_current()
         imgui.backends.opengl3_shutdown()
         implot.destroy_context(self._plots)
         imgui.destroy_context(self._imgui)

@@ -1,4 +1,4 @@
-"""The HUD's colours and measures. Lengths are points: pixels at a display scale of 1."""
+"""The HUD's colours and sizes. Lengths are in points: pixels at a display scale of 1."""
 
 import functools
 from importlib import resources
@@ -8,34 +8,34 @@ from imgui_bundle import ImVec2, ImVec4, imgui, implot
 CARD_WIDTH, PADDING, MARGIN = 324.0, 12.0, 10.0
 TEXT_SIZE, SMALL_SIZE, LARGE_SIZE = 14.0, 12.0, 17.0
 
-TEXT, DIM, WELL = "#e8ecf1", "#9ba7b6", "#ffffff12"
-CARD, ALARM, ACCENT = "#12161cec", "#7a1f24f2", "#5fb0f5"
+TEXT, DIM, INSET, CLEAR = "#e8ecf1", "#9ba7b6", "#ffffff12", "#00000000"
+CARD, ERROR_CARD, ACCENT, SELECTED = "#12161cec", "#7a1f24f2", "#5fb0f5", "#5fb0f555"
 GOOD, BUSY, BAD = "#62cf8b", "#f2bb4b", "#f4716e"
-SERIES = (ACCENT, BUSY, GOOD, "#c792ea", "#f4716e", DIM)
+SERIES = (ACCENT, BUSY, GOOD, "#c792ea", BAD, DIM, "#ff8ad4", "#4fd6d0")  # For stacked plots.
 
-_COLOURS = {
+_IMGUI_COLOURS = {
     TEXT: ("text", "input_text_cursor"),
     DIM: ("text_disabled",),
     CARD: ("window_bg", "popup_bg"),
-    WELL: ("frame_bg", "button", "separator", "border", "scrollbar_grab"),
+    INSET: ("frame_bg", "button", "separator", "border", "scrollbar_grab"),
     "#ffffff28": ("frame_bg_hovered", "button_hovered", "header_hovered", "header_active"),
-    "#5fb0f555": ("frame_bg_active", "button_active", "text_selected_bg", "checkbox_selected_bg"),
+    SELECTED: ("frame_bg_active", "button_active", "text_selected_bg", "checkbox_selected_bg"),
     "#5fb0f5a0": ("slider_grab",),
     ACCENT: ("check_mark", "slider_grab_active", "plot_histogram"),
-    "#00000000": ("scrollbar_bg",),
+    CLEAR: ("scrollbar_bg",),
 }
 
 
 @functools.cache
 def rgba(colour: str) -> ImVec4:
-    """From "#rrggbb" or "#rrggbbaa"."""
+    """Parse "#rrggbb" or "#rrggbbaa"."""
     red, green, blue, alpha = (byte / 255 for byte in bytes.fromhex(colour[1:].ljust(8, "f")))
     return ImVec4(red, green, blue, alpha)
 
 
 @functools.cache
-def ink(colour: str) -> int:
-    """The same colour as draw lists take it."""
+def packed(colour: str) -> int:
+    """Convert a colour to the 32-bit integer that imgui's draw lists take."""
     return imgui.color_convert_float4_to_u32(rgba(colour))
 
 
@@ -49,10 +49,10 @@ def apply() -> None:
     style.window_min_size = ImVec2(8, 8)
     style.window_rounding, style.frame_rounding, style.grab_rounding = 8, 4, 3
     style.scrollbar_size = 8
-    for colour, names in _COLOURS.items():
+    for colour, names in _IMGUI_COLOURS.items():
         for name in names:
             style.set_color_(imgui.Col_[name], rgba(colour))
     plots = implot.get_style()
     plots.plot_padding, plots.plot_min_size, plots.plot_border_size = ImVec2(0, 0), ImVec2(8, 8), 0
-    plots.set_color_(implot.Col_.frame_bg, rgba("#00000000"))
+    plots.set_color_(implot.Col_.frame_bg, rgba(CLEAR))
     plots.set_color_(implot.Col_.plot_bg, rgba("#ffffff0a"))

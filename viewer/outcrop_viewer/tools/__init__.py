@@ -1,5 +1,5 @@
-"""Changing a world while it is on show: reloading, digging, and maps of its fields.
+"""Tools for authoring a world while it is shown: hot reloading, brushes and field charts.
 
-Nothing here needs a window or OpenGL. Each module returns worlds, boxes or arrays, and leaves
-showing them to its caller, so scripts and tests drive it just as the window's parts do.
+Nothing here needs a window or OpenGL. Each module returns worlds, boxes or arrays for its caller
+to display, so scripts and tests can use it in the same way as the window's features.
 """

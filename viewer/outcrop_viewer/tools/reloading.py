@@ -1,6 +1,6 @@
-"""Read a world again whenever one of its files is saved, without holding up a frame.
+"""Hot reloading: read a world again whenever one of its files is saved, without blocking a frame.
 
-One thread calls every method. Reads run one at a time in the background, and the latest save wins.
+Call every method from one thread. Reads run one at a time in the background; the last save wins.
 """
 
 import gc
@@ -10,23 +10,23 @@ from pathlib import Path
 from outcrop import World, jit, precompile
 from outcrop.base.errors import OutcropError, WorldError
 from outcrop_viewer import terminal
-from outcrop_viewer.tasks import Task
-from outcrop_viewer.tools.watcher import Watcher, stamps
+from outcrop_viewer.daemon_task import DaemonTask
+from outcrop_viewer.tools.file_watcher import FileWatcher, file_stamps
 
-Reader = Callable[[int], World]  # From a seed.
+WorldReader = Callable[[int], World]  # Takes the seed.
 
 _STUCK_S = 2.0  # A read this long may be an endless loop, so a newer save interrupts it.
 
 
 class Reloader:
-    def __init__(self, world: World, read: Reader | None) -> None:
-        self.error: OutcropError | None = None  # Of the last read, until one succeeds.
-        self.seed = world.seed  # The one asked for, which the shown world may not have yet.
+    def __init__(self, world: World, read: WorldReader | None) -> None:
+        self.error: OutcropError | None = None  # From the last failed read, until one succeeds.
+        self.seed = world.seed  # The requested seed. The current world may not have it yet.
         self._read = read or (lambda seed: world.replace(seed=seed))
         self._files = tuple(world.files) if read else ()
-        self._known = stamps(self._files)
-        self._watcher = Watcher(self._known) if self._files else None
-        self._task: Task[World] | None = None
+        self._stamps = file_stamps(self._files)
+        self._watcher = FileWatcher(self._stamps) if self._files else None
+        self._task: DaemonTask[World] | None = None
         self._is_stale = self._was_interrupted = False
 
     @property
@@ -36,15 +36,15 @@ class Reloader:
     def reload(self, seed: int | None = None) -> None:
         self.seed, self._is_stale = self.seed if seed is None else seed, True
 
-    def poll(self, shown: World) -> World | None:
-        """The world to show from now on, if there is a new one. It keeps the sliders of `shown`."""
-        self._look()
+    def poll(self, current: World) -> World | None:
+        """Return the reloaded world if one is ready, with the changed params of `current`."""
+        self._check_files()
         if self._is_stale and self._task is None:
-            self._begin()
+            self._start_read()
         if self._task is None:
             return None
         if self._task.wait():
-            return self._finish(self._task, shown)
+            return self._finish_read(self._task, current)
         if self._is_stale and self._task.seconds > _STUCK_S and not self._was_interrupted:
             self._was_interrupted = True
             self._task.interrupt()
@@ -54,23 +54,24 @@ class Reloader:
         if self._watcher:
             self._watcher.close()
 
-    def _look(self) -> None:
+    def _check_files(self) -> None:
         try:
             if self._watcher and self._watcher.saw_change:
-                self._known, self._is_stale = stamps(self._known), True
-                self._watcher = Watcher(self._known)
+                self._stamps, self._is_stale = file_stamps(self._stamps), True
+                self._watcher = FileWatcher(self._stamps)
         except OSError as error:
             self._watcher = None
             self.error = OutcropError(f"cannot watch {self._files[0]} for changes: {error}")
 
-    def _begin(self) -> None:
+    def _start_read(self) -> None:
         seed, self._is_stale, self._was_interrupted = self.seed, False, False
-        self._task = Task(lambda: self._read_and_tidy(seed))
+        self._task = DaemonTask(lambda: self._read_and_collect(seed))
 
-    def _read_and_tidy(self, seed: int) -> World:
-        """A file that defines a function, or fails, leaves all its globals in a cycle.
+    def _read_and_collect(self, seed: int) -> World:
+        """Read the world, then run the garbage collector to free the previous read's heightmaps.
 
-        Python times its collections by the count of objects, so a dozen heightmaps could pile up.
+        A file that defines a function or fails leaves its globals in a reference cycle. Python
+        collects by object count, not size, so many large arrays could otherwise accumulate.
         """
         try:
             world = self._read(seed)
@@ -79,52 +80,53 @@ class Reloader:
         finally:
             gc.collect()
 
-    def _finish(self, task: Task[World], shown: World) -> World | None:
+    def _finish_read(self, task: DaemonTask[World], current: World) -> World | None:
         self._task = None
         if self._was_interrupted:
             return None
         try:
-            world = with_sliders_of(shown, task.result())
+            world = carry_over_params(current, task.result())
         except OutcropError as error:
-            if not self._is_stale:  # Or it may have read half a file.
-                self.error = OutcropError(str(error))  # Its traceback holds the globals.
-                self._watch(*self._files, *_suspects(self._files, error))
+            if not self._is_stale:  # Otherwise the error may come from a half-written file.
+                self.error = OutcropError(str(error))  # Drop the traceback and its globals.
+                self._watch(*self._files, *_files_to_retry_on(self._files, error))
             return None
         self.error, self._files = None, tuple(world.files) if self._files else ()
         self._watch(*self._files)
         return world
 
     def _watch(self, *paths: Path) -> None:
-        """Keep the stamps from before the read, so that a save during it is not missed."""
-        if set(paths) != set(self._known):
+        """Watch these paths. Stamps from before the read are kept, to catch a save during it."""
+        if set(paths) != set(self._stamps):
             self.close()
-            self._known = {path: self._known.get(path, now) for path, now in stamps(paths).items()}
-            self._watcher = Watcher(self._known)
+            known = self._stamps
+            self._stamps = {path: known.get(path, now) for path, now in file_stamps(paths).items()}
+            self._watcher = FileWatcher(self._stamps)
 
 
-def moved_params(world: World) -> dict[str, float]:
-    """The params that are not at their defaults."""
+def changed_params(world: World) -> dict[str, float]:
+    """Return the params that differ from their defaults."""
     return {name: p.value for name, p in world.params.items() if p.value != p.default}
 
 
-def with_sliders_of(old: World, new: World) -> World:
-    """Carry over each moved param, unless it is gone or its default was just rewritten."""
+def carry_over_params(old: World, new: World) -> World:
+    """Keep each changed param, unless the new world lacks it or has a new default for it."""
     kept = {
         name: min(max(value, param.lo), param.hi)
-        for name, value in moved_params(old).items()
+        for name, value in changed_params(old).items()
         if (param := new.params.get(name)) and param.default == old.params[name].default
     }
     return new.replace(params=kept) if kept else new
 
 
-def options_for(world: World) -> str:
-    """The options that give this seed and these params to any command."""
+def command_line_options(world: World) -> str:
+    """Return the `--seed` and `--set` options that reproduce this world's seed and params."""
     seed = [f"--seed={world.seed}"] if world.seed else []
-    params = (("--set", f"{name}={value:.15g}") for name, value in moved_params(world).items())
-    return terminal.command_line([*seed, *(word for pair in params for word in pair)])
+    params = (("--set", f"{name}={value:.15g}") for name, value in changed_params(world).items())
+    return terminal.shell_join([*seed, *(arg for pair in params for arg in pair)])
 
 
-def _suspects(files: tuple[Path, ...], error: OutcropError) -> list[Path]:
-    """What else may mend a failed read: a helper that is new to it, or a file yet to be made."""
+def _files_to_retry_on(files: tuple[Path, ...], error: OutcropError) -> list[Path]:
+    """List what else could fix a failed read: new imports, and the folder of a missing file."""
     read = error.files if isinstance(error, WorldError) else ()
     return [*read, *(file.parent for file in files[:1])]

@@ -1,1 +1,1 @@
-"""The window. `loop` runs the frames, `controls` reads the input, and parts do all the rest."""
+"""The interactive window. `loop` runs frames, `input_handler` reads input, and `features` act."""

@@ -1,36 +1,37 @@
-"""A part is one feature of the window: what its keys do, its panels, and its work in each frame."""
+"""The base class of window features. Each has key commands, HUD panels and per-frame work."""
 
 import itertools
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from types import MappingProxyType
 
-from outcrop_viewer.hud.readings import Panel, Readings
-from outcrop_viewer.window.controls import Intent
+from outcrop_viewer.hud.readings import Panel, PanelData
+from outcrop_viewer.window.input_handler import FrameInput
 
 
 class Feature:
-    """Main thread only. An `OutcropError` from a command or a panel's button becomes a notice."""
+    """Main thread only. A subclass sets `commands` and `panels` in its constructor.
 
-    def commands(self) -> Mapping[str, Callable[[], None]]:
-        """What to do when the key of each of these `keys.ACTIONS` is pressed."""
-        return {}
+    `commands` maps names in `key_bindings.ACTIONS` to functions. An `OutcropError` from one of them
+    is shown as a notice. Elsewhere, use `ViewerState.errors_as_notices` for the same effect.
+    """
 
-    def panels(self) -> Iterable[Panel]:
-        return ()
+    commands: Mapping[str, Callable[[], None]] = MappingProxyType({})
+    panels: Sequence[Panel] = ()
 
-    def update(self, intent: Intent, seconds: float) -> None:
-        """Change the state before the frame is drawn. Parts do so in the order of their list."""
+    def update(self, inputs: FrameInput, seconds: float) -> None:
+        """Change the state before the frame is drawn. Features update in the order listed."""
 
-    def overlay(self, readings: Readings) -> None:
-        """Draw over the terrain, whether or not the HUD is shown."""
+    def draw_overlay(self, data: PanelData) -> None:
+        """Draw over the terrain with imgui, even while the HUD is hidden."""
 
     def close(self) -> None:
-        """The window is closing, for whatever reason."""
+        """Save work and release resources. Called however the window closes."""
 
 
-def fresh_path(suffix: str) -> Path:
-    """An unused name in the current folder, from the date and the time."""
+def timestamped_path(suffix: str) -> Path:
+    """Return an unused file name in the current folder, made from the date and time."""
     stem = time.strftime("outcrop_%Y%m%d_%H%M%S")
     endings = itertools.chain([""], (f"_{number}" for number in itertools.count(2)))
     paths = (Path(f"{stem}{ending}{suffix}").absolute() for ending in endings)

@@ -1,10 +1,8 @@
-"""Open the window, load the kernels behind a progress bar, and run frames until it closes."""
+"""The window's main loop: show a loading screen, then read input, update features and draw."""
 
 import time
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator
 from contextlib import ExitStack, closing, contextmanager
-
-import moderngl
 
 from outcrop import precompile
 from outcrop.base.camera import Camera
@@ -17,150 +15,80 @@ from outcrop_viewer.rendering.gl.context import GLError, is_software, window_con
 from outcrop_viewer.rendering.settings import Quality, scaled_size
 from outcrop_viewer.request import ViewRequest
 from outcrop_viewer.startup import Startup
-from outcrop_viewer.state import State
+from outcrop_viewer.tools.bookmarks import Bookmarks
 from outcrop_viewer.tools.reloading import Reloader
 from outcrop_viewer.user_folders import settings_file
-from outcrop_viewer.window import splash
-from outcrop_viewer.window.controls import Controls, key_names
+from outcrop_viewer.window import loading_screen
 from outcrop_viewer.window.feature import Feature
-from outcrop_viewer.window.features.appearance import Appearance
 from outcrop_viewer.window.features.auto_quality import AutoQuality
 from outcrop_viewer.window.features.brush_tool import BrushTool
 from outcrop_viewer.window.features.camera_controller import CameraController
-from outcrop_viewer.window.features.fields import Fields, Slice
-from outcrop_viewer.window.features.key_list import KeyList, hint
-from outcrop_viewer.window.features.keyframes import Keyframes
-from outcrop_viewer.window.features.places import Bookmarks, Places
-from outcrop_viewer.window.features.screenshots import Screenshots, SpawnCaptures, SpawnOrder
+from outcrop_viewer.window.features.edit_saver import EditSaver
+from outcrop_viewer.window.features.field_panels import FieldMapPanel, SlicePanel
+from outcrop_viewer.window.features.keys_panel import KeysPanel, default_hint
+from outcrop_viewer.window.features.navigation import Navigation
+from outcrop_viewer.window.features.path_editor import PathEditor
+from outcrop_viewer.window.features.screenshots import Screenshots, SpawnCapture, SpawnOptions
 from outcrop_viewer.window.features.stream_panel import StreamPanel
 from outcrop_viewer.window.features.tile_inspector import TileInspector
+from outcrop_viewer.window.features.view_panel import ViewPanel
 from outcrop_viewer.window.features.world_panel import WorldPanel
-from outcrop_viewer.window.keys import Bindings
+from outcrop_viewer.window.input_handler import InputHandler, key_names
+from outcrop_viewer.window.key_bindings import KeyBindings
 from outcrop_viewer.window.platform_window import PlatformWindow, find_screen
 
-_FASTEST_FPS = 240.0  # For when nothing waits for the screen, as in a hidden window.
-_CONTEXT_CHECK_S = 0.5  # Asking stalls a threaded driver, so not every frame does.
+_MAX_FPS = 240.0  # Applies when vsync does not, as in a hidden window.
+_CONTEXT_CHECK_S = 0.5  # The check stalls a threaded driver, so it does not run in every frame.
 
 
 def run(
-    request: ViewRequest, frame_limit: float | None = None, spawn: SpawnOrder | None = None
+    request: ViewRequest, frame_limit: float | None = None, spawn: SpawnOptions | None = None
 ) -> Camera | None:
-    """Return the last camera, or None if the window was closed while it loaded."""
+    """Run the window until it closes. Return the last camera, or None if it never loaded."""
     find_screen()
-    with ExitStack() as stack:
-        window = _Window(stack, request, frame_limit, spawn)
-        with closing(window.frames()) as frames:
-            window.desktop.run(frames, frame_limit or _FASTEST_FPS)
-        return window.state.camera if window.is_loaded else None
+    with ExitStack() as exits:
+        loop = _MainLoop(exits, request, frame_limit, spawn)
+        with closing(loop.frames()) as frames:
+            loop.window.run(frames, frame_limit or _MAX_FPS)
+        return loop.state.camera if loop.is_loaded else None
 
 
-class _Window:
-    """Everything that it opens is closed by `stack`, the latest first."""
+class _MainLoop:
+    """Registers everything that it opens with `exits`, which closes them in reverse order."""
 
     def __init__(
         self,
-        stack: ExitStack,
+        exits: ExitStack,
         request: ViewRequest,
         frame_limit: float | None,
-        spawn: SpawnOrder | None,
+        spawn: SpawnOptions | None,
     ) -> None:
-        self._stack, self._request = stack, request
+        self._exits, self._request = exits, request
         self._frame_limit, self._spawn = frame_limit, spawn
         self.is_loaded = False
-        self._startup = stack.enter_context(_start_loading(request, spawn is not None))
-        self._reloader = stack.enter_context(closing(Reloader(request.world, request.read)))
-        self.desktop = stack.enter_context(closing(PlatformWindow(request.size, "Outcrop")))
+        self._startup = exits.enter_context(_start_loading(request, spawn is not None))
+        self._reloader = exits.enter_context(closing(Reloader(request.world, request.read_world)))
+        self.window = exits.enter_context(closing(PlatformWindow(request.size, "Outcrop")))
         self._context = window_context()
-        self._canvas = stack.enter_context(closing(Canvas()))
-        self._bindings = Bindings(settings_file("keys.toml"), key_names())
-        self._is_software = is_software(self._context)
-        quality = Quality.LOW if self._is_software else Quality.MEDIUM
-        self.state = stack.enter_context(request.open(self._context, quality))
+        self._canvas = exits.enter_context(closing(Canvas()))
+        self._bindings = KeyBindings(settings_file("keys.toml"), key_names())
+        quality = Quality.LOW if is_software(self._context) else Quality.MEDIUM
+        self.state = exits.enter_context(request.open(self._context, quality))
 
     def frames(self) -> Generator[None, None, None]:
-        """Draw one frame at each step: first the progress bar, then the world."""
+        """Draw one frame at each step: first the loading screen, then the world."""
+        state, renderer = self.state, self.state.scene.renderer
         for progress in self._startup.steps():
-            splash.draw(self.desktop, self._context, self._canvas, progress)
+            loading_screen.draw(self.window, self._context, self._canvas, progress)
             yield
             if progress.is_compiling:
-                self.state.scene.compile_shaders(self.state.settings)
-        self.state.camera, self.is_loaded = self._startup.result(), True
-        yield from self._assemble().run()
-
-    def _assemble(self) -> "_Frames":
-        stack, request, desktop, context = self._stack, self._request, self.desktop, self._context
-        state, software = self.state, self._is_software
-        photographer = stack.enter_context(closing(FrameCapture(state, bool(request.hud))))
-        controls = Controls(desktop, self._canvas, self._bindings, state)
-        parts = _parts(state, context, controls, self._reloader, request.camera)
-        parts.append(Screenshots(photographer, desktop, Quality.LOW if software else Quality.HIGH))
-        if self._spawn:
-            parts.append(SpawnCaptures(photographer, request.size, self._spawn))
-        fps = target_fps(desktop.refresh_hz, self._frame_limit, software)
-        parts.append(AutoQuality(state, request, desktop, fps))
-        for part in parts:
-            stack.callback(part.close)
-        panels = [panel for part in parts for panel in part.panels()]
-        hud = Hud(self._canvas, state, panels, [part.overlay for part in parts])
-        if request.world.params and request.world.files:
-            hud.toggle("World")
-        hud.visible = request.hud is not False
-        desktop.window.set_caption(f"{request.world.name} - Outcrop")
-        stack.enter_context(frozen_gc())
-        return _Frames(desktop, context, state, controls, hud, parts)
-
-
-def _start_loading(request: ViewRequest, is_capturing: bool) -> Startup[Camera]:
-    """Only the first picture's kernels are waited for. The rest compile behind the window."""
-    world = request.world
-    first = request.kernels_for_files() if is_capturing else precompile.for_drawing(world)
-    later = [*precompile.for_props(world), *precompile.for_editing(), *precompile.everything()]
-    return Startup(first, request.start_camera, later)
-
-
-def _parts(
-    state: State,
-    context: moderngl.Context,
-    controls: Controls,
-    reloader: Reloader,
-    start: Camera | None,
-) -> list[Feature]:
-    return [
-        CameraController(state),
-        TileInspector(state),
-        WorldPanel(state, reloader),
-        Fields(state, context),
-        Slice(state, context),
-        BrushTool(state),
-        Appearance(state),
-        StreamPanel(state),
-        Places(state, Bookmarks(settings_file("bookmarks.json")), start),
-        Keyframes(state),
-        KeyList(state, controls),
-    ]
-
-
-class _Frames:
-    def __init__(
-        self,
-        desktop: PlatformWindow,
-        context: moderngl.Context,
-        state: State,
-        controls: Controls,
-        hud: Hud,
-        parts: Sequence[Feature],
-    ) -> None:
-        self._desktop, self._context, self._state = desktop, context, state
-        self._controls, self._hud, self._parts = controls, hud, parts
-        self._commands = dict(self._own_commands())
-        for part in parts:
-            self._commands |= part.commands()
-
-    def run(self) -> Iterator[None]:
-        state, renderer = self._state, self._state.scene.renderer
+                state.scene.compile_shaders(state.settings)
+        state.camera, self.is_loaded = self._startup.result(), True
+        self._create_interface()
+        self._exits.enter_context(frozen_gc())
         renderer.gpu_timer.is_enabled = True
         first_s = last_s = checked_s = time.perf_counter()
-        while not state.closing:
+        while not state.should_close:
             now_s = time.perf_counter()
             with self._explaining_gl_errors(), state.scene.streamer.chores.holding():
                 if now_s - checked_s > _CONTEXT_CHECK_S:
@@ -171,10 +99,81 @@ class _Frames:
             last_s = now_s
             yield
 
+    def _create_interface(self) -> None:
+        state, request = self.state, self._request
+        handler = self._input = InputHandler(self.window, self._canvas, self._bindings, state)
+        features = self._features = self._create_features()
+        panels = [panel for feature in features for panel in feature.panels]
+        hud = self._hud = Hud(self._canvas, state, panels, [f.draw_overlay for f in features])
+        if request.world.params and request.world.files:
+            hud.toggle("World")
+        hud.visible = request.hud is not False
+        self._commands = {
+            "capture_mouse": lambda: handler.capture_mouse(not handler.is_mouse_captured),
+            "hud": lambda: setattr(hud, "visible", not hud.visible),
+            "inspect": lambda: hud.toggle("Inspect"),
+            "keys": lambda: hud.toggle("Keys"),
+            "quit": lambda: setattr(state, "should_close", True),
+        }
+        for feature in features:
+            self._commands |= feature.commands
+            self._exits.callback(feature.close)
+        self.window.native.set_caption(f"{request.world.name} - Outcrop")
+
+    def _create_features(self) -> list[Feature]:
+        """List the features, in the order of their updates and of their panels' buttons."""
+        state, request, window, context = self.state, self._request, self.window, self._context
+        capture = self._exits.enter_context(closing(FrameCapture(state, bool(request.hud))))
+        software = is_software(context)
+        fps = target_fps(window.refresh_hz, self._frame_limit, software)
+        return [
+            CameraController(state),
+            TileInspector(state),
+            WorldPanel(state, self._reloader),
+            FieldMapPanel(state, context),
+            SlicePanel(state, context),
+            BrushTool(state),
+            ViewPanel(state),
+            StreamPanel(state),
+            Navigation(state, Bookmarks(settings_file("bookmarks.json")), request.camera),
+            PathEditor(state),
+            KeysPanel(state, self._input),
+            Screenshots(capture, window, Quality.LOW if software else Quality.HIGH),
+            *([SpawnCapture(capture, request.size, self._spawn)] if self._spawn else []),
+            AutoQuality(state, request, window, fps),
+            EditSaver(state),  # Last, so that it closes first, before any GL call can crash.
+        ]
+
+    def _update(self, seconds: float) -> None:
+        inputs = self._input.poll(self._hud)
+        self.state.hint = default_hint(self._bindings)
+        for feature in self._features:
+            feature.update(inputs, seconds)
+        for action in inputs.pressed:
+            if action in self._commands:
+                with self.state.errors_as_notices():
+                    self._commands[action]()
+
+    def _draw(self, time_s: float, seconds: float) -> None:
+        state, size, renderer = self.state, self.window.size, self.state.scene.renderer
+        stats = state.scene.frame(
+            state.camera,
+            scaled_size(size, state.render_scale),
+            state.settings,
+            time_s,
+            frozen=state.is_frozen,
+            feet=state.feet,
+            upto=state.max_milestone,
+        )
+        renderer.present(self._context.screen, size)
+        with renderer.gpu_timer.measure("hud"):
+            self._hud.draw(stats, size, self.window.scale, seconds)
+        renderer.gpu_timer.end_frame()
+
     @contextmanager
     def _explaining_gl_errors(self) -> Iterator[None]:
-        """After the context is lost, any call may fail in any way. Report the loss instead."""
-        scene = self._state.scene
+        """Any call can fail in any way once the GL context is lost, so report the loss instead."""
+        scene = self.state.scene
         try:
             try:
                 yield
@@ -182,43 +181,15 @@ class _Frames:
                 scene.renderer.check_context()
                 raise
         except GLError as error:
+            # If `EditSaver` then fails to save them, its error replaces this one.
             if scene.world.edited and scene.world.edits.path:
                 raise GLError(f"{error}\nYour edits are in {scene.world.edits.path}") from error
             raise
 
-    def _update(self, seconds: float) -> None:
-        intent = self._controls.poll(self._hud)
-        self._state.hint = hint(self._controls.bindings)
-        for part in self._parts:
-            part.update(intent, seconds)
-        for action in intent.pressed:
-            if action in self._commands:
-                with self._state.reporting():
-                    self._commands[action]()
 
-    def _draw(self, time_s: float, seconds: float) -> None:
-        state, size = self._state, self._desktop.size
-        stats = state.scene.frame(
-            state.camera,
-            scaled_size(size, state.render_scale),
-            state.settings,
-            time_s,
-            frozen=state.frozen,
-            feet=state.feet,
-            upto=state.upto,
-        )
-        renderer = state.scene.renderer
-        renderer.present(self._context.screen, size)
-        with renderer.gpu_timer.measure("hud"):
-            self._hud.draw(stats, size, self._desktop.scale, seconds)
-        renderer.gpu_timer.end_frame()
-
-    def _own_commands(self) -> Mapping[str, Callable[[], None]]:
-        hud, controls = self._hud, self._controls
-        return {
-            "capture_mouse": lambda: controls.capture(not controls.is_captured),
-            "hud": lambda: setattr(hud, "visible", not hud.visible),
-            "inspect": lambda: hud.toggle("Inspect"),
-            "keys": lambda: hud.toggle("Keys"),
-            "quit": lambda: setattr(self._state, "closing", True),
-        }
+def _start_loading(request: ViewRequest, is_capturing: bool) -> Startup[Camera]:
+    """Wait only for the first frame's kernels. The others compile while the window runs."""
+    world = request.world
+    first = request.capture_kernels() if is_capturing else precompile.for_drawing(world)
+    later = [*precompile.for_props(world), *precompile.for_editing(), *precompile.everything()]
+    return Startup(first, request.start_camera, later)

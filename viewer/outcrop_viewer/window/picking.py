@@ -1,75 +1,41 @@
-"""Between the screen and the world: what the pointer is on, and lines drawn over the terrain."""
+"""Mouse picking: find the terrain under the pointer by casting a ray through the world's field."""
 
-import itertools
 import math
 import time
 from typing import NamedTuple
 
 import numpy as np
-from imgui_bundle import imgui
 
 from outcrop.meshing.tile import CELLS
-from outcrop_viewer.hud.readings import Readings
-from outcrop_viewer.hud.theme import ink
-from outcrop_viewer.state import State
+from outcrop_viewer.state import ViewerState
 from outcrop_viewer.tools.brushes import Points
 
-_NEAR_M = 0.05
-_RAY_SHARE = 0.1  # Of the frame thread's time, at most, however costly the world.
+_MAX_TIME_FRACTION = 0.1  # Of the frame thread's time, however expensive the world's field is.
 
 
-class Spot(NamedTuple):
+class PickHit(NamedTuple):
     position: Points
     normal: Points
-    direction: Points  # Of the line of sight.
+    ray_direction: Points
 
 
-class Probe:
-    """The ground under the pointer, by the world's field rather than its tiles."""
+class TerrainPicker:
+    def __init__(self, state: ViewerState) -> None:
+        self.hit: PickHit | None = None
+        self._state, self._next_pick_s = state, 0.0
 
-    def __init__(self, state: State) -> None:
-        self.spot: Spot | None = None
-        self._state, self._rested_s = state, 0.0
-
-    def aim(self, pointer: tuple[float, float], *, now: bool = False) -> None:
-        state, began_s = self._state, time.perf_counter()
-        if began_s < self._rested_s and not now:
+    def pick(self, pointer: tuple[float, float], *, force: bool = False) -> None:
+        """Update `hit`. Unless forced, calls are skipped as needed to limit their total cost."""
+        state, started_s = self._state, time.perf_counter()
+        if started_s < self._next_pick_s and not force:
             return
-        camera, world, stream = state.camera, state.scene.world, state.stream
+        camera, world, stream = state.camera, state.scene.world, state.stream_settings
         right, up = np.multiply(pointer, math.tan(math.radians(state.settings.fov) / 2))
         direction = np.dot((1, right, up), [camera.forward, camera.right, camera.up])
         direction /= np.linalg.norm(direction)
-        reach_m = 2 * (stream.clip_radius + 1) * (CELLS << stream.max_clip_level) * world.voxel_size
-        self.spot = None
-        with state.reporting():
-            if hit := world.raycast(camera.eye, direction, max_distance=reach_m):
-                self.spot = Spot(np.array(hit.position), np.array(hit.normal), direction)
-        self._rested_s = began_s + (time.perf_counter() - began_s) / _RAY_SHARE
-
-
-def draw_line(readings: Readings, points: Points, colour: str, *, faint: bool = False) -> None:
-    """Join points of the world, under the HUD's cards."""
-    camera, centre = readings.camera, np.array([*imgui.get_io().display_size]) / 2
-    focal = centre[1] / math.tan(math.radians(readings.fov) / 2)
-    seen = (points - camera.eye) @ np.transpose(
-        [camera.right, np.negative(camera.up), camera.forward]
-    )
-    pen = imgui.get_background_draw_list()
-    for run in _in_front(seen):
-        line = (centre + focal * run[:, :2] / run[:, 2:]).tolist()
-        if not faint:
-            pen.add_polyline(line, ink("#00000070"), thickness=3.5, flags=0)
-        pen.add_polyline(line, ink(colour + "58" * faint), thickness=1.0 if faint else 1.6, flags=0)
-
-
-def _in_front(seen: Points) -> list[Points]:
-    """The parts of a line, in the camera's axes, that lie beyond the near plane."""
-    if (seen[:, 2] >= _NEAR_M).all():
-        return [seen]
-    parts = []
-    for ends in itertools.pairwise(seen):
-        near, far = sorted(ends, key=lambda point: point[2])
-        if far[2] > _NEAR_M:
-            cut = max(_NEAR_M - near[2], 0) / max(far[2] - near[2], 1e-12)
-            parts.append(np.array([near + (far - near) * cut, far]))
-    return parts
+        range_m = 2 * (stream.clip_radius + 1) * (CELLS << stream.max_clip_level) * world.voxel_size
+        self.hit = None
+        with state.errors_as_notices():
+            if hit := world.raycast(camera.eye, direction, max_distance=range_m):
+                self.hit = PickHit(np.array(hit.position), np.array(hit.normal), direction)
+        self._next_pick_s = started_s + (time.perf_counter() - started_s) / _MAX_TIME_FRACTION

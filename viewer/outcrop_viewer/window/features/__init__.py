@@ -1,1 +1,1 @@
-"""The features of the window, one to a module. `window.loop` lists them."""
+"""The features of the window, such as the camera and the brush. `window.loop` lists them."""

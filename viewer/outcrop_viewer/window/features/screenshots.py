@@ -1,6 +1,5 @@
-"""Screenshots, and the spawn sequence as the window streams it."""
+"""Save screenshots, and record the spawn sequence while the window streams it."""
 
-from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,59 +8,55 @@ from outcrop_captures.images import save_png
 from outcrop_viewer import terminal
 from outcrop_viewer.capture import FrameCapture, SpawnRecorder
 from outcrop_viewer.rendering.settings import Quality, Size
-from outcrop_viewer.window.controls import Intent
-from outcrop_viewer.window.feature import Feature, fresh_path
+from outcrop_viewer.window.feature import Feature, timestamped_path
+from outcrop_viewer.window.input_handler import FrameInput
 from outcrop_viewer.window.platform_window import PlatformWindow
 
 
-class SpawnOrder(NamedTuple):
+class SpawnOptions(NamedTuple):
     prefix: Path
     turns: int
     then_quit: bool
 
 
 class Screenshots(Feature):
-    """Screenshots are at full scale. While the quality is `auto`, they use `fixed_quality`."""
+    """Screenshots ignore the render scale. While the quality is `auto`, they use `quality`."""
 
-    def __init__(
-        self, photographer: FrameCapture, desktop: PlatformWindow, fixed_quality: Quality
-    ) -> None:
-        self._photographer, self._state = photographer, photographer.state
-        self._desktop, self._fixed_quality = desktop, fixed_quality
-        self._is_waiting = False
+    def __init__(self, capture: FrameCapture, window: PlatformWindow, quality: Quality) -> None:
+        self._capture, self._state = capture, capture.state
+        self._window, self._quality = window, quality
+        self._is_pending = False
+        self.commands = {"screenshot": self._save_when_ready}
 
-    def commands(self) -> Mapping[str, Callable[[], None]]:
-        return {"screenshot": self._shoot_when_ready}
+    def update(self, inputs: FrameInput, seconds: float) -> None:
+        if self._is_pending:
+            with self._state.errors_as_notices():
+                self._save_when_ready()
 
-    def update(self, intent: Intent, seconds: float) -> None:
-        if self._is_waiting:
-            with self._state.reporting():
-                self._shoot_when_ready()
-
-    def _shoot_when_ready(self) -> None:
+    def _save_when_ready(self) -> None:
         state = self._state
-        self._is_waiting = not jit.poll(precompile.for_props(state.scene.world))
-        if self._is_waiting:
-            state.say("The screenshot will be taken when the props' kernels have compiled")
+        self._is_pending = not jit.poll(precompile.for_props(state.scene.world))
+        if self._is_pending:
+            state.notify("The screenshot will be taken when the props' kernels have compiled")
             return
-        live, size, path = state.settings, self._desktop.size, fresh_path(".png")
+        original, size, path = state.settings, self._window.size, timestamped_path(".png")
         try:
-            state.restyle(quality=self._fixed_quality if state.auto_quality else live.quality)
-            save_png(path, self._photographer.shoot(size), state.notes(size))
+            state.change_settings(quality=self._quality if state.auto_quality else original.quality)
+            save_png(path, self._capture.render(size), state.metadata(size))
         finally:
-            state.settings = live
-        state.say(f"Saved {path}")
-        terminal.remark(f"Saved {path}")
+            state.settings = original
+        state.notify(f"Saved {path}")
+        terminal.log(f"Saved {path}")
 
 
-class SpawnCaptures(Feature):
-    """Holds the camera until the sequence is done. Its frames are `size` pixels at any scale."""
+class SpawnCapture(Feature):
+    """Controls the camera until it is done. Frames are `size` pixels at any display scale."""
 
-    def __init__(self, photographer: FrameCapture, size: Size, order: SpawnOrder) -> None:
-        self._state, self._order = photographer.state, order
-        self._recorder = SpawnRecorder(photographer, size, order.prefix, order.turns)
+    def __init__(self, capture: FrameCapture, size: Size, options: SpawnOptions) -> None:
+        self._state, self._options = capture.state, options
+        self._recorder = SpawnRecorder(capture, size, options.prefix, options.turns)
 
-    def update(self, intent: Intent, seconds: float) -> None:
+    def update(self, inputs: FrameInput, seconds: float) -> None:
         recorder, state = self._recorder, self._state
         state.is_capturing = not recorder.sequence.is_done
         if not state.is_capturing:
@@ -69,12 +64,12 @@ class SpawnCaptures(Feature):
         if failures := state.scene.streamer.snapshot().failures:
             raise failures[0].error
         state.activity = "capturing the spawn"
-        if state.scene.reached < recorder.aim():
+        if state.scene.reached < recorder.prepare_next():
             return
-        recorder.shoot()
+        recorder.capture_next()
         if not recorder.sequence.is_done:
-            recorder.aim()
+            recorder.prepare_next()
             return
         recorder.finish()
-        terminal.remark(f"Saved the spawn sequence as {self._order.prefix}_00.png and on")
-        state.closing |= self._order.then_quit
+        terminal.log(f"Saved the spawn sequence as {self._options.prefix}_NN.png")
+        state.should_close |= self._options.then_quit

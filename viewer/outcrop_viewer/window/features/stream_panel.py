@@ -1,47 +1,40 @@
-"""Change the streamer's settings in mid-flight, freeze it, or start it again."""
-
-from collections.abc import Callable, Iterable, Mapping
+"""The Stream panel: change the streamer's settings while it runs, freeze it, or restart it."""
 
 from imgui_bundle import imgui
 
 from outcrop.base import limits
 from outcrop.streaming.settings import Admission, Order, default_workers
 from outcrop_viewer.hud import widgets as ui
-from outcrop_viewer.hud.readings import Panel, Readings
-from outcrop_viewer.state import State
+from outcrop_viewer.hud.readings import Panel, PanelData
+from outcrop_viewer.state import ViewerState
 from outcrop_viewer.window.feature import Feature
 
 
 class StreamPanel(Feature):
-    def __init__(self, state: State) -> None:
+    def __init__(self, state: ViewerState) -> None:
         self._state = state
-        self._most_workers = max(16, default_workers() + 1, state.stream.workers)
+        self._max_workers = max(16, default_workers() + 1, state.stream_settings.workers)
+        self.commands = {"freeze": self._toggle_freeze, "restart": self._restart}
+        self.panels = [Panel("Stream", self._draw_panel)]
 
-    def commands(self) -> Mapping[str, Callable[[], None]]:
-        return {"freeze": self._freeze, "restart": self._restart}
-
-    def panels(self) -> Iterable[Panel]:
-        return [Panel("Stream", self._panel)]
-
-    def _freeze(self) -> None:
-        self._state.frozen = not self._state.frozen
-        self._state.say("Streaming frozen" if self._state.frozen else "Streaming again")
+    def _toggle_freeze(self) -> None:
+        self._state.is_frozen = not self._state.is_frozen
+        self._state.notify("Streaming frozen" if self._state.is_frozen else "Streaming resumed")
 
     def _restart(self) -> None:
-        self._state.frozen = False
+        self._state.is_frozen = False
         self._state.scene.streamer.restart()
 
-    def _panel(self, _: Readings) -> None:
-        now = self._state.stream
-        self._state.configure(
-            workers=ui.counter("Workers", now.workers, 1, self._most_workers),
-            clip_radius=ui.counter("Clip radius", now.clip_radius, *limits.CLIP_RADII),
-            max_clip_level=ui.counter("Last LOD", now.max_clip_level, 0, limits.MAX_LOD),
-            job_delay_ms=ui.slider("Job delay", now.job_delay_ms, 0, 200, "%.0f ms"),
-            admission=ui.choice("Admission", now.admission, Admission),
-            order=ui.choice("Order", now.order, Order),
-            lookahead=imgui.checkbox(ui.label("Lookahead"), now.lookahead)[1],
+    def _draw_panel(self, _: PanelData) -> None:
+        current = self._state.stream_settings
+        self._state.change_stream_settings(
+            workers=ui.int_slider("Workers", current.workers, 1, self._max_workers),
+            clip_radius=ui.int_slider("Clip radius", current.clip_radius, *limits.CLIP_RADII),
+            max_clip_level=ui.int_slider("Max LOD", current.max_clip_level, 0, limits.MAX_LOD),
+            job_delay_ms=ui.slider("Job delay", current.job_delay_ms, 0, 200, "%.0f ms"),
+            admission=ui.choice("Admission", current.admission, Admission),
+            order=ui.choice("Order", current.order, Order),
+            lookahead=imgui.checkbox(ui.control_label("Lookahead"), current.lookahead)[1],
         )
-        buttons = {"Freeze": self._freeze, "Restart": self._restart}
-        if clicked := ui.chips(list(buttons), ["Freeze"] if self._state.frozen else []):
-            buttons[clicked]()
+        highlighted = ["Freeze"] if self._state.is_frozen else []
+        ui.action_row({"Freeze": self._toggle_freeze, "Restart": self._restart}, highlighted)

@@ -3,9 +3,9 @@ import pytest
 
 from outcrop.base.camera import Camera
 from outcrop.base.errors import InputError
-from outcrop_captures.path import CameraPath, Keyframe
+from outcrop_captures.camera_path import CameraPath, Keyframe
 
-CLEAN = """# Über den Grat
+VALID = """# Über den Grat
 [[keyframe]]
 time = 0
 camera = [0, 0, 120, 45, -10]
@@ -35,7 +35,7 @@ def test_path_meets_each_keyframe_with_no_jump_in_speed():
     assert np.abs(before).min() > 1
 
 
-def test_two_keyframes_give_an_even_speed_and_the_short_turn():
+def test_two_keyframes_give_a_constant_speed_and_the_shorter_turn():
     path = path_of((0, 0, 0, 0, 350, 0), (4, 8, 0, 0, 30, 0))
     assert path.at(1) == pytest.approx((2, 0, 0, 0, 0))
     assert path.at(99) == pytest.approx((8, 0, 0, 30, 0))
@@ -49,8 +49,8 @@ def test_a_repeated_keyframe_is_a_pause():
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
-def test_files_saved_on_windows_read_like_clean_ones(tmp_path, encoding, newline):
-    path = load(tmp_path, CLEAN.replace("\n", newline).encode(encoding))
+def test_files_saved_on_windows_load_the_same(tmp_path, encoding, newline):
+    path = load(tmp_path, VALID.replace("\n", newline).encode(encoding))
     assert path.keyframes == ((0, (0, 0, 120, 45, -10)), (4.5, (80, 60, 140, 90, 45)))
 
 
@@ -64,20 +64,20 @@ def test_a_saved_path_loads_again(tmp_path):
     ("content", "cause"),
     [
         ("", "at least two keyframes"),
-        (CLEAN.encode("utf-16"), "save it as UTF-8"),
-        (CLEAN.replace("4.5", "4,5"), "line 7"),
-        (CLEAN.replace("4.5", "0"), "keyframe 2: time must be at least"),
-        (CLEAN.replace("4.5", "nan"), "keyframe 2: time must be a finite"),
-        (CLEAN.replace("4.5", "1e9"), "keyframe 2: time must be from 0 to 3600"),
-        (CLEAN.replace("4.5", '"4.5"'), "keyframe 2: time must be a number"),
-        (CLEAN.replace("look_at", "lookat"), "keyframe 2: .* it has time, position, lookat"),
-        (CLEAN.replace("180, 60, 240", "80, 60, 140"), "keyframe 2: look_at must differ"),
-        (CLEAN.replace(", -10]", "]"), "keyframe 1: camera must be 5 numbers"),
-        (CLEAN.replace("-10", "100"), "keyframe 1: camera pitch"),
-        (CLEAN.replace("keyframe", "keyframes"), "unknown key 'keyframes'"),
+        (VALID.encode("utf-16"), "save it as UTF-8"),
+        (VALID.replace("4.5", "4,5"), "line 7"),
+        (VALID.replace("4.5", "0"), "keyframe 2: time must be at least"),
+        (VALID.replace("4.5", "nan"), "keyframe 2: time must be a finite"),
+        (VALID.replace("4.5", "1e9"), "keyframe 2: time must be from 0 to 3600"),
+        (VALID.replace("4.5", '"4.5"'), "keyframe 2: time must be a number"),
+        (VALID.replace("look_at", "lookat"), "keyframe 2: .* it has time, position, lookat"),
+        (VALID.replace("180, 60, 240", "80, 60, 140"), "keyframe 2: look_at must differ"),
+        (VALID.replace(", -10]", "]"), "keyframe 1: camera must be 5 numbers"),
+        (VALID.replace("-10", "100"), "keyframe 1: camera pitch"),
+        (VALID.replace("keyframe", "keyframes"), "unknown key 'keyframes'"),
         ("[keyframe]\ntime = 0", "two brackets"),
     ],
 )
-def test_a_mistake_names_the_file_the_key_and_the_cause(tmp_path, content, cause):
+def test_an_error_names_the_file_the_key_and_the_cause(tmp_path, content, cause):
     with pytest.raises(InputError, match=rf"p\.toml.*{cause}"):
         load(tmp_path, content)

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from outcrop.base.errors import InputError
-from outcrop_viewer.window.keys import ACTIONS, Bindings
+from outcrop_viewer.window.key_bindings import ACTIONS, KeyBindings
 
 NAMES = frozenset({"Z", "Q", "W", "UP", "DOWN"})
 
@@ -12,10 +12,10 @@ NAMES = frozenset({"Z", "Q", "W", "UP", "DOWN"})
 def bindings(tmp_path, content=None):
     if content is not None:
         (tmp_path / "keys.toml").write_bytes(content)
-    return Bindings(tmp_path / "keys.toml", NAMES)
+    return KeyBindings(tmp_path / "keys.toml", NAMES)
 
 
-def test_no_default_key_has_two_meanings():
+def test_no_default_key_has_two_actions():
     keys = [key for action in ACTIONS.values() for key in action.keys]
     assert len(keys) == len(set(keys))
 
@@ -33,7 +33,7 @@ def test_a_french_layout_saved_by_notepad_takes_keys_from_their_defaults(tmp_pat
     assert keys.keys("down") == ("C", "PAGEDOWN")
 
 
-def test_rebinding_is_saved_and_leaves_a_key_one_meaning(tmp_path):
+def test_rebinding_is_saved_and_unbinds_the_key_from_other_actions(tmp_path):
     keys = bindings(tmp_path)
     keys.rebind("back", "#25")
     keys.rebind("forward", "#25")
@@ -49,6 +49,6 @@ def test_rebinding_is_saved_and_leaves_a_key_one_meaning(tmp_path):
         (b"up = Z", "line 1"),
     ],
 )
-def test_a_mistake_names_the_file_and_the_cause(tmp_path, content, cause):
+def test_an_error_names_the_file_and_the_cause(tmp_path, content, cause):
     with pytest.raises(InputError, match=rf"keys\.toml: .*{cause}"):
         bindings(tmp_path, content)

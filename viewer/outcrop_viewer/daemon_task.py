@@ -1,4 +1,4 @@
-"""Slow calls that must not hold up a frame, Ctrl+C or the exit: compiling, loading, sampling."""
+"""Run a slow call, such as compiling or loading, on its own thread so that frames continue."""
 
 import ctypes
 import math
@@ -11,30 +11,30 @@ from typing import Generic, TypeVar
 T = TypeVar("T")
 
 
-class Task(Generic[T]):
-    """A call on a daemon thread: a compiler cannot be interrupted, but it can be left behind."""
+class DaemonTask(Generic[T]):
+    """Uses a daemon thread, so a call that cannot be interrupted never delays Ctrl+C or exit."""
 
     def __init__(self, function: Callable[[], T]) -> None:
         self._future: futures.Future[T] = futures.Future()
-        self._began_s, self._ended_s = time.monotonic(), math.inf
+        self._started_s, self._ended_s = time.monotonic(), math.inf
         self._thread = threading.Thread(target=self._run, args=[function], daemon=True)
         self._thread.start()
 
     @property
     def seconds(self) -> float:
-        """How long the call has run."""
-        return min(time.monotonic(), self._ended_s) - self._began_s
+        """Return how long the call has run."""
+        return min(time.monotonic(), self._ended_s) - self._started_s
 
     def wait(self, seconds: float = 0.0) -> bool:
-        """Whether the call has ended."""
+        """Wait up to `seconds`, and return whether the call has finished."""
         return bool(futures.wait([self._future], seconds).done)
 
     def result(self) -> T:
-        """Wait for what the call returns, or raise what it raised."""
+        """Wait for the call, and return its result or raise its exception."""
         return self._future.result()
 
     def interrupt(self) -> None:
-        """Raise `KeyboardInterrupt` in the call when it next runs Python, as Ctrl+C would."""
+        """Raise `KeyboardInterrupt` in the call when it next runs Python code, as Ctrl+C would."""
         if not self._future.done():
             ident = ctypes.c_ulong(self._thread.ident or 0)
             ctypes.pythonapi.PyThreadState_SetAsyncExc(ident, ctypes.py_object(KeyboardInterrupt))

@@ -1,4 +1,4 @@
-"""A smooth camera path through keyframes, and its TOML file.
+"""Interpolate a camera path through keyframes, and load and save it as TOML such as this:
 
 [[keyframe]]
 time = 0
@@ -23,7 +23,7 @@ from outcrop.base import files, limits
 from outcrop.base.camera import Camera
 from outcrop.base.errors import InputError
 
-_FORMS = ({"time", "camera"}, {"time", "position", "look_at"})
+_VALID_KEY_SETS = ({"time", "camera"}, {"time", "position", "look_at"})
 
 
 class Keyframe(NamedTuple):
@@ -32,7 +32,7 @@ class Keyframe(NamedTuple):
 
 
 class CameraPath:
-    """A cubic through each keyframe, whose speed is continuous. Yaw turns the short way round."""
+    """A cubic Hermite spline with continuous velocity. Yaw takes the shorter direction."""
 
     def __init__(self, keyframes: Sequence[Keyframe]) -> None:
         if len(keyframes) < 2:
@@ -41,40 +41,40 @@ class CameraPath:
             if after.time < before.time + limits.MIN_KEYFRAME_GAP_S:
                 raise InputError(
                     f"keyframe {number}: time must be at least {limits.MIN_KEYFRAME_GAP_S:g} s "
-                    f"after the one before ({before.time:g}), not {after.time:g}"
+                    f"after the previous one ({before.time:g}), not {after.time:g}"
                 )
         self.keyframes = tuple(keyframes)
         self._times = np.array([key.time for key in keyframes], np.float64) - keyframes[0].time
         self._values = np.array([key.camera for key in keyframes], np.float64)
         self._values[:, 3] = np.unwrap(self._values[:, 3] % 360, period=360)
-        position_yaw_pitch = np.split(self._values, [3, 4], axis=1)
-        self._rates = np.hstack([_rates(self._times, part) for part in position_yaw_pitch])
+        channels = np.split(self._values, [3, 4], axis=1)  # Position, yaw and pitch.
+        self._tangents = np.hstack([_tangents(self._times, channel) for channel in channels])
 
     @property
     def seconds(self) -> float:
         return float(self._times[-1])
 
     def at(self, seconds: float) -> Camera:
-        """The camera this long after the first keyframe. It rests at either end."""
+        """Return the camera `seconds` after the first keyframe, clamped to the ends of the path."""
         x, y, z, yaw, pitch = self.sample(np.array([seconds]))[0].tolist()
         return Camera(x, y, z, yaw % 360, min(max(pitch, -90), 90))
 
     def sample(self, seconds: NDArray[np.float64]) -> NDArray[np.float64]:
-        """(N, 5) cameras, with yaw unwrapped."""
+        """Return an (N, 5) array of x, y, z, yaw and pitch. Yaw is not wrapped to 0..360."""
         seconds = np.clip(seconds, 0, self.seconds)
         i = np.searchsorted(self._times[1:-1], seconds, side="right")
         span = np.diff(self._times)[i, None]
         t = (seconds - self._times[i])[:, None] / span
         change = self._values[i + 1] - self._values[i]
-        bend = span * t * (1 - t) * ((1 - t) * self._rates[i] - t * self._rates[i + 1])
+        bend = span * t * (1 - t) * ((1 - t) * self._tangents[i] - t * self._tangents[i + 1])
         return np.asarray(self._values[i] + change * t * t * (3 - 2 * t) + bend)
 
     @classmethod
     def load(cls, path: Path) -> Self:
         try:
             if path.stat().st_size > limits.MAX_PATH_FILE_BYTES:
-                raise InputError(f"a path file has at most {limits.MAX_PATH_FILE_BYTES:,} bytes")
-            return cls(_keyframes(tomllib.loads(path.read_text(encoding="utf-8-sig"))))
+                raise InputError(f"the file is larger than {limits.MAX_PATH_FILE_BYTES:,} bytes")
+            return cls(_parse_keyframes(tomllib.loads(path.read_text(encoding="utf-8-sig"))))
         except OSError as error:
             raise InputError(f"cannot read {path}: {error.strerror}") from error
         except UnicodeDecodeError as error:
@@ -88,21 +88,21 @@ class CameraPath:
             for time, camera in self.keyframes
         ]
         heading = "# For `outcrop record --path`. A camera is [x, y, z, yaw, pitch].\n"
-        with files.whole(path) as draft:
-            draft.write_text("\n".join([heading, *tables]), encoding="utf-8")
+        with files.whole(path) as temporary:
+            temporary.write_text("\n".join([heading, *tables]), encoding="utf-8")
 
 
-def _rates(times: NDArray[np.float64], values: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Catmull-Rom tangents, cut to Fritsch and Carlson's limit so that a pause stays still."""
-    rates = np.gradient(values, times, axis=0)
+def _tangents(times: NDArray[np.float64], values: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Return Catmull-Rom tangents, clamped as by Fritsch and Carlson so pauses do not drift."""
+    tangents = np.gradient(values, times, axis=0)
     speeds = np.linalg.norm(np.diff(values, axis=0), axis=1) / np.diff(times)
     limit = 3 * np.minimum(speeds[:-1], speeds[1:])
-    length = np.maximum(np.linalg.norm(rates[1:-1], axis=1), 1e-12)
-    rates[1:-1] *= np.minimum(1, limit / length)[:, None]
-    return np.asarray(rates)
+    length = np.maximum(np.linalg.norm(tangents[1:-1], axis=1), 1e-12)
+    tangents[1:-1] *= np.minimum(1, limit / length)[:, None]
+    return np.asarray(tangents)
 
 
-def _keyframes(document: dict[str, Any]) -> list[Keyframe]:
+def _parse_keyframes(document: dict[str, Any]) -> list[Keyframe]:
     tables = document.pop("keyframe", [])
     if document:
         raise InputError(f"unknown key {next(iter(document))!r}; a path has only [[keyframe]]s")
@@ -111,14 +111,14 @@ def _keyframes(document: dict[str, Any]) -> list[Keyframe]:
     keyframes = []
     for number, table in enumerate(tables, 1):
         try:
-            keyframes.append(_keyframe(table))
+            keyframes.append(_parse_keyframe(table))
         except (InputError, TypeError) as error:
             raise InputError(f"keyframe {number}: {error}") from error
     return keyframes
 
 
-def _keyframe(table: dict[str, Any]) -> Keyframe:
-    if set(table) not in _FORMS:
+def _parse_keyframe(table: dict[str, Any]) -> Keyframe:
+    if set(table) not in _VALID_KEY_SETS:
         raise InputError(
             "its keys must be time and camera, or time, position and look_at; "
             f"it has {', '.join(table) or 'none'}"

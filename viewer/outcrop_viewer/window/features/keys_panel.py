@@ -1,0 +1,54 @@
+"""The Keys panel, which lists the key bindings and lets the user change them."""
+
+import functools
+
+from imgui_bundle import imgui
+
+from outcrop_viewer.hud import theme
+from outcrop_viewer.hud import widgets as ui
+from outcrop_viewer.hud.readings import Panel, PanelData
+from outcrop_viewer.state import ViewerState
+from outcrop_viewer.window.feature import Feature
+from outcrop_viewer.window.input_handler import InputHandler
+from outcrop_viewer.window.key_bindings import ACTIONS, KeyBindings
+
+_FIXED_CONTROLS = {"Look": "drag", "Flying speed": "wheel", "Release the mouse": "Escape"}
+
+
+class KeysPanel(Feature):
+    def __init__(self, state: ViewerState, handler: InputHandler) -> None:
+        self._state, self._handler = state, handler
+        self._rebinding = ""  # The action whose line was last clicked.
+        self.panels = [Panel("Keys", self._draw_panel)]
+
+    def _draw_panel(self, _: PanelData) -> None:
+        handler = self._handler
+        ui.small("Click a line, then press its new key.")
+        imgui.push_style_var(imgui.StyleVar_.item_spacing, (6, 3))
+        for name, action in ACTIONS.items():
+            if imgui.selectable(action.label, False)[0]:
+                self._rebinding, handler.on_next_key = name, functools.partial(self._rebind, name)
+            if handler.on_next_key and self._rebinding == name:
+                ui.text_right("press a key", theme.BUSY)
+            else:
+                ui.text_right(", ".join(map(str.title, handler.bindings.keys(name))), theme.ACCENT)
+        for label, control in _FIXED_CONTROLS.items():
+            ui.row(label, control, theme.DIM)
+        imgui.pop_style_var()
+        with self._state.errors_as_notices():
+            ui.action_row({"Restore the defaults": handler.bindings.reset})
+
+    def _rebind(self, action: str, key: str) -> None:
+        with self._state.errors_as_notices():
+            self._handler.bindings.rebind(action, key)
+
+
+def default_hint(bindings: KeyBindings) -> str:
+    """Return the line of help for the bottom of the window, which names the essential keys."""
+
+    def keys(*actions: str) -> str:
+        return " ".join(key.title() for action in actions for key in bindings.keys(action)[:1])
+
+    move = f"{keys('forward', 'left', 'back', 'right')} move"
+    others = f"{keys('walk')} walk", f"{keys('carve')} carve", f"{keys('keys')} all keys"
+    return "  ·  ".join([move, "drag to look", *others])

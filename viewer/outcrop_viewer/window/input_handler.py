@@ -1,0 +1,234 @@
+"""Route pyglet's keyboard and mouse events to the HUD, or collect them into each frame's input.
+
+A mouse press goes to whatever is under the pointer, and so does the drag that follows it. Keys go
+to the HUD while one of its text fields has the focus.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import pyglet
+from imgui_bundle import imgui
+
+from outcrop_viewer.hud.canvas import Canvas
+from outcrop_viewer.hud.overlay import Hud
+from outcrop_viewer.state import ViewerState
+from outcrop_viewer.window.key_bindings import KeyBindings
+from outcrop_viewer.window.platform_window import PlatformWindow, captured_motion_unit, wheel_up
+
+_IMGUI_KEYS = {
+    **{name: imgui.Key[name.lower()] for name in ("TAB", "HOME", "END", "DELETE", "BACKSPACE")},
+    **{name: imgui.Key[name.lower()] for name in ("ENTER", "ESCAPE", "A", "C", "V", "X", "Z")},
+    **{name: imgui.Key[f"{name.lower()}_arrow"] for name in ("LEFT", "RIGHT", "UP", "DOWN")},
+    "NUM_ENTER": imgui.Key.keypad_enter,
+}
+_IMGUI_MODIFIERS = {
+    "SHIFT": imgui.Key.mod_shift,
+    "CTRL": imgui.Key.mod_ctrl,
+    "COMMAND": imgui.Key.mod_super,
+}
+_LEFT_BUTTON = 1
+_IMGUI_BUTTONS = {_LEFT_BUTTON: 0, 4: 1, 2: 2}  # Left, right and middle, by pyglet's numbers.
+
+
+@dataclass
+class FrameInput:
+    """The user's input since the previous frame, without what the HUD consumed."""
+
+    pressed: list[str] = field(default_factory=list)  # Action names or "escape", in order.
+    held: set[str] = field(default_factory=set)  # Includes keys released during the frame.
+    look: tuple[float, float] = (0.0, 0.0)  # Mouse look, in points rightward and upward.
+    wheel: float = 0.0
+    # Right and up from the centre, in units of half the window's height. None if over the HUD.
+    pointer: tuple[float, float] | None = None
+    is_brush_down: bool = False  # The brush's button is down, or was during the frame.
+    is_brush_released: bool = False  # The button is up at the end of the frame.
+
+    def axis(self, positive: str, negative: str) -> int:
+        return (positive in self.held) - (negative in self.held)
+
+
+def key_name(symbol: int) -> str:
+    if symbol >> 32:  # A key with no name: pyglet puts its scan code in the high bits.
+        return f"#{symbol >> 32}"
+    return str(pyglet.window.key.symbol_string(symbol)).lstrip("_")
+
+
+def key_names() -> frozenset[str]:
+    symbols = [value for name, value in vars(pyglet.window.key).items() if name.isupper()]
+    return frozenset(map(key_name, [*symbols, *range(ord("0"), ord("9") + 1)]))
+
+
+class InputHandler:
+    def __init__(
+        self, window: PlatformWindow, canvas: Canvas, bindings: KeyBindings, state: ViewerState
+    ) -> None:
+        self.bindings = bindings
+        self.is_mouse_captured = False
+        self.on_next_key: Callable[[str], None] | None = None  # Intercepts one key, to rebind it.
+        self._window, self._io, self._state = window, canvas.io, state
+        self._is_over_hud: Callable[[float, float], bool] = lambda x, y: False
+        self._inputs = FrameInput()
+        self._key_events: list[tuple[str, bool, str]] = []  # Name, is down, modifier prefix.
+        self._held: dict[str, str] = {}  # The action of each key that is down.
+        self._pointer: tuple[float, float] | None = None
+        self._look_buttons: set[int] = set()
+        self._hud_has_input = self._skip_motion = self._is_brush_down = False
+        canvas.make_current()
+        platform_io, native = imgui.get_platform_io(), window.native
+        platform_io.platform_get_clipboard_text_fn = lambda _: native.get_clipboard_text()
+        platform_io.platform_set_clipboard_text_fn = lambda _, text: native.set_clipboard_text(text)
+        native.push_handlers(self)
+
+    def poll(self, hud: Hud) -> FrameInput:
+        """Return the input that has accumulated since the previous call."""
+        self._is_over_hud = hud.covers
+        was_typing = self._io.want_text_input
+        if self._hud_has_input or (was_typing and self._key_events):
+            was_typing |= hud.drain_input(self._window.size, self._window.scale)
+        if was_typing:
+            self._held.clear()
+        else:
+            self._process_keys()
+        self._key_events, self._hud_has_input = [], False
+        self._inputs.held |= set(self._held.values())
+        self._inputs.is_brush_down |= self._is_brush_down
+        self._inputs.is_brush_released = not self._is_brush_down
+        if self.is_mouse_captured:
+            self._inputs.pointer = 0, 0
+        elif self._pointer and not self._is_over_hud(*self._pointer):
+            (x, y), (width, height) = self._pointer, self._window.size
+            half_height = height / 2 / self._window.scale
+            self._inputs.pointer = x / half_height - width / height, 1 - y / half_height
+        inputs, self._inputs = self._inputs, FrameInput()
+        return inputs
+
+    def capture_mouse(self, captured: bool) -> None:
+        # The first motion event after a capture comes from warping the pointer, so skip it.
+        self.is_mouse_captured = self._skip_motion = captured
+        self._window.native.set_exclusive_mouse(captured)
+        self._set_pointer(None)
+
+    def _process_keys(self) -> None:
+        for name, is_down, prefix in self._key_events:
+            chord = prefix + name
+            if not is_down:
+                self._held.pop(name, None)
+            elif name == "ESCAPE":
+                self.on_next_key = None
+                self.capture_mouse(False)
+                self._inputs.pressed.append("escape")
+            elif self.on_next_key:
+                if name[1:] not in ("CTRL", "COMMAND") and not (prefix and name[1:] == "SHIFT"):
+                    callback, self.on_next_key = self.on_next_key, None
+                    callback(chord)
+            elif action := self.bindings.action(chord) or self.bindings.action(name):
+                self._held[name] = action
+                self._inputs.held.add(action)
+                self._inputs.pressed.append(action)
+
+    def _to_points(self, x: float, y: float) -> tuple[float, float]:
+        scale = self._window.scale
+        return x / scale, (self._window.size[1] - 1 - y) / scale
+
+    def _set_pointer(self, pointer: tuple[float, float] | None) -> None:
+        self._pointer = pointer
+        off_screen = (-imgui.FLT_MAX, -imgui.FLT_MAX)
+        self._io.add_mouse_pos_event(*(off_screen if self._look_buttons else pointer or off_screen))
+
+    def _add_look(self, right: float, up: float) -> None:
+        self._inputs.look = self._inputs.look[0] + right, self._inputs.look[1] + up
+
+    def _on_key(self, symbol: int | None, modifiers: int, is_down: bool) -> bool:
+        if symbol is None:  # A key that pyglet does not know, on macOS.
+            return True
+        name, masks = key_name(symbol), pyglet.window.key
+        prefix = "CTRL+SHIFT+" if modifiers & masks.MOD_SHIFT else "CTRL+"
+        self._key_events.append((name, is_down, prefix if modifiers & masks.MOD_ACCEL else ""))
+        if name[1:] == "COMMAND" and not is_down:  # macOS sends no releases while it is down.
+            self._release_keys()
+        if imgui_key := _IMGUI_KEYS.get(name) or _IMGUI_MODIFIERS.get(name[1:]):
+            self._io.add_key_event(imgui_key, is_down)
+        return True  # Otherwise pyglet would close the window on Escape.
+
+    def _release_keys(self) -> None:
+        down = {*self._held, *(name for name, *_ in self._key_events)}
+        self._key_events += [(name, False, "") for name in down]
+        for imgui_key in _IMGUI_KEYS.values():
+            self._io.add_key_event(imgui_key, False)
+
+    def _on_motion(self, x: float, y: float, dx: float, dy: float, is_drag: bool) -> None:
+        if self.is_mouse_captured:
+            if not self._skip_motion:
+                unit = captured_motion_unit(self._window.scale, is_drag)
+                self._add_look(dx / unit, dy / unit)
+            self._skip_motion = False
+            return
+        pointer = self._to_points(x, y)
+        if self._look_buttons and self._pointer:  # Positions work even where warping does not.
+            self._add_look(pointer[0] - self._pointer[0], self._pointer[1] - pointer[1])
+        self._set_pointer(pointer)
+
+    # pyglet calls the methods below.
+
+    def on_key_press(self, symbol: int, modifiers: int) -> bool:
+        return self._on_key(symbol, modifiers, True)
+
+    def on_key_release(self, symbol: int, modifiers: int) -> bool:
+        return self._on_key(symbol, modifiers, False)
+
+    def on_text(self, text: str) -> None:
+        if self._io.want_text_input or self._hud_has_input:
+            self._io.add_input_characters_utf8(text)
+
+    def on_mouse_motion(self, x: float, y: float, dx: float, dy: float) -> None:
+        self._on_motion(x, y, dx, dy, is_drag=False)
+
+    def on_mouse_drag(self, x: float, y: float, dx: float, dy: float, *_: int) -> None:
+        self._on_motion(x, y, dx, dy, is_drag=True)
+
+    def on_mouse_press(self, x: float, y: float, button: int, _modifiers: int) -> None:
+        pointer = self._to_points(x, y)
+        is_on_terrain = self.is_mouse_captured or not self._is_over_hud(*pointer)
+        if is_on_terrain and self._state.is_brush_active and button == _LEFT_BUTTON:
+            self._is_brush_down = self._inputs.is_brush_down = True
+        elif is_on_terrain and not self.is_mouse_captured and button in _IMGUI_BUTTONS:
+            self._look_buttons.add(button)
+        if self.is_mouse_captured or button not in _IMGUI_BUTTONS:
+            return
+        self._set_pointer(pointer)
+        self._io.add_mouse_button_event(_IMGUI_BUTTONS[button], True)
+        self._hud_has_input = True  # A press elsewhere takes the focus from a text field.
+
+    def on_mouse_release(self, _x: float, _y: float, button: int, _modifiers: int) -> None:
+        self._is_brush_down &= button != _LEFT_BUTTON
+        if button in _IMGUI_BUTTONS:
+            self._look_buttons.discard(button)
+            self._io.add_mouse_button_event(_IMGUI_BUTTONS[button], False)
+            self._hud_has_input = True
+
+    def on_mouse_scroll(self, x: float, y: float, _scroll_x: float, scroll_y: float) -> None:
+        up = wheel_up(scroll_y)
+        if not self.is_mouse_captured and self._is_over_hud(*self._to_points(x, y)):
+            self._io.add_mouse_wheel_event(0, up)
+        else:
+            self._inputs.wheel += up
+
+    def on_mouse_leave(self, _x: float, _y: float) -> None:
+        if not self._look_buttons and not self._io.mouse_down[0]:
+            self._set_pointer(None)
+
+    def on_activate(self) -> None:
+        self._io.add_focus_event(True)
+        if not self.is_mouse_captured:  # On macOS, pyglet restores a capture ended by Cmd+Tab.
+            self._window.native.set_exclusive_mouse(False)
+
+    def on_deactivate(self) -> None:
+        """Release every key and button pointer, because the release events will go elsewhere."""
+        self._release_keys()
+        self._look_buttons.clear()
+        self._is_brush_down = False
+        self.capture_mouse(False)
+        self._io.add_focus_event(False)
+        # On X11, pyglet would mistake the next press of a key that was down for an auto-repeat.
+        getattr(self._window.native, "pressed_keys", set()).clear()
