@@ -155,9 +155,7 @@ class TileBuilder:
         edges = work["edges"][: work["edge_count"]]
         starts = (edges >> 8) + (edges >> 2 & 63) * COLUMNS
         ends = starts + np.array([1, SPAN, COLUMNS])[edges & 3]
-        return np.asarray(
-            work["grid"][np.column_stack([starts, ends])] + 0
-        )  # Adding 0 turns -0 to 0.
+        return np.asarray(work["grid"][np.column_stack([starts, ends])] + 0)  # Turns -0 into 0.
 
     def profile(self) -> dict[int, dict[str, dict[str, float]]]:
         """For each LOD that was built, return the `seconds` of each stage, and the `counts`.
@@ -170,12 +168,9 @@ class TileBuilder:
         report = {}
         for lod in sorted({lod for lod, _ in self._metrics}):
             sums = np.sum([metrics for at, metrics in self._metrics if at == lod], axis=0).tolist()
-            report[lod] = {
-                "seconds": {
-                    m.name.lower(): sums[m] * cycle_s for m in Metric if m <= Metric.PYTHON
-                },
-                "counts": {m.name.lower(): sums[m] for m in Metric if m > Metric.PYTHON},
-            }
+            seconds = {m.name.lower(): sums[m] * cycle_s for m in Metric if m <= Metric.PYTHON}
+            counts = {m.name.lower(): sums[m] for m in Metric if m > Metric.PYTHON}
+            report[lod] = {"seconds": seconds, "counts": counts}
         return report
 
     def _edit_table(self, request: Request, cell_m: float) -> NDArray[np.float64]:

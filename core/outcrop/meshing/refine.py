@@ -25,7 +25,7 @@ _LO, _HI, _AT_LO, _AT_HI, _LAST_MOVED, _VERTEX = (i * MAX_POINTS for i in range(
 @kernel_function
 def refine(sampler: GridSampler, work: Workspace, first: int, end: int, on_columns: bool) -> None:
     """Refine `crossings` for a range of the edges."""
-    # In cells. It leaves room for quantising the vertex.
+    # The tolerance is in cells, and leaves room for quantising the vertex.
     tolerance = max(0.95 * TOLERANCE_M / sampler.origin.cell_m - 1 / EDGE_STEPS, 1 / EDGE_STEPS)
     state, total = work.brackets, end - first
     vertices = pointer_cast(pointer(state, _VERTEX), np.int32)

@@ -88,7 +88,7 @@ def _fraction_bound(a: Interval, b: Interval, c: Interval, data: Doubles) -> Int
 
 FRACTION = Operation("fraction", lambda a, b, c, data: a - floor(a), _fraction_bound)
 
-# Their values are NaN if either operand is.
+# Unlike `simd.minimum` and `simd.maximum`, these give NaN if either operand is NaN.
 MINIMUM = Operation(
     "minimum",
     value=lambda a, b, c, data: select(a == a, minimum(a, b), a),

@@ -97,7 +97,7 @@ def _floats(data: Doubles) -> Pointer[np.float32]:
 
 @inline
 def _locate(coordinate: Simd, count: float) -> tuple[Simd, Simd]:
-    """Return the first of the four padded samples to interpolate, and the fraction between them."""
+    """Return the first of the four padded samples to interpolate, and t from the second one."""
     inside = minimum(maximum(coordinate + (PAD - 1), 0), count - 3)
     first = minimum(floor(inside), count - 4)
     return first, inside - first
