@@ -1,10 +1,11 @@
-// Deferred lighting: compute HDR radiance from the G-buffer, and resolve its MSAA samples.
+// Deferred lighting: compute exposed HDR radiance from the G-buffer, and resolve its MSAA samples.
 
 #include "lib/gbuffer_samples.glsl"
 #include "lib/water.glsl"
-#include "passes/tone_mapping.glsl"
 
-uniform float share;
+uniform float look_exposure;
+
+const float MAX_HALF_FLOAT = 65504.0;
 
 out vec4 pixel_colour;
 
@@ -45,19 +46,24 @@ int samples_to_shade() {
     return 1;
 }
 
+vec3 expose(vec3 colour) {
+    return clamp(colour * exp2(look_exposure), 0.0, MAX_HALF_FLOAT);
+}
+
 void main() {
     vec3 ray = pixel_ray();
 #if PIXEL_CLASS == CLASS_SKY
-    vec3 colour = tone_map(sky_colour(ray));
+    pixel_colour = vec4(expose(sky_colour(ray)), 1.0);
 #else
     vec3 background = IS_LAND ? vec3(0.0) : PIXEL_CLASS == CLASS_DEEP_WATER ? atmosphere_colour(ray) : sky_colour(ray);
 #if SAMPLES == 1 || PIXEL_CLASS == CLASS_DEEP_WATER
-    vec3 colour = tone_map(radiance(ray, 0, background));  // Mesa runs a one-iteration loop twice.
+    pixel_colour = vec4(expose(radiance(ray, 0, background)), 1.0);  // Mesa runs a one-iteration loop twice.
 #else
-    vec3 colour = vec3(0.0);
+    // Average through the invertible curve 1 / (1 + x), so that a bright sample cannot alias an edge.
+    vec3 sum = vec3(0.0);
     int count = samples_to_shade();
-    for (int index = 0; index < count; index++) colour += tone_map(radiance(ray, index, background)) / float(count);
+    for (int index = 0; index < count; index++) sum += 1.0 / (1.0 + expose(radiance(ray, index, background)));
+    pixel_colour = vec4(max(float(count) / sum - 1.0, 0.0), 1.0);
 #endif
 #endif
-    pixel_colour = vec4(to_srgb(colour) + (dither(gl_FragCoord.xy) - 0.5) / 255.0, share);
 }

@@ -85,7 +85,7 @@ def test_timer_queries_cover_the_passes_and_are_reused():
             timer.end_frame()
         assert stats.gpu_ms["geometry"] > 0 < stats.gpu_ms["lighting"]
         assert stats.gpu_ms["hud"] == 0
-        assert len(timer._names) <= 8
+        assert len(timer._names) <= 2 * 5  # Two frames in flight, of five passes each.
 
 
 @pytest.mark.parametrize("is_software", [False, True])
@@ -106,3 +106,18 @@ def test_upscaling_matches_the_same_filter_in_pillow(is_software):
     )
     assert min(bilinear, bicubic) < 0.7
     assert (bilinear < bicubic) == is_software
+
+
+def test_a_live_frame_is_tone_mapped_straight_to_the_window_in_one_draw_call():
+    settings, camera = RenderSettings(quality="low"), oc.Camera(0, 0, 2, 20, -10)
+    with offscreen_scene(oc.World(oc.z), StreamSettings(max_clip_level=1)) as scene:
+        scene.settle(camera)
+        scene.still(camera, (60, 40), settings)
+        renderer, still = scene.renderer, scene.renderer.read_colour()
+        renderer.draw(camera._replace(pitch=80), (60, 40), settings)
+        calls = renderer.draw(camera, (60, 40), settings, shadow_maps=0).draw_calls
+        screen = renderer.context.simple_framebuffer((60, 40))
+        renderer.present(screen, screen.size)
+        assert renderer._device.draw_calls == calls + 1
+        shown = np.frombuffer(screen.read(), np.uint8).reshape(40, 60, 3)[::-1]
+        assert np.array_equal(shown, still) and np.array_equal(renderer.read_colour(), still)

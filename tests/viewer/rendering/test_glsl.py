@@ -5,7 +5,6 @@ on a mock device. There are thousands, but most differ only in a loop count or a
 one is linked for each combination of `#if` branches, and more until each define has had each value.
 """
 
-import contextlib
 import functools
 import itertools
 import os
@@ -24,8 +23,7 @@ import pytest
 import outcrop as oc
 import outcrop_shaders
 from outcrop.materials.look import MAX_MATERIALS
-from outcrop_viewer.rendering import renderer
-from outcrop_viewer.rendering.passes import geometry, lighting, shadows
+from outcrop_viewer.rendering.passes import geometry, lighting, shadows, tone_mapping, upscale
 from outcrop_viewer.rendering.projection import DepthRange
 from outcrop_viewer.rendering.props import prop_pass
 from outcrop_viewer.rendering.settings import Quality, RenderSettings
@@ -190,7 +188,7 @@ def _layer_counts(materials):
 
 
 def _run_lighting(device):
-    lighting_pass, uniforms = lighting.LightingPass(device), {"share": 1}
+    lighting_pass, uniforms = lighting.LightingPass(device), {}
     counts = [(m, n) for m in range(MAX_MATERIALS + 1) for n in _layer_counts(m)]
     for quality, (materials, vectors), capped, water, mode in itertools.product(
         Quality, counts, BOTH, (None, 0), ("shaded", "lod")
@@ -235,8 +233,7 @@ def _run_props(device, sample_counts):
 
 
 def _run_present(device):
-    targets = Anything(color_attachments=[Anything(size=(2, 2))])
-    timer = Anything(measure=contextlib.nullcontext)
-    for device.is_software, size in itertools.product(BOTH, [(2, 2), (4, 4)]):
-        stand_in = Anything(_device=device, _targets=targets, gpu_timer=timer)
-        renderer.Renderer.present(stand_in, Anything(), size)
+    frame = Anything(size=(2, 2), color_attachments=[None])
+    tone_mapping.tone_map(device, frame)
+    for device.is_software in BOTH:
+        upscale.upscale(device, frame, (4, 4))

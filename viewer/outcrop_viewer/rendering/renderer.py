@@ -1,4 +1,4 @@
-"""The deferred renderer: runs the shadow, reflection, geometry and lighting passes of a frame.
+"""The deferred renderer: runs the shadow, reflection, geometry, lighting and tone mapping passes.
 
 Render thread only. The renderer owns every GL object that it creates. It knows nothing about
 worlds or streaming: `Scene` gives it a draw list.
@@ -17,11 +17,13 @@ from outcrop.base.camera import Camera
 from outcrop.streaming import draw_lists
 from outcrop.streaming.cut.fades import DrawList
 from outcrop_viewer.rendering.frame_context import Environment, FrameContext
-from outcrop_viewer.rendering.gl.device import Device, Owner, ResourceCache, Uniforms, set_uniforms
+from outcrop_viewer.rendering.gl.device import Device, Owner, ResourceCache, Uniforms
 from outcrop_viewer.rendering.gl.gpu_timer import GpuTimer
 from outcrop_viewer.rendering.passes.geometry import GBuffer, GeometryPass
 from outcrop_viewer.rendering.passes.lighting import LightingPass
 from outcrop_viewer.rendering.passes.shadows import ShadowPass
+from outcrop_viewer.rendering.passes.tone_mapping import tone_map
+from outcrop_viewer.rendering.passes.upscale import upscale
 from outcrop_viewer.rendering.projection import Projection, clip_planes, eye_uniforms, perspective
 from outcrop_viewer.rendering.props.prop_pass import PropPass
 from outcrop_viewer.rendering.settings import Preset, RenderSettings, Size, ViewMode
@@ -40,7 +42,9 @@ class _RenderTargets(Owner):
         super().__init__()
         self.gbuffer = self.own(GBuffer(device, size, preset.samples, vectors))
         depth = self.own(device.context.depth_renderbuffer(size))
-        self.colour = device.colour_target(self, size, "f2" if supersampled else "f1", depth)
+        self.hdr = device.colour_target(self, size, "f2", depth)
+        self.srgb = device.colour_target(self, size, "f2" if supersampled else "f1")
+        self.is_tone_mapped = False  # Whether `srgb` holds the latest frame.
         # Ripples blur the reflection, so half resolution is enough.
         half = ((size[0] + 1) // 2, (size[1] + 1) // 2) if preset.reflections else (1, 1)
         self.reflection_gbuffer = self.own(GBuffer(device, half, 1, vectors))
@@ -100,9 +104,10 @@ class Renderer:
         *,
         shadow_maps: int | None = None,
     ) -> FrameStats:
-        """Draw a frame, and leave its framebuffer bound.
+        """Draw a frame. Unless it is live, leave its sRGB framebuffer bound.
 
         A live frame passes `shadow_maps`: it updates at most that many, and the others stay stale.
+        Its tone mapping waits for `present`, which can then write straight to the window.
         """
         started_s, self._device.draw_calls = time.perf_counter(), 0
         frame, preset = self._frame(camera, settings), settings.quality.preset
@@ -121,9 +126,12 @@ class Renderer:
             with self.gpu_timer.measure("geometry"):
                 drawn = self._geometry.draw(targets.gbuffer, frame, view)
             geometry_s += time.perf_counter() - view_started_s
-            targets.colour.use()
+            targets.hdr.use()
             with self.gpu_timer.measure("lighting"):
-                self._lighting.draw(targets.gbuffer, frame, view, {**uniforms, "share": 1 / count})
+                self._lighting.draw(targets.gbuffer, frame, view, uniforms)
+            targets.is_tone_mapped = False
+            if shadow_maps is None or settings.supersample > 1:
+                self._srgb_frame(weight=1 / count)
         return FrameStats(
             tiles_drawn=int(np.count_nonzero(drawn)),
             triangles_drawn=int(frame.batch.tile_triangles @ drawn),
@@ -140,23 +148,20 @@ class Renderer:
         )
 
     def present(self, screen: moderngl.Framebuffer, size: Size) -> None:
-        """Scale the latest frame up to a framebuffer of this size, and leave that one bound."""
+        """Show the latest frame in a framebuffer of this size, and leave that one bound."""
+        targets = self._targets.latest
+        srgb = self._srgb_frame() if targets.is_tone_mapped or size != targets.hdr.size else None
         screen.use()
         screen.viewport = (0, 0, *size)
-        self.context.enable_only(moderngl.NOTHING)
-        frame = self._targets.latest.colour.color_attachments[0]
-        is_scaled = size != frame.size
-        is_bicubic = is_scaled and not self._device.is_software  # Too slow in software.
-        program = self._device.program(
-            "passes/fullscreen.vert", "passes/present.frag", SCALED=is_scaled, BICUBIC=is_bicubic
-        )
-        set_uniforms(program, {"frame": frame, "screen_px": size})
         with self.gpu_timer.measure("present"):
-            self._device.draw_fullscreen(program)
+            if srgb:
+                upscale(self._device, srgb, size)
+            else:
+                tone_map(self._device, targets.hdr)
 
     def read_colour(self) -> NDArray[np.uint8]:
         """Return the latest frame as sRGB with the shape (height, width, 3), top row first."""
-        return self._read(self._targets.latest.colour, 0, 3, "f1")
+        return self._read(self._srgb_frame(), 0, 3, "f1")
 
     def read_geometry(
         self, camera: Camera, size: Size, settings: RenderSettings
@@ -172,6 +177,15 @@ class Renderer:
         normals = self._read(gbuffer.framebuffer, 1, 3, "f4") * 2 - 1
         gbuffer.release()
         return np.where(depth > 0, depth, np.inf)[..., 0], np.where(depth > 0, normals, 0)
+
+    def _srgb_frame(self, weight: float = 1.0) -> moderngl.Framebuffer:
+        targets = self._targets.latest
+        if not targets.is_tone_mapped:
+            targets.is_tone_mapped = True
+            targets.srgb.use()
+            with self.gpu_timer.measure("present"):
+                tone_map(self._device, targets.hdr, weight)
+        return targets.srgb
 
     def _frame(self, camera: Camera, settings: RenderSettings) -> FrameContext:
         assert self._shown, "call `show` before drawing"

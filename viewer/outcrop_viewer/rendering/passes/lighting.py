@@ -1,4 +1,4 @@
-"""The lighting pass of deferred shading: shade the G-buffer, with sky, haze and water."""
+"""The lighting pass of deferred shading: shade the G-buffer in HDR, with sky, haze and water."""
 
 import functools
 
@@ -48,12 +48,10 @@ class LightingPass:
     def draw(
         self, source: GBuffer, frame: FrameContext, view: Projection, uniforms: Uniforms
     ) -> None:
-        """Shade `source` into the bound framebuffer, whose depth buffer holds pixel classes."""
+        """Shade `source` into the bound HDR target, using its depth buffer for pixel classes."""
         context, defines = self._device.context, _defines(source, frame)
         uniforms = {**uniforms, **_view_uniforms(source, view)}
-        blend = moderngl.BLEND if uniforms["share"] < 1 else moderngl.NOTHING
-        context.enable_only(moderngl.DEPTH_TEST | blend)
-        context.blend_func = moderngl.SRC_ALPHA, moderngl.ONE_MINUS_SRC_ALPHA
+        context.enable_only(moderngl.DEPTH_TEST)
         classes = [_SKY, _LAND, _GENERAL, _PLANT] + [_DEEP_WATER, _SUBMERGED] * defines["WATER"]
         # Compile every class now, so that no frame stalls when the eye goes under water.
         programs = [

@@ -1,4 +1,4 @@
-// Copy the finished frame to the window, scaling it up if it was drawn at a lower render scale.
+// Upscale the tone-mapped frame to the window, with bicubic or bilinear filtering.
 
 uniform sampler2D frame;
 uniform vec2 screen_px;
@@ -25,9 +25,7 @@ vec3 bicubic(vec2 uv) {
 void main() {
 #if BICUBIC
     colour = vec4(bicubic(gl_FragCoord.xy / screen_px), 1.0);
-#elif SCALED
-    colour = vec4(texture(frame, gl_FragCoord.xy / screen_px).rgb, 1.0);
 #else
-    colour = vec4(texelFetch(frame, ivec2(gl_FragCoord.xy), 0).rgb, 1.0);
+    colour = vec4(texture(frame, gl_FragCoord.xy / screen_px).rgb, 1.0);
 #endif
 }
