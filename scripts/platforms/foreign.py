@@ -58,7 +58,7 @@ def conda_python(platform: str, *packages: str) -> Path:
         if is_stale:
             if not shutil.which("micromamba"):
                 raise RuntimeError(
-                    "this check needs micromamba, to install another platform's Python"
+                    "micromamba is needed to install another platform's Python"
                 )
             say(f"Installing Python for {platform} with micromamba")
             options = "--quiet", "--yes", "--override-channels", "--channel=conda-forge"

@@ -33,7 +33,7 @@ class FakeMesh(TileMesh):
 
 @dataclass(frozen=True)
 class FakeSource:
-    """Ground at `height + slope · y`, or with `shaft` a well round the z axis."""
+    """Ground at `height + slope · y`, or with `shaft` a shaft around the z axis."""
 
     name: str = "plain"
     height: float = 3.0
@@ -100,25 +100,26 @@ class FakeSource:
 
 
 class StrictStore:
-    """Fails on a handle that is freed twice or under another key."""
+    """Fails on a slot that is used twice, freed twice or freed under another key."""
 
     def __init__(self, on_call=lambda: None):
         self.live, self.uploads, self.frees, self.on_call = {}, 0, 0, on_call
         self.refuses = lambda key, mesh: False
 
-    def upload(self, key, mesh):
-        assert mesh is not AIR
+    def upload(self, tile):
+        slot, _, key, mesh = tile
+        assert mesh is not AIR and slot not in self.live
         if self.refuses(key, mesh):
             raise OutcropError("the store is full")
         self.on_call()
         self.uploads += 1
-        self.live[self.uploads] = key, mesh
-        return self.uploads
+        self.live[slot] = key, mesh
+        return slot, 2 * slot
 
-    def free(self, receipt):
+    def free(self, tile, *offsets):
         self.on_call()
         self.frees += 1
-        assert self.live.pop(receipt.handle)[0] == receipt.key
+        assert self.live.pop(tile.slot)[0] == tile.key and offsets == (tile.slot, 2 * tile.slot)
 
 
 class SimulatedPool(WorkerPool):
@@ -137,7 +138,7 @@ class SimulatedPool(WorkerPool):
     def now(self):
         return self.time_s
 
-    def staff(self, workers):
+    def start_workers(self, workers):
         pass
 
     def prepare(self, task):
@@ -166,7 +167,7 @@ class SimulatedPool(WorkerPool):
                 self._at(end_s, functools.partial(self._finish, worker, built))
 
     def wait(self, timeout_s):
-        assert self._due or not self.scheduler.idle, "waiting for news that cannot come"
+        assert self._due or not self.scheduler.idle, "waiting for a result that cannot come"
         self.sleep(FRAME_S)
 
     def sleep(self, duration_s):
@@ -203,7 +204,7 @@ class Rig:
         return self.pool
 
     def frame(self, eye, **options):
-        """One update and a frame's time. Fails on an overlap or on lost ground."""
+        """One update and a frame's time. Fails on an overlap or a hole."""
         view, shown = self.streamer.update(eye, **options), self.streamer.shown
         assert not shown.clipmap.lows or self.coverage.holds(shown.keys(N_SHOWN), shown.clipmap)
         self.pool.sleep(FRAME_S)
@@ -213,7 +214,7 @@ class Rig:
         """Like `settle`, but frame by frame, and also when tiles have failed."""
         for _ in range(5000):
             each(view := self.frame(eye))
-            if self.pool.scheduler.idle and not self.streamer._editions.pending:
+            if self.pool.scheduler.idle and not self.streamer._changes.pending:
                 return view
         raise AssertionError("the streamer never came to rest")
 
@@ -244,8 +245,8 @@ class Rig:
     def drawn(self, view):
         """{key: (label, mask)} of a view, by way of the store."""
         drawn = {}
-        for key, handle, mask in zip(*(column.tolist() for column in view.tiles), strict=True):
-            stored_key, mesh = self.store.live[handle]
+        for key, slot, mask in zip(*(column.tolist() for column in view.tiles), strict=True):
+            stored_key, mesh = self.store.live[slot]
             assert stored_key == tuple(key) and stored_key not in drawn
             drawn[stored_key] = getattr(mesh, "label", "rock"), mask
         return drawn

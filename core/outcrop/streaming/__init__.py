@@ -1,1 +1,1 @@
-"""Decide which tiles to build, in what order, and which of them to show."""
+"""Decide which tiles the camera needs, mesh them on workers, and track which are shown."""

@@ -1,6 +1,6 @@
-"""Which tiles are wanted round an eye: a box at each LOD, less what the finer box covers.
+"""The 3D clipmap: the wanted tiles are a box around the eye at each LOD, minus the next finer box.
 
-Pure values. The keys themselves are never listed; the octree and the plan work from the boxes.
+The keys are never enumerated. The octree and the plan work from the boxes.
 """
 
 from typing import NamedTuple, Self
@@ -8,19 +8,17 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from outcrop.base.limits import Vector
+from outcrop.base.limits import MAX_LOD, Vector
 from outcrop.meshing.tile import CELLS, TileKey
 
-# Kernels size their arrays by these two, and their cache does not follow `limits`. So they are
-# spelled out here, and a test holds them to the limits.
-LODS = 13
+LODS = MAX_LOD + 1
 
-# No box is wider, so a key modulo this names one tile of a box, and a stack fits a 32-bit word.
+# The maximum width of a box. A key modulo this identifies a tile of it, and a stack fits 32 bits.
 WINDOW = 32
 
 
 def tile_at(position: Vector, voxel_size: float) -> TileKey:
-    """The LOD0 tile that holds a position."""
+    """The LOD0 tile that contains a position."""
     x, y, z = position
     width_m = CELLS * voxel_size
     return TileKey(0, int(x // width_m), int(y // width_m), int(z // width_m))
@@ -32,7 +30,7 @@ class Clipmap(NamedTuple):
 
     @classmethod
     def around(cls, centre: TileKey, radius: int, max_level: int) -> Self:
-        """The tiles within `radius` of the centre's at each LOD, widened to whole parents."""
+        """At each LOD, cover `radius` tiles around the centre, rounded out to whole parents."""
         _, x, y, z = centre
         lows = tuple(
             ((x >> lod) - radius & ~1, (y >> lod) - radius & ~1, (z >> lod) - radius & ~1)
@@ -40,7 +38,7 @@ class Clipmap(NamedTuple):
         )
         return cls(lows, 2 * radius + 2)
 
-    def holds(self, lod: int, ix: int, iy: int, iz: int) -> bool:
+    def contains(self, lod: int, ix: int, iy: int, iz: int) -> bool:
         """Whether a tile is in its LOD's box: either wanted, or split into finer tiles."""
         if lod >= len(self.lows):
             return False
@@ -48,10 +46,10 @@ class Clipmap(NamedTuple):
         return 0 <= ix - x < width and 0 <= iy - y < width and 0 <= iz - z < width
 
     def boxes(self) -> NDArray[np.int64]:
-        """[lod, low or end, axis], with empty boxes above the coarsest LOD."""
+        """The boxes as [lod, low or end, axis]. Those above the coarsest LOD are empty."""
         boxes = np.zeros((LODS, 2, 3), np.int64)
         boxes[: len(self.lows)] = np.reshape(self.lows, (-1, 1, 3)) + np.array([[0], [self.width]])
         return boxes
 
 
-NOWHERE = Clipmap((), 0)
+EMPTY_CLIPMAP = Clipmap((), 0)

@@ -1,56 +1,42 @@
-"""Choose what a view draws of the shown tiles, and list their index ranges. No GL in here.
+"""Kernels that turn a draw list into multi-draw ranges, with frustum and occlusion culling.
 
-`slots`, `skirts` and `lags` come from a `DrawList`. The rows of `cubes` are the x, y and z of
-each tile's centre and half its width, in LOD0 tiles of `tile_m`. Planes and matrices take metres
-from `eye_m`.
+`rows` is the tile table, and `slots`, `skirts` and `fade_ranges` are a `DrawList`. The four rows of
+`cubes` are the x, y and z of each tile's centre and its half width, in LOD0 tiles of `tile_m`.
+Planes and matrices apply to metres from `eye_m`. Nothing here calls OpenGL.
 """
 
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
 
 from outcrop.jit import Array1, Array2, inline, kernel, vec3
 from outcrop.meshing.tile import FACES, FIRST_SKIRT, SECTIONS
+from outcrop.streaming.cut.tile_table import Rows
 
 Matrix = Array2[np.float64]
 Position = Array1[np.float64]
-Integers = Array1[np.int32]
+Int32s = Array1[np.int32]
 Selection = Array1[np.bool_]
-Ranges = tuple[Integers, Array1[np.int64], Integers]  # For glMultiDrawElementsBaseVertex.
+Ranges = tuple[Int32s, Array1[np.int64], Int32s]  # For glMultiDrawElementsBaseVertex.
 
-# A tile on the GPU.
-RECORD = np.dtype(
-    [
-        ("serial", "i8"),  # Counts uploads from 1; 0 marks a free slot.
-        ("rank", "i8"),  # Its place in the order of drawing.
-        ("key", "i4", 4),
-        ("first_vertex", "i4"),
-        ("vertices", "i4"),
-        ("sections", "i4", SECTIONS + 1),  # As places in the index pool.
-        ("coat", "i4"),  # Of paint: the latest that it was given, or 0.
-    ],
-    align=True,
-)
-Records = Annotated[Array1[np.void], RECORD]
-
-_BASE = SECTIONS + 1
+_BASE = SECTIONS + 1  # The column of `sections` that holds the base vertex.
 _SCRAMBLE = 0x5851F42D4C957F2D  # Any large odd number whose bits look random.
-_BLOCK = 8  # Pixels on a side, that share one farthest depth.
+_BLOCK = 8  # Occlusion culling keeps the farthest depth of each block of 8 x 8 pixels.
 
 
-def room_for_ranges(tiles: int) -> Ranges:
+def allocate_ranges(tiles: int) -> Ranges:
     size = tiles * SECTIONS + 1
     return np.empty(size, np.int32), np.empty(size, np.int64), np.empty(size, np.int32)
 
 
 @kernel(nogil=False)
 def digest(
-    records: Records, slots: Integers, skirts: Array2[np.bool_], lags: Array2[np.int32]
+    rows: Rows, slots: Int32s, skirts: Array2[np.bool_], fade_ranges: Array2[np.int32]
 ) -> int:
-    """A 64-bit hash of all that `gather` reads, whatever its order."""
+    """Hash everything that `gather` reads, independently of the tiles' order."""
     total = 0
     for tile in range(len(slots)):
-        bits = records[slots[tile]].serial << 1 | (lags[tile, 0] == 0)
+        bits = rows[slots[tile]].serial << 1 | (fade_ranges[tile, 0] == 0)
         for face in range(FACES):
             bits = bits << 1 | skirts[tile, face]
         for _ in range(2):
@@ -61,28 +47,26 @@ def digest(
 
 @kernel(nogil=False)
 def gather(
-    records: Records,
-    slots: Integers,
+    rows: Rows,
+    slots: Int32s,
     skirts: Array2[np.bool_],
-    lags: Array2[np.int32],
+    fade_ranges: Array2[np.int32],
     order: Array1[np.int64],
 ) -> tuple[Any, ...]:
-    """The tiles in this order: their keys, cubes, serials, and sections with the first vertex.
+    """Gather a draw list's rows into the arrays of a `TileBatch`, in the given order.
 
-    Then what to draw of each: a bit for each section, and how many triangles. Last, which are
-    current and not fading out, with their triangles: of surfaces, of skirts, of skirts drawn.
+    Returns keys, cubes, serials, index ranges, a bit for each section to draw, triangle counts,
+    which tiles are not fading out, and those tiles' totals of surface, skirt and drawn skirt
+    triangles.
     """
     size = len(order)
-    keys, cubes, serials = (
-        np.empty((size, 4), np.int32),
-        np.empty((4, size)),
-        np.empty(size, np.int64),
-    )
+    keys, cubes = np.empty((size, 4), np.int32), np.empty((4, size))
+    serials = np.empty(size, np.int64)
     sections, drawn = np.empty((size, SECTIONS + 2), np.int32), np.empty(size, np.int32)
     triangles, current = np.empty(size, np.int64), np.empty(size, np.bool_)
     surfaces = all_skirts = drawn_skirts = 0
     for tile in range(size):
-        row, bits, indices = records[slots[order[tile]]], 0, 0
+        row, bits, indices = rows[slots[order[tile]]], 0, 0
         keys[tile, 0], cubes[3, tile] = row.key[0], (1 << row.key[0]) / 2
         for axis in range(3):
             keys[tile, 1 + axis] = row.key[1 + axis]
@@ -90,16 +74,14 @@ def gather(
         for at in range(SECTIONS):
             length = row.sections[at + 1] - row.sections[at]
             length *= at < FIRST_SKIRT or skirts[order[tile], at - FIRST_SKIRT]
-            sections[tile, at], bits, indices = (
-                row.sections[at],
-                bits | (length > 0) << at,
-                indices + length,
-            )
-        sections[tile, SECTIONS], sections[tile, _BASE] = row.sections[SECTIONS], row.first_vertex
+            sections[tile, at] = row.first_index + row.sections[at]
+            bits, indices = bits | (length > 0) << at, indices + length
+        sections[tile, SECTIONS] = row.first_index + row.sections[SECTIONS]
+        sections[tile, _BASE] = row.first_vertex
         serials[tile], drawn[tile], triangles[tile] = row.serial, bits, indices // 3
-        current[tile] = lags[order[tile], 0] == 0
+        current[tile] = fade_ranges[order[tile], 0] == 0
         if current[tile]:
-            surface = row.sections[FIRST_SKIRT] - row.sections[0]
+            surface = row.sections[FIRST_SKIRT]
             surfaces, drawn_skirts = surfaces + surface, drawn_skirts + indices - surface
             all_skirts += row.sections[SECTIONS] - row.sections[FIRST_SKIRT]
     totals = surfaces // 3, all_skirts // 3, drawn_skirts // 3
@@ -108,30 +90,31 @@ def gather(
 
 @kernel(nogil=False)
 def fill_table(
-    records: Records, slots: Integers, lags: Array2[np.int32], texels: Array2[np.int32]
+    rows: Rows, slots: Int32s, fade_ranges: Array2[np.int32], texels: Array2[np.int32]
 ) -> None:
-    """Write these slots' texels, as tile.glsl reads them."""
+    """Write these slots' texels of the tile table's texture, which tile.glsl reads."""
     for tile in range(len(slots)):
-        slot, row = slots[tile], records[slots[tile]]
+        slot, row = slots[tile], rows[slots[tile]]
         for column in range(4):
             texels[slot, column] = row.key[column]
-        texels[slot, 0] |= lags[tile, 0] << 8 | lags[tile, 1] << 16 | (row.coat > 0) << 24
+        fade = fade_ranges[tile, 0] << 8 | fade_ranges[tile, 1] << 16
+        texels[slot, 0] |= fade | row.has_weights << 24
 
 
 @kernel(nogil=False)
-def within(cubes: Matrix, tile_m: float, eye_m: Position, planes: Matrix) -> Selection:
-    """The tiles that reach the positive side of every plane."""
+def in_frustum(cubes: Matrix, tile_m: float, eye_m: Position, planes: Matrix) -> Selection:
+    """Frustum culling: select the tiles that reach the positive side of every plane."""
     found = np.ones(cubes.shape[1], np.bool_)
     for plane in range(len(planes)):
         normal, offset = vec3.row(planes, plane), planes[plane, 3]
-        for tile in range(len(found)):  # With no branch, so in vectors.
+        for tile in range(len(found)):  # Branch-free, so that it vectorises.
             x, y, z, half = _cube(cubes, tile, tile_m, eye_m)
             found[tile] &= vec3.cube_reaches_plane(normal, offset, (x, y, z), half)
     return found
 
 
 @kernel(nogil=False)
-def unhidden(
+def unoccluded(
     cubes: Matrix,
     tile_m: float,
     eye_m: Position,
@@ -139,9 +122,9 @@ def unhidden(
     depths_m: Array2[np.float32],
     selection: Selection,
 ) -> Selection:
-    """The selected tiles, less those that lie behind what is drawn in every pixel they may cover.
+    """Occlusion culling: deselect the tiles that are behind every pixel that they may cover.
 
-    `depths_m` is the image so far, as clip space's w. It is 0 where there is nothing yet.
+    `depths_m` is the depth drawn so far, as clip-space w. It is 0 where nothing is drawn.
     """
     height, width = depths_m.shape
     farthest_m = np.zeros((height // _BLOCK + 1, width // _BLOCK + 1), np.float32)
@@ -153,7 +136,7 @@ def unhidden(
     for tile in range(len(selection)):
         if selection[tile]:
             x, y, z, half = _cube(cubes, tile, tile_m, eye_m)
-            left, right, bottom, top, nearest_m = _on_screen(to_clip, x, y, z, half * 1.001)
+            left, right, bottom, top, nearest_m = _screen_bounds(to_clip, x, y, z, half * 1.001)
             found[tile] = nearest_m <= 0
             for row in range(_block(bottom, height), _block(top, height) + 1):
                 for column in range(_block(left, width), _block(right, width) + 1):
@@ -164,12 +147,12 @@ def unhidden(
 @kernel(nogil=False)
 def ranges(
     sections: Array2[np.int32],
-    drawn: Integers,
+    drawn: Int32s,
     selection: Selection,
     wanted: int,
-    lengths: Integers,
+    lengths: Int32s,
     offsets: Array1[np.int64],
-    bases: Integers,
+    bases: Int32s,
 ) -> int:
     """Fill a `Ranges` with the `wanted` sections of the selected tiles, and return how many."""
     found = 0
@@ -192,23 +175,18 @@ def _cube(
 
 
 @inline
-def _on_screen(
+def _screen_bounds(
     to_clip: Matrix, x: float, y: float, z: float, half: float
 ) -> tuple[float, float, float, float, float]:
-    """The rectangle round a cube, from -1 to 1, and its least depth."""
+    """Return a cube's bounding rectangle in NDC, and its minimum depth."""
     left, right, bottom, top, nearest_m = 1.0, -1.0, 1.0, -1.0, np.inf
     for corner in range(8):
         a = x + (half if corner & 1 else -half)
         b = y + (half if corner & 2 else -half)
         c = z + (half if corner & 4 else -half)
         depth_m = _dot(to_clip, 3, a, b, c)
-        across, up = _dot(to_clip, 0, a, b, c) / depth_m, _dot(to_clip, 1, a, b, c) / depth_m
-        left, right, bottom, top = (
-            min(left, across),
-            max(right, across),
-            min(bottom, up),
-            max(top, up),
-        )
+        u, v = _dot(to_clip, 0, a, b, c) / depth_m, _dot(to_clip, 1, a, b, c) / depth_m
+        left, right, bottom, top = min(left, u), max(right, u), min(bottom, v), max(top, v)
         nearest_m = min(nearest_m, depth_m)
     return left, right, bottom, top, nearest_m
 

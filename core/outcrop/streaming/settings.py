@@ -1,4 +1,4 @@
-"""What a user may choose about streaming. Plain, checked values; importing this needs no numba."""
+"""The streamer's user settings, as validated values. Importing them does not load numba."""
 
 import os
 from dataclasses import dataclass, field
@@ -9,7 +9,7 @@ from outcrop.base import limits
 
 class Admission(StrEnum):
     DYNAMIC = "dynamic"  # A worker takes its next job as soon as it is free.
-    LEGACY = "legacy"  # The negative control: once a frame, fixed reserve, results hold slots.
+    LEGACY = "legacy"  # For comparison: a simpler policy that leaves workers idle.
 
 
 class Order(StrEnum):
@@ -30,7 +30,7 @@ def default_workers() -> int:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class StreamSettings:
-    """Change one with `dataclasses.replace`. `admission` and `order` also take their strings."""
+    """Change a setting with `dataclasses.replace`. `admission` and `order` also take strings."""
 
     workers: int = field(default_factory=default_workers)
     clip_radius: int = 3

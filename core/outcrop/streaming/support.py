@@ -1,6 +1,6 @@
-"""Where the feet are and where they will be: the support tile, its ring and the lookahead.
+"""The support ring, which is the 3 x 3 x 3 LOD0 tiles around the feet, and its predicted path.
 
-Frame thread only. Is told the time, and knows nothing of what is shown.
+These tiles have the highest priority, so the ground is ready before the camera gets there.
 """
 
 import math
@@ -16,12 +16,12 @@ from outcrop.streaming.clipmap import WINDOW, tile_at
 
 LOOKAHEAD_S = 0.35
 
-# After the path come these places: how many lookaheads away, and how many tiles above the course.
-# The slope may change. And a border between coarse tiles takes a split at every level, which is too
-# much for one lookahead, so those splits begin early.
-_SCOUTS = (1, 1), (1, -1), (2, 0), (4, 0)
+# Speculative support tiles, as (multiple of the lookahead, tiles above the path). The first two
+# allow for a change of slope. The others start early on borders between coarse tiles, which need a
+# split at every LOD and so more time than one lookahead.
+_SPECULATIVE = (1, 1), (1, -1), (2, 0), (4, 0)
 
-_SOLE_M = 0.01  # Feet that stand on a tile's top face are supported by that tile.
+_SOLE_M = 0.01  # So that feet on a tile's top face are supported by that tile.
 _VELOCITY_WINDOW_S = 0.04
 _STILL_M_PER_S = 0.1
 _TELEPORT_TILES = 16  # No flight moves this far between two updates.
@@ -37,15 +37,15 @@ def support_tile(feet: Vector, voxel_size: float) -> TileKey:
 
 
 def ring_keys(supports: Sequence[TileKey]) -> NDArray[np.int64]:
-    """The keys of each support tile's ring, one ring after another."""
+    """The keys of all these support tiles' rings, concatenated."""
     return np.asarray(np.array(supports)[:, None, None] + RING).reshape(-1, 4)
 
 
-class Motion:
-    """The velocity of the feet, from where they were in the last few updates."""
+class MotionPredictor:
+    """Estimates the velocity of the feet from their positions in the last few updates."""
 
     def __init__(self) -> None:
-        self._track: deque[tuple[float, Vector]] = deque(maxlen=64)
+        self._history: deque[tuple[float, Vector]] = deque(maxlen=64)
         self._velocity: Vector = (0.0, 0.0, 0.0)
 
     @property
@@ -53,18 +53,18 @@ class Motion:
         return math.hypot(*self._velocity) > _STILL_M_PER_S
 
     def observe(self, feet: Vector, now_s: float, voxel_size: float) -> None:
-        track = self._track
-        if track and math.dist(feet, track[-1][1]) > _TELEPORT_TILES * CELLS * voxel_size:
-            track.clear()
-        track.append((now_s, feet))
-        while len(track) > 2 and track[1][0] <= now_s - _VELOCITY_WINDOW_S:
-            track.popleft()
-        then_s, (x, y, z) = track[0]
+        history = self._history
+        if history and math.dist(feet, history[-1][1]) > _TELEPORT_TILES * CELLS * voxel_size:
+            history.clear()
+        history.append((now_s, feet))
+        while len(history) > 2 and history[1][0] <= now_s - _VELOCITY_WINDOW_S:
+            history.popleft()
+        then_s, (x, y, z) = history[0]
         rate = 1 / (now_s - then_s) if now_s > then_s else 0.0
         self._velocity = (feet[0] - x) * rate, (feet[1] - y) * rate, (feet[2] - z) * rate
 
     def reset(self) -> None:
-        self._track.clear()
+        self._history.clear()
 
     def lookahead(self, voxel_size: float) -> tuple[TileKey, ...]:
         """The support tiles that the feet will reach within `LOOKAHEAD_S`, soonest first."""
@@ -75,11 +75,13 @@ class Motion:
         times = [min(step * tile_s, LOOKAHEAD_S) for step in range(steps + 1)]
         return tuple(dict.fromkeys(self._support_in(time_s, voxel_size) for time_s in times))[1:]
 
-    def scouts(self, voxel_size: float) -> list[TileKey]:
-        """Support tiles that the feet may reach: off their course, or farther along it."""
-        ahead = [(self._support_in(times * LOOKAHEAD_S, voxel_size), up) for times, up in _SCOUTS]
+    def speculative(self, voxel_size: float) -> list[TileKey]:
+        """Support tiles that the feet may reach: above or below their path, or farther along it."""
+        ahead = [
+            (self._support_in(times * LOOKAHEAD_S, voxel_size), up) for times, up in _SPECULATIVE
+        ]
         return [TileKey(0, ix, iy, iz + up) for (_, ix, iy, iz), up in ahead]
 
     def _support_in(self, time_s: float, voxel_size: float) -> TileKey:
-        (x, y, z), (vx, vy, vz) = self._track[-1][1], self._velocity
+        (x, y, z), (vx, vy, vz) = self._history[-1][1], self._velocity
         return support_tile((x + vx * time_s, y + vy * time_s, z + vz * time_s), voxel_size)

@@ -1,4 +1,7 @@
-"""What the streamer and a renderer hand each other. Frame thread only; needs no numba."""
+"""The interface between the streamer and a renderer: the tile store, and the tiles to draw.
+
+These types are used on the frame thread only. Importing them does not load numba.
+"""
 
 from enum import IntEnum
 from typing import NamedTuple, Protocol
@@ -6,12 +9,13 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from outcrop.base.limits import Vector
 from outcrop.meshing.tile import TileKey, TileMesh
+
+Slots = NDArray[np.int32]
 
 
 class Milestone(IntEnum):
-    """How much of the wanted view is shown, from the current world. Each includes those before."""
+    """How much of the current world's view is shown. Each includes the ones before it."""
 
     NONE = 0
     RING = 1  # The support ring.
@@ -19,43 +23,43 @@ class Milestone(IntEnum):
     FULL = 3
 
 
-class Retirement(NamedTuple):
-    """The one notice that an uploaded tile is no longer needed."""
+class ResidentTile(NamedTuple):
+    """A mesh in the store. One key can have several, while a new mesh replaces an old one."""
 
+    slot: int  # Its row in the tile table. Slots are reused.
+    serial: int  # Never reused.
     key: TileKey
-    handle: int
+    mesh: TileMesh
 
 
 class TileStore(Protocol):
-    """Where meshes live while they may be drawn. Called only from the streamer's own methods."""
+    """Holds meshes while they may be drawn, usually in GPU buffers."""
 
-    def upload(self, key: TileKey, mesh: TileMesh) -> int:
-        """Make a mesh drawable, and return a handle: 0 or more, under 2³¹, and not now in use.
+    def upload(self, tile: ResidentTile) -> tuple[int, int]:
+        """Make a mesh drawable, and return the offsets of its first vertex and first index.
 
-        `AIR` never comes, and `ROCK` only for a tile that has an unmasked face. One key can have
-        several handles at once, while a new mesh replaces an old one. A store with no room raises
-        `OutcropError` or `MemoryError`: the tile is reported as failed, and offered again later.
+        The mesh is never `AIR`, and is `ROCK` only if a face of the tile is unmasked. A full store
+        raises `OutcropError` or `MemoryError`: the tile is reported as failed, and retried later.
         """
 
-    def free(self, receipt: Retirement) -> None:
-        """Release what one `upload` made. Called exactly once for each."""
+    def free(self, tile: ResidentTile, first_vertex: int, first_index: int) -> None:
+        """Release what `upload` allocated. Called exactly once for each upload."""
 
 
 class Tiles(NamedTuple):
-    """Uploaded tiles, a row each. The order depends on timing; sort by key for a fixed one."""
+    """Shown tiles, one row each. Their order depends on timing; sort by key for a fixed one."""
 
     keys: NDArray[np.int32]  # (N, 4): lod, ix, iy, iz.
-    handles: NDArray[np.int32]
-    masks: NDArray[np.int32]  # Bit f is set when the skirt of face f is hidden.
+    slots: Slots
+    masks: NDArray[np.int32]  # Bit f is set if the skirt of face f is hidden.
 
 
 NO_TILES = Tiles(np.zeros((0, 4), np.int32), np.zeros(0, np.int32), np.zeros(0, np.int32))
 
 
 class View(NamedTuple):
-    """What to draw. The arrays are never written again; the handles hold until the next update."""
+    """What to draw. The arrays never change, and the slots are valid until the next update."""
 
-    tiles: Tiles  # All that is shown and has triangles. The same object while nothing changes.
-    origin_m: Vector  # The render origin: within 1,024 voxels of the eye, on a lattice of as many.
+    tiles: Tiles  # Every shown tile that has triangles. The same object while nothing changes.
     voxel_size: float
     reached: Milestone

@@ -1,9 +1,9 @@
-"""Turn a stream of reloads and edits into editions of the world, one at a time.
+"""Coalesce reloads and edits into a sequence of world snapshots, one at a time.
 
-Frame thread only. Dropping all that is stale would show nothing while a brush or a slider is
-held, so changes gather until the current edition is on show, and then the latest begins.
+If every change cancelled the work for the previous one, nothing would appear while a brush or a
+slider is held. So changes are merged until the current snapshot is on screen. Frame thread only.
 
-    replace, edit -> gathered -> being prepared (a new world only) -> current
+    replace, edit -> queued -> preparing (only for a new world) -> current
 """
 
 from collections.abc import Callable
@@ -18,27 +18,27 @@ from outcrop.streaming.jobs.job import WorldSnapshot
 
 NO_BOXES = np.zeros((0, 2, 3))
 
-_REMEMBERED_BOXES = 1024  # Cached meshes that are more edits behind than this are built again.
+_REMEMBERED_BOXES = 1024  # A cached mesh that is more edits behind than this is built again.
 
 
-class Change(NamedTuple):
+class WorldChange(NamedTuple):
     source: TileSource
-    boxes_m: NDArray[np.float64]  # Of the edits: [box, low or high, axis].
-    whole: bool = False  # The world itself is another.
-    held: bool = False
+    boxes_m: NDArray[np.float64]  # The edited regions: [box, low or high, axis].
+    is_new_world: bool = False  # Any tile may differ.
+    held: bool = False  # More changes will follow, as from a slider that is being dragged.
     restart: bool = False
 
 
 class WorldChanges:
     def __init__(self, source: TileSource, prepare: Callable[[TileSource], Future[None]]) -> None:
-        self.current = WorldSnapshot(0, source, "", 0, NO_BOXES)  # Version 0 is never built.
+        self.current = WorldSnapshot(0, source, "", 0, NO_BOXES)  # Version 0 is never meshed.
         self.latest = source
         self.error: Exception | None = None  # Why the latest world could not be prepared.
         self._prepare = prepare
-        self._gathered: Change | None = None
-        first = Change(source, NO_BOXES, whole=True)
-        self._preparing: tuple[Change, Future[None]] | None = first, prepare(source)
-        self._unused_boxes_m = NO_BOXES
+        self._queued: WorldChange | None = None
+        first = WorldChange(source, NO_BOXES, is_new_world=True)
+        self._preparing: tuple[WorldChange, Future[None]] | None = first, prepare(source)
+        self._carried_boxes_m = NO_BOXES  # Edits that came with a world that failed.
 
     @property
     def preparing(self) -> bool:
@@ -46,53 +46,53 @@ class WorldChanges:
 
     @property
     def pending(self) -> bool:
-        return self._gathered is not None or self.preparing
+        return self._queued is not None or self.preparing
 
-    def add(self, change: Change) -> None:
+    def add(self, change: WorldChange) -> None:
         self.latest = change.source
-        if self.error:  # The change builds on a world that never became current.
-            change, self.error = change._replace(whole=True), None
-        self._gathered = _merged(self._gathered, change) if self._gathered else change
+        if self.error:  # The change is relative to a world that never became current.
+            change, self.error = change._replace(is_new_world=True), None
+        self._queued = _merge(self._queued, change) if self._queued else change
 
-    def advance(self, *, editing: bool, on_show: Callable[[], bool]) -> Change | None:
-        """Begin the next edition if its time has come, and return how it differs."""
-        change = self._gathered
+    def advance(self, *, editing: bool, is_on_screen: Callable[[], bool]) -> WorldChange | None:
+        """Make the next snapshot current if it is ready, and return how it differs."""
+        change = self._queued
         if change and not self._preparing:
-            if not change.whole and not editing:
-                self._gathered = None
-                return self._begin(change)
-            if change.whole and (not change.held or on_show()):
-                self._gathered, self._preparing = None, (change, self._prepare(change.source))
+            if not change.is_new_world and not editing:
+                self._queued = None
+                return self._make_current(change)
+            if change.is_new_world and (not change.held or is_on_screen()):
+                self._queued, self._preparing = None, (change, self._prepare(change.source))
         if self._preparing and self._preparing[1].done():
             (change, future), self._preparing = self._preparing, None
             error = future.exception()
             if not isinstance(error, Exception):
-                return self._begin(change)
+                return self._make_current(change)
             self._fail(change, error)
         return None
 
-    def _begin(self, change: Change) -> Change:
+    def _make_current(self, change: WorldChange) -> WorldChange:
         last, source = self.current, change.source
-        boxes_m = np.concatenate([self._unused_boxes_m, change.boxes_m])
+        boxes_m = np.concatenate([self._carried_boxes_m, change.boxes_m])
         edits_m = np.concatenate([last.edits_m, boxes_m])[-_REMEMBERED_BOXES:]
         revision = last.revision + len(boxes_m)
         self.current = WorldSnapshot(last.version + 1, source, source.identity, revision, edits_m)
-        self._unused_boxes_m = NO_BOXES
+        self._carried_boxes_m = NO_BOXES
         return change
 
-    def _fail(self, change: Change, error: Exception) -> None:
-        self._unused_boxes_m = np.concatenate([self._unused_boxes_m, change.boxes_m])
-        if self._gathered:
-            self._gathered = self._gathered._replace(whole=True)
+    def _fail(self, change: WorldChange, error: Exception) -> None:
+        self._carried_boxes_m = np.concatenate([self._carried_boxes_m, change.boxes_m])
+        if self._queued:
+            self._queued = self._queued._replace(is_new_world=True)
         else:
             self.error = error
 
 
-def _merged(earlier: Change, later: Change) -> Change:
-    return Change(
+def _merge(earlier: WorldChange, later: WorldChange) -> WorldChange:
+    return WorldChange(
         later.source,
         np.concatenate([earlier.boxes_m, later.boxes_m]),
-        earlier.whole or later.whole,
-        later.held if later.whole else earlier.held,
+        earlier.is_new_world or later.is_new_world,
+        later.held if later.is_new_world else earlier.held,
         earlier.restart or later.restart,
     )

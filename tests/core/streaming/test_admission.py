@@ -7,9 +7,8 @@ from outcrop.base.errors import InputError
 from outcrop.meshing.tile import Request
 from outcrop.streaming.cut.octree import N_UNBUILT
 from outcrop.streaming.jobs.job import Lane
-from outcrop.streaming.jobs.scheduler import MAX_BACKLOG, near_reserve
+from outcrop.streaming.jobs.policies import MAX_BACKLOG, Reason, near_reserve
 from outcrop.streaming.settings import StreamSettings
-from outcrop.streaming.telemetry.status import Reason
 from outcrop.streaming.view import Milestone
 from support.fake_streaming import EYE, SMALL, FakeSource, Rig
 

@@ -1,49 +1,64 @@
 import numpy as np
 
-from outcrop.streaming.cut.fades import FADE_S, LAGS, Fades
-from outcrop.streaming.view import Tiles
-
-SERIALS = np.arange(1, 201)
-
-
-def shown(slots, masks=0):
-    slots = np.array(slots, np.int32)
-    return Tiles(np.zeros((len(slots), 4), np.int32), slots, np.full_like(slots, masks))
+from outcrop.meshing.tile import ROCK, TileKey
+from outcrop.streaming.cut.fades import DITHER_LEVELS, FADE_S, Fades
+from outcrop.streaming.cut.tile_table import TileTable
 
 
-def seen_at(cast, lag):
-    return set(cast.slots[(cast.lags[:, 0] <= lag) & (lag < cast.lags[:, 1])].tolist())
+class Rig:
+    def __init__(self):
+        self.table, self.fades = TileTable(None, float, linger_s=1000), Fades()
+
+    def upload(self):
+        return self.table.upload(TileKey(0, 0, 0, 0), ROCK, 0, 0)
+
+    def show(self, slots, now_s, masks=0):
+        """Retire the other shown tiles, and return this frame's draw list."""
+        self.table.retire(list(set(self.table.shown()[0].slots.tolist()) - set(slots)), 0)
+        changes = np.stack(np.broadcast_arrays(0, slots, masks), axis=1).astype(np.int64)
+        self.table.show(changes, np.zeros(1), now_s)
+        return self.draw_list(now_s)
+
+    def draw_list(self, now_s):
+        return self.fades.draw_list(self.table.shown()[0], self.table.rows, now_s)
 
 
-def test_every_pixel_sees_one_whole_past_set_with_its_skirts():
-    random, fades, past = np.random.default_rng(2), Fades(), []
-    slots, fresh, now_s = list(range(8)), iter(range(8, 200)), 0.0
+def drawn_at(draw_list, threshold):
+    low, end = draw_list.fade_ranges.T
+    return set(draw_list.slots[(low <= threshold) & (threshold < end)].tolist())
+
+
+def test_every_pixel_sees_one_complete_earlier_set_with_its_skirts():
+    random, rig, past, now_s = np.random.default_rng(2), Rig(), [], 0.0
+    slots = [rig.upload() for _ in range(8)]
     for _ in range(120):
-        slots[random.integers(8)] = next(fresh)
-        tiles = shown(slots, random.integers(64, size=8))
-        now_s += random.uniform(0.005, 0.1)
-        past.append((now_s, tiles))
-        cast = fades.advance(tiles, SERIALS, now_s)
-        skirts = dict(zip(cast.slots, cast.skirts @ (1 << np.arange(6)), strict=True))
-        for lag in range(0, LAGS, 7):
-            then = next(t for at_s, t in past if at_s >= now_s - lag / LAGS * FADE_S)
-            assert seen_at(cast, lag) == set(then.handles.tolist())
-            assert all(skirts[s] | m == 63 for s, m in zip(then.handles, then.masks, strict=True))
+        slots[random.integers(8)] = rig.upload()
+        masks, now_s = random.integers(64, size=8), now_s + random.uniform(0.005, 0.1)
+        past.append((now_s, dict(zip(slots, masks, strict=True))))
+        draw_list = rig.show(slots, now_s, masks)
+        skirts = dict(zip(draw_list.slots, draw_list.skirts @ (1 << np.arange(6)), strict=True))
+        for threshold in range(0, DITHER_LEVELS, 7):
+            then = next(t for at_s, t in past if at_s >= now_s - threshold / DITHER_LEVELS * FADE_S)
+            assert drawn_at(draw_list, threshold) == then.keys()
+            assert all(skirts[slot] | mask == 63 for slot, mask in then.items())
 
 
-def test_a_swap_shows_at_once_in_part_and_then_wholly():
-    fades, after = Fades(), shown([1])
-    fades.advance(shown([0]), SERIALS, 0.0)
-    shares = []
-    for step in range(1, 6):
-        cast = fades.advance(after, SERIALS, step * FADE_S / 4)
-        shares.append(np.mean([seen_at(cast, lag) == {1} for lag in range(LAGS)]))
+def test_a_swap_starts_to_show_at_once_and_ends_after_the_fade():
+    rig = Rig()
+    rig.show([rig.upload()], 0.0)
+    lists = [rig.show([new := rig.upload()], FADE_S / 4)]
+    lists += [rig.draw_list(step * FADE_S / 4) for step in range(2, 6)]
+    shares = [np.mean([drawn_at(each, t) == {new} for t in range(DITHER_LEVELS)]) for each in lists]
     assert shares == [0.25, 0.5, 0.75, 1, 1]
-    assert fades.advance(after, SERIALS, 10.0) is cast
+    assert rig.draw_list(10.0) is lists[-1]
 
 
-def test_a_slot_that_was_freed_or_used_again_is_not_drawn_from_memory():
-    fades = Fades()
-    fades.advance(shown([0, 1, 2]), np.array([1, 2, 3, 0]), 0.0)
-    cast = fades.advance(shown([3]), np.array([0, 9, 3, 4]), 0.01)
-    assert cast.slots.tolist() == [2, 3]
+def test_a_slot_that_was_freed_or_reused_does_not_fade_out():
+    rig = Rig()
+    reused, freed, fading = slots = [rig.upload() for _ in range(3)]
+    rig.show(slots, 0.0)
+    new = rig.upload()
+    rig.table.retire([freed, reused], 0)
+    rig.table.free(np.inf, np.inf)
+    assert rig.upload() == reused
+    assert rig.show([new], 0.01).slots.tolist() == [fading, new]

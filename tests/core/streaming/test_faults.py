@@ -4,9 +4,10 @@ import pytest
 
 from outcrop.base.errors import OutcropError, WorldError
 from outcrop.meshing.tile import ROCK, TileKey
+from outcrop.streaming.jobs.policies import Reason
 from outcrop.streaming.settings import StreamSettings
 from outcrop.streaming.streamer import Streamer
-from outcrop.streaming.telemetry.status import Reason, TileState
+from outcrop.streaming.telemetry.status import TileState
 from outcrop.streaming.view import Milestone
 from support.fake_streaming import EYE, SMALL, FakeSource, Rig, StrictStore
 

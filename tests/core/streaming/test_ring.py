@@ -6,7 +6,7 @@ import outcrop as oc
 from outcrop.bench import flight, routes
 from outcrop.meshing.tile import TileKey
 from outcrop.streaming.streamer import FRAME_S
-from outcrop.streaming.support import Motion, support_tile
+from outcrop.streaming.support import MotionPredictor, support_tile
 from outcrop.streaming.view import Milestone
 from support import streaming_twins as twins
 from support.fake_streaming import EYE, SMALL, FakeSource, Rig
@@ -22,7 +22,7 @@ def test_support_tile_is_under_the_feet_and_not_at_the_eye():
 
 
 def test_lookahead_is_350_ms_in_whole_tiles_and_a_teleport_resets_it():
-    motion = Motion()
+    motion = MotionPredictor()
     for frame in range(7):
         motion.observe((1.0, 50 * frame / 60, 1.0), frame / 60, 0.25)
     assert motion.lookahead(0.25) == (TileKey(0, 0, 1, 0), TileKey(0, 0, 2, 0))  # To y = 22.5 m.
@@ -31,7 +31,7 @@ def test_lookahead_is_350_ms_in_whole_tiles_and_a_teleport_resets_it():
 
 
 def test_lookahead_follows_every_axis():
-    motion = Motion()
+    motion = MotionPredictor()
     for frame in range(7):
         motion.observe((1 + frame / 3, 7 - frame / 3, 7 - frame / 3), frame / 60, 0.25)
     assert motion.lookahead(0.25) == (TileKey(0, 1, -1, -1),)

@@ -1,3 +1,4 @@
+import json
 import random
 from dataclasses import replace
 
@@ -6,7 +7,7 @@ import pytest
 from outcrop.base import limits
 from outcrop.base.errors import InputError
 from outcrop.meshing.tile import MAX_STACK, TileKey
-from outcrop.streaming.clipmap import LODS, WINDOW
+from outcrop.streaming.clipmap import WINDOW
 from outcrop.streaming.telemetry.status import TileState
 from outcrop.streaming.view import Milestone
 from support import streaming_twins as twins
@@ -14,7 +15,6 @@ from support.fake_streaming import EYE, SMALL, FakeSource, Rig
 
 
 def test_the_kernels_have_room_for_the_limits():
-    assert limits.MAX_LOD + 1 == LODS
     assert 2 * limits.CLIP_RADII[1] + 2 <= WINDOW <= MAX_STACK
 
 
@@ -83,10 +83,10 @@ def test_radius_and_levels_change_in_mid_flight():
 
 def test_tiles_that_left_linger():
     rig = Rig(linger_s=0.3, **SMALL)
-    before = set(rig.until_idle(EYE).tiles.handles.tolist())
+    before = set(rig.until_idle(EYE).tiles.slots.tolist())
     for _ in range(10):
         view = rig.frame((17.0, 1.0, 4.6))
-    departed = before - set(view.tiles.handles.tolist())
+    departed = before - set(view.tiles.slots.tolist())
     assert departed and departed <= rig.store.live.keys()
     for _ in range(30):
         rig.frame((17.0, 1.0, 4.6))
@@ -95,8 +95,8 @@ def test_tiles_that_left_linger():
 
 def test_uploads_take_no_room_from_tiles_that_still_linger():
     rig = Rig(linger_s=60, **SMALL)
-    before = set(rig.until_idle(EYE).tiles.handles.tolist())
-    after = set(rig.until_idle((900.0, 1.0, 4.6)).tiles.handles.tolist())
+    before = set(rig.until_idle(EYE).tiles.slots.tolist())
+    after = set(rig.until_idle((900.0, 1.0, 4.6)).tiles.slots.tolist())
     assert after and not after & before
     assert before <= rig.store.live.keys()
 
@@ -118,36 +118,36 @@ def test_a_slow_store_does_not_grow_while_it_holds_tiles_that_are_due_to_be_free
     assert behind > 3
 
 
-def test_recentring_with_receipts_pending_commits_once_and_remeshes_nothing():
-    rig = Rig(linger_s=5, **SMALL)
+def test_crossing_a_recentre_distance_changes_no_tile_and_frees_each_once(tmp_path):
+    rig = Rig(linger_s=5, trace=tmp_path / "trace.jsonl", **SMALL)
     rig.until_idle((230.0, 1.0, 4.6))
-    assert rig.until_idle((255.9, 1.0, 4.6)).origin_m == (0, 0, 0)
     rig.until_idle((256.0, 1.0, 4.6))
     tiles, uploads = rig.frame((256.0, 1.0, 4.6)).tiles, rig.store.uploads
     pending = rig.streamer.snapshot().receipts_pending
-    views = [rig.frame((256.1, 1.0, 4.6)) for _ in range(3)]
-    assert all(view.origin_m == (256, 0, 0) and view.tiles is tiles for view in views)
+    assert all(rig.frame((256.1, 1.0, 4.6)).tiles is tiles for _ in range(3))
     assert rig.store.uploads == uploads
     assert rig.streamer.snapshot().receipts_pending == pending > 0
     rig.streamer.close()
     assert rig.store.frees == uploads and not rig.store.live
+    events = map(json.loads, (tmp_path / "trace.jsonl").read_text().splitlines())
+    assert [e["origin_m"] for e in events if e["event"] == "recentre"] == [[256, 0, 0]]
 
 
-def test_broken_invariant_is_raised_once_at_a_recentre():
+def test_the_consistency_check_finds_a_planted_slot():
     rig = Rig(**SMALL)
     rig.until_idle(EYE)
-    rig.streamer._residents.upload(TileKey(0, 99, 0, 0), rig.source.mesh(TileKey(0, 0, 0, 0)), 0, 0)
+    rig.streamer.shown.check()
+    rig.streamer.tiles.upload(TileKey(0, 99, 0, 0), rig.source.mesh(TileKey(0, 0, 0, 0)), 0, 0)
     with pytest.raises(RuntimeError, match="slots"):
-        rig.frame((300.0, 1.0, 4.6))
-    assert rig.until_idle((300.0, 1.0, 4.6)).origin_m == (256, 0, 0)
+        rig.streamer.shown.check()
 
 
-def test_second_receipt_for_a_tile_raises():
+def test_retiring_a_tile_twice_raises():
     rig = Rig(**SMALL)
     rig.until_idle(EYE)
-    rig.streamer._residents.retire([1], 0)
+    rig.streamer.tiles.retire([1], 0)
     with pytest.raises(RuntimeError, match="twice"):
-        rig.streamer._residents.retire([1], 0)
+        rig.streamer.tiles.retire([1], 0)
 
 
 def test_memory_levels_off_over_20_km(monkeypatch):

@@ -2,45 +2,46 @@ import numpy as np
 
 from outcrop.meshing.tile import FIRST_SKIRT, TileKey
 from outcrop.streaming import draw_lists
+from outcrop.streaming.cut.tile_table import ROW, draw_order
 from outcrop_viewer.rendering.projection import projection
-from outcrop_viewer.rendering.terrain.tile_batch import rank
 
 
-def test_ranks_sort_as_keys_do():
+def test_draw_orders_sort_as_keys_do():
     rows = np.random.default_rng(0).integers([0, -3, -3, -3], [13, 3, 3, 3], (300, 4))
     keys = [TileKey(*row) for row in rows.tolist()]
-    assert sorted(keys, key=rank) == sorted(keys)
+    assert sorted(keys, key=draw_order) == sorted(keys)
 
 
 def test_ranges_are_the_unmasked_sections_of_the_selected_tiles():
     random = np.random.default_rng(1)
-    records, slots = np.zeros(40, draw_lists.RECORD), np.arange(40, dtype=np.int32)
-    records["sections"] = sections = np.cumsum(3 * random.integers(0, 4, (40, 9)), axis=1)
-    records["first_vertex"] = bases = random.integers(1000, size=40)
+    rows, slots = np.zeros(40, ROW), np.arange(40, dtype=np.int32)
+    sections = np.cumsum(3 * random.integers(0, 4, (40, 9)), axis=1)
+    rows["first_index"], rows["sections"] = sections[:, 0], sections - sections[:, :1]
+    rows["first_vertex"] = bases = random.integers(1000, size=40)
     skirts, chosen = random.random((40, 6)) < 0.5, random.random(40) < 0.5
     expected = np.diff(sections)
     expected[:, FIRST_SKIRT:] *= skirts
-    lags, shuffled = np.zeros((40, 2), np.int32), random.permutation(slots)
-    gathered = draw_lists.gather(records, shuffled, skirts[shuffled], lags, shuffled.argsort())
+    fades, shuffled = np.zeros((40, 2), np.int32), random.permutation(slots)
+    gathered = draw_lists.gather(rows, shuffled, skirts[shuffled], fades, shuffled.argsort())
     _, _, _, starts, drawn, triangles, _, _ = gathered
     assert (triangles * 3 == expected.sum(axis=1)).all()
     at = tiles, _ = np.nonzero(expected * chosen[:, None])
-    room = draw_lists.room_for_ranges(40)
+    room = draw_lists.allocate_ranges(40)
     count = draw_lists.ranges(starts, drawn, chosen, 255, *room)
     found = [column[:count] for column in room]
     np.testing.assert_array_equal(found, [expected[at], 4 * sections[at], bases[tiles]])
 
 
 def test_the_digest_follows_uploads_skirts_and_fading_out_but_not_order_or_fading_in():
-    records = np.zeros(4, draw_lists.RECORD)
-    records["serial"] = 1, 2, 3, 4
+    rows = np.zeros(4, ROW)
+    rows["serial"] = 1, 2, 3, 4
 
-    def digest(slots=(0, 3), skirt=0, lags=((0, 64), (0, 64))):
+    def digest(slots=(0, 3), skirt=0, fades=((0, 64), (0, 64))):
         skirts = np.arange(12).reshape(2, 6) == skirt
-        return draw_lists.digest(records, np.int32(slots), skirts, np.int32(lags))
+        return draw_lists.digest(rows, np.int32(slots), skirts, np.int32(fades))
 
-    assert digest() == digest((3, 0), 6) == digest(lags=((0, 9), (0, 64)))
-    others = digest((1, 2)), digest(skirt=1), digest(skirt=6), digest(lags=((9, 64), (0, 64)))
+    assert digest() == digest((3, 0), 6) == digest(fades=((0, 9), (0, 64)))
+    others = digest((1, 2)), digest(skirt=1), digest(skirt=6), digest(fades=((9, 64), (0, 64)))
     assert len({digest(), *others}) == 5
 
 
@@ -51,7 +52,7 @@ def test_a_tile_is_hidden_only_if_every_pixel_over_it_is_nearer():
 
     def shown():
         eye_m, to_clip = np.full(3, 0.5), projection(0.1, 100)
-        return draw_lists.unhidden(cubes, 1.0, eye_m, to_clip, depths_m, every).tolist()
+        return draw_lists.unoccluded(cubes, 1.0, eye_m, to_clip, depths_m, every).tolist()
 
     assert shown() == [True, True, False, False]
     depths_m[32, 46] = 0

@@ -1,11 +1,9 @@
 """Live frames put off work that a still does at once. They must catch up, and never compile."""
 
-import math
 import subprocess
 import sys
 import threading
 import time
-import weakref
 from concurrent.futures import CancelledError
 from dataclasses import replace
 
@@ -13,15 +11,12 @@ import numpy as np
 import pytest
 
 import outcrop as oc
-from outcrop.meshing.tile import TileKey
-from outcrop.streaming.jobs.background import Chores
 from outcrop.streaming.settings import StreamSettings
-from outcrop.streaming.view import Milestone, Retirement
+from outcrop.streaming.view import Milestone
 from outcrop_viewer.rendering.offscreen import offscreen_scene
 from outcrop_viewer.rendering.renderer import Renderer
 from outcrop_viewer.rendering.scene import Scene
 from outcrop_viewer.rendering.settings import RenderSettings
-from outcrop_viewer.rendering.terrain.material_weights import Painter
 
 pytestmark = pytest.mark.gl
 
@@ -89,7 +84,7 @@ def is_striped(pixels):
     return np.mean(pixels[..., 0] > pixels[..., 1] + 25) > 0.05
 
 
-def test_new_tiles_are_painted_while_the_workers_never_rest(scene):
+def test_new_tiles_get_weights_while_the_workers_never_rest(scene):
     draw_until(scene, CAMERA, is_striped)
     scene.configure(replace(STREAMING, job_delay_ms=30))
     far = oc.Camera(5000, 0, 6, 0, -60)
@@ -99,23 +94,7 @@ def test_new_tiles_are_painted_while_the_workers_never_rest(scene):
     assert any(lod.queued for lod in scene.streamer.snapshot().lods)
 
 
-def test_paint_mixed_for_a_tile_that_left_is_not_put_on_the_next_in_its_slot(scene, monkeypatch):
-    world = oc.World(oc.z - 3, look=oc.Look(materials=[oc.Material("red", "#ff0000", oc.x > 0)]))
-    tiles, chores, reds = scene.renderer.tiles, Chores(threading.Condition()), []
-    monkeypatch.setattr(tiles, "paint", lambda _, values: reds.append((values[:, 0] > 0).all()))
-    painter, slots = Painter(tiles, world, None), np.zeros(1, np.int32)
-    west, east = TileKey(0, -2, 0, 0), TileKey(0, 2, 0, 0)
-    slots[0] = tiles.upload(west, world.builder().tile(west))
-    painter.delegate(slots, world.voxel_size, chores, 1)
-    tiles.free(Retirement(west, slots[0]))
-    assert tiles.upload(east, world.builder().tile(east)) == slots[0]
-    for _ in west, east:
-        chores.take().run(lambda: None)
-        painter.delegate(slots, world.voxel_size, chores, 1)
-    assert reds == [True]
-
-
-def test_a_failed_tile_does_not_keep_paint_from_the_rest(scene):
+def test_a_failed_tile_does_not_keep_weights_from_the_rest(scene):
     def ground(points):
         if points[:, 1].min() < -100:
             raise ValueError("too far")
@@ -126,7 +105,7 @@ def test_a_failed_tile_does_not_keep_paint_from_the_rest(scene):
     assert scene.streamer.snapshot().failures
 
 
-def test_no_live_frame_calls_a_users_function_for_paint(scene):
+def test_no_live_frame_calls_a_users_function_for_weights(scene):
     threads = set()
     mask = oc.custom(lambda points: threads.add(threading.current_thread()) or points[:, 0])
     scene.replace_world(
@@ -143,10 +122,10 @@ def test_a_still_can_be_taken_within_a_frame_that_has_just_asked_for_props(scene
     scene.settle(CAMERA)
     scene.replace_world(oc.World(oc.z, props=[oc.scatter(oc.boulder())]))
     scene.settle(CAMERA)
-    with scene.streamer.chores.holding():
+    with scene.streamer.background.paused():
         scene.frame(CAMERA, SIZE, LOW, 0)
         scene.still(CAMERA, SIZE, LOW)
-    assert scene.props.planner.shown
+    assert scene.props.shown
 
 
 def test_the_props_of_a_new_world_do_not_wait_for_those_of_the_last(scene):
@@ -158,9 +137,9 @@ def test_the_props_of_a_new_world_do_not_wait_for_those_of_the_last(scene):
         )
     )
     draw_until(scene, CAMERA, lambda _: begun.is_set())
-    outdated = scene.props._job
+    (outdated,) = scene.layers._runners[-1]._jobs
     scene.replace_world(oc.World(oc.z, props=props))
-    draw_until(scene, CAMERA, lambda _: scene.props.planner.shown)
+    draw_until(scene, CAMERA, lambda _: scene.props.shown)
     assert isinstance(outdated.exception(10), CancelledError)
 
 
@@ -175,31 +154,17 @@ def test_a_mask_that_fails_in_one_place_is_reported_there_and_spoils_no_other(sc
     props = [oc.scatter(oc.boulder(), where=mask, underwater=True)]
     scene.replace_world(oc.World(oc.z, water=10, look=look, props=props))
     far = oc.Camera(5000, 0, 6)
-    draw_until(scene, far, lambda _: scene.paint_error and scene.props.error)
+    draw_until(scene, far, lambda _: scene.layers.error)
     with pytest.raises(oc.WorldError, match="off the map"):
         scene.still(far, SIZE, LOW)
-    draw_until(scene, CAMERA, lambda pixels: is_striped(pixels) and scene.props.planner.shown)
-    assert not (scene.paint_error or scene.props.error)
-
-
-def test_the_errors_of_a_mask_do_not_outlast_their_tiles(scene):
-    look = oc.Look(materials=[oc.Material("red", "#ff0000", oc.custom(lambda _: 1 / 0))])
-    world, tiles = oc.World(oc.z - 3, look=look), scene.renderer.tiles
-    painter, key = Painter(tiles, world, None), TileKey(0, 0, 0, 0)
-    slots, errors = np.zeros(1, np.int32), weakref.WeakSet()
-    for _ in range(5):
-        slots[0] = tiles.upload(key, world.builder().tile(key))
-        assert painter.error(slots) is None
-        painter.paint(slots.copy(), world.voxel_size, math.inf)
-        errors.add(painter.error(slots))
-        tiles.free(Retirement(key, slots[0]))
-    assert len(errors) == 1
+    draw_until(scene, CAMERA, lambda pixels: is_striped(pixels) and scene.props.shown)
+    assert not scene.layers.error
 
 
 def test_a_pool_that_cannot_grow_says_so_and_recovers_with_a_smaller_view(monkeypatch):
-    monkeypatch.setattr("outcrop_viewer.rendering.terrain.gpu_tiles.FIRST_INDICES", 1000)
+    monkeypatch.setattr("outcrop_viewer.rendering.terrain.gpu_tiles.INITIAL_INDICES", 1000)
     monkeypatch.setattr("outcrop_viewer.rendering.gl.buffer_pool.MAX_BUFFER_BYTES", 4 << 20)
-    monkeypatch.setattr("outcrop_viewer.rendering.terrain.gpu_tiles.FIRST_VERTICES", 1000)
+    monkeypatch.setattr("outcrop_viewer.rendering.terrain.gpu_tiles.INITIAL_VERTICES", 1000)
     with offscreen_scene(WORLD, STREAMING) as scene:
         draw_until(scene, CAMERA, lambda _: scene.streamer.is_done)
         assert "Lower the clip radius" in str(scene.streamer.snapshot().failures[0].error)
@@ -209,7 +174,9 @@ def test_a_pool_that_cannot_grow_says_so_and_recovers_with_a_smaller_view(monkey
         assert scene.renderer.tiles.used_bytes == 0
 
 
-def test_with_no_room_for_paint_the_terrain_is_drawn_bare_and_says_why(scene, monkeypatch):
+def test_with_no_room_for_weights_the_terrain_is_drawn_without_them_and_says_why(
+    scene, monkeypatch
+):
     scene.replace_world(oc.World(WORLD.solid))
     scene.settle(CAMERA)
     with monkeypatch.context() as patch:
@@ -217,11 +184,11 @@ def test_with_no_room_for_paint_the_terrain_is_drawn_bare_and_says_why(scene, mo
         scene.replace_world(WORLD)
         scene.paint(oc.x)
         scene.frame(CAMERA, SIZE, LOW, 0)
-    assert "Lower the clip radius" in str(scene.paint_error)
+    assert "Lower the clip radius" in str(scene.layers.error)
     assert scene.renderer.context.error == "GL_NO_ERROR"
     scene.paint(None)
     draw_until(scene, CAMERA, is_striped)
-    assert scene.paint_error is None
+    assert scene.layers.error is None
 
 
 def test_after_the_warm_up_no_frame_waits_for_the_compiler():

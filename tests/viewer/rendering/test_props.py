@@ -58,7 +58,7 @@ def red(pixels):
 
 def feet(scene):
     pool = scene.renderer.props.pool
-    return np.concatenate([positions_m(pool.read(batch)) for batch in scene.props.planner.shown])
+    return np.concatenate([positions_m(pool.read(batch)) for batch in scene.props.shown])
 
 
 def test_a_batch_holds_its_slice_in_the_order_given_even_after_the_pool_grows(renderer, ball):
@@ -174,30 +174,30 @@ def test_live_props_wait_for_a_whole_view_never_blink_and_go_with_their_tiles(re
     asked = []
     mask = oc.custom(lambda points: asked.append(1) or np.ones(len(points)))
     with scene_of(renderer, oc.scatter(ball, density=300, where=mask, clusters=0)) as scene:
-        planner, pool = scene.props.planner, renderer.props.pool
+        layer, pool = scene.props, renderer.props.pool
         frames_until(scene, CAMERA, lambda: scene.reached is Milestone.LOD0, upto=Milestone.LOD0)
-        assert planner.idle and not asked
-        frames_until(scene, CAMERA, lambda: planner.shown)
+        assert not (scene.layers.status()[-1].pending or asked)
+        frames_until(scene, CAMERA, lambda: layer.shown)
 
         def in_the_square():
             return sorted(map(tuple, (points := feet(scene))[(abs(points) < 16).all(axis=1)]))
 
         def has_moved_on():
             assert in_the_square() == square
-            shown = sum(batch.instances for batch in planner.shown)
-            return not names <= {batch.name for batch in planner.shown} and shown == pool.instances
+            shown = sum(batch.instances for batch in layer.shown)
+            return not names <= {batch.name for batch in layer.shown} and shown == pool.instances
 
-        square, names = in_the_square(), {batch.name for batch in planner.shown}
+        square, names = in_the_square(), {batch.name for batch in layer.shown}
         assert len(square) > 20
         frames_until(scene, CAMERA._replace(x=40), has_moved_on)
 
 
 def test_a_failing_mask_fails_a_capture_and_is_reported_by_a_live_frame(renderer, ball):
     with scene_of(renderer, oc.scatter(ball, where=oc.custom(lambda points: 1 / 0))) as scene:
-        frames_until(scene, CAMERA, lambda: scene.props.error)
+        frames_until(scene, CAMERA, lambda: scene.layers.error)
         with pytest.raises(oc.WorldError, match="ZeroDivisionError"):
             shoot(scene)
         scene.replace_world(oc.World(GROUND, props=[oc.scatter(ball, density=300)]))
-        assert red(shoot(scene)).any() and scene.props.error is None
+        assert red(shoot(scene)).any() and scene.layers.error is None
         scene.replace_world(oc.World(GROUND))
         assert not red(shoot(scene)).any() and renderer.props.pool.instances == 0

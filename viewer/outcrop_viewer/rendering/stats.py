@@ -6,15 +6,15 @@ from typing import NamedTuple
 
 
 class FrameStats(NamedTuple):
-    tiles_drawn: int = 0  # Those that no culling left out.
-    triangles_drawn: int = 0  # Theirs, with skirts.
+    tiles_drawn: int = 0  # After culling.
+    triangles_drawn: int = 0  # After culling, including skirts.
     triangles: int = 0  # Of all shown tiles, without skirts.
     skirt_triangles: int = 0  # Of all shown tiles.
     shown_skirt_triangles: int = 0  # Those that no mask hides.
     draw_calls: int = 0
     pool_bytes: int = 0  # The size of the pooled buffers on the GPU,
     pool_used_bytes: int = 0  # and how much of them holds tiles.
-    # Time on this thread. A GPU goes on working after each call has returned.
+    # CPU time on the frame thread. The GPU keeps working after each call has returned.
     stream_ms: float = 0.0  # The streamer's update, with uploads.
     shadows_ms: float = 0.0
     geometry_ms: float = 0.0

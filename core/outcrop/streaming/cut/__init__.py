@@ -1,1 +1,1 @@
-"""The set of shown tiles, which is a cut through an octree, and the table of resident tiles."""
+"""The shown set: a cut through the octree, with its swaps, neighbour masks and LOD fades."""

@@ -1,112 +1,91 @@
-"""Dissolve each change of the shown set instead of letting it pop. Frame thread only.
+"""LOD changes use a 0.25 s screen-door fade: each pixel switches at its own dither threshold.
 
-Every pixel lags behind the present by its own fixed share of `FADE_S`, and shows the tiles that
-were shown at that moment. So each pixel sees one whole past cut through the octree, with no gap and
-no overlap, however many changes are fading at once. A skirt is drawn if any such moment needed it.
+A pixel's threshold is a delay, and the pixel draws the tiles that were shown that long ago. So
+every pixel sees one complete earlier cut through the octree, with no gap and no overlap, however
+many changes are fading at once. A skirt is drawn if any of those cuts needs it. Frame thread only.
 """
 
 import math
-from typing import Annotated, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from outcrop.jit import STRIDED, Array1, Array2, kernel
+from outcrop.jit import Array1, Array2, kernel
 from outcrop.meshing.tile import FACES
-from outcrop.streaming.view import Tiles
+from outcrop.streaming.cut.tile_table import NOT_SHOWN, Rows
+from outcrop.streaming.view import Slots, Tiles
 
 FADE_S = 0.25
-LAGS = 64  # A pixel's lag is a whole number below this.
+DITHER_LEVELS = 64  # A pixel's threshold is an integer below this.
 
-_SKIRTS = np.arange(1 << FACES)[:, None] >> np.arange(FACES) & 1 == 0  # For each mask.
-
-# When a slot's upload was seen, and until when each of its skirts. What shows now has no end.
-_SEEN = np.dtype(
-    [("serial", "i8"), ("since_s", "f8"), ("until_s", "f8"), ("skirts_s", "f8", FACES)]
-)
-_Seen = Annotated[Array1[np.void], _SEEN]
-_Serials = Annotated[Array1[np.int64], STRIDED]
+_SKIRTS_BY_MASK = np.arange(1 << FACES)[:, None] >> np.arange(FACES) & 1 == 0
 
 
 class DrawList(NamedTuple):
-    """The tiles that appear in a frame."""
+    """The tiles that appear in a frame, including those that are fading out."""
 
-    slots: NDArray[np.int32]
-    skirts: NDArray[np.bool_]  # (N, 6): those to draw.
-    lags: NDArray[np.int32]  # (N, 2): drawn in pixels whose lag is in this half-open range.
+    slots: Slots
+    skirts: NDArray[np.bool_]  # (N, 6): which skirts to draw.
+    fade_ranges: NDArray[np.int32]  # (N, 2): the half-open range of thresholds that draw the tile.
 
 
 def without_fades(tiles: Tiles) -> DrawList:
-    lags = np.zeros((len(tiles.handles), 2), np.int32)
-    lags[:, 1] = LAGS
-    return DrawList(tiles.handles, _SKIRTS.take(tiles.masks, axis=0), lags)
+    fade_ranges = np.zeros((len(tiles.slots), 2), np.int32)
+    fade_ranges[:, 1] = DITHER_LEVELS
+    return DrawList(tiles.slots, _SKIRTS_BY_MASK.take(tiles.masks, axis=0), fade_ranges)
 
 
 class Fades:
     def __init__(self) -> None:
-        self._seen = np.zeros(0, _SEEN)  # By slot.
-        self._previous_s = self._changed_s = -np.inf
+        self._previous_frame_s = self._changed_s = -np.inf
         self._tiles: Tiles | None = None
         self._settled: DrawList | None = None
 
-    def advance(self, tiles: Tiles, serials: NDArray[np.int64], now_s: float) -> DrawList:
-        """Note what is shown now. `serials` tells, by slot, which upload is in the store.
+    def draw_list(self, tiles: Tiles, rows: Rows, now_s: float) -> DrawList:
+        """Call once a frame, with the tile table's shown tiles and its rows.
 
-        Returns the same object for as long as nothing changes.
+        Returns the same object for as long as nothing changes or fades.
         """
-        if more := len(serials) - len(self._seen):
-            self._seen = np.concatenate([self._seen, np.zeros(more, _SEEN)])
         if tiles is not self._tiles:
-            # A change counts from the frame before, so it begins to show at once.
-            self._tiles, self._changed_s, self._settled = tiles, self._previous_s, None
-            _record(self._seen, serials, tiles.handles, tiles.masks, self._changed_s)
-        self._previous_s = now_s
+            # Dating a change to the previous frame makes it visible in this one.
+            self._tiles, self._changed_s, self._settled = tiles, self._previous_frame_s, None
+            _record_change(rows, self._changed_s)
+        self._previous_frame_s = now_s
         if now_s - self._changed_s < FADE_S:
-            return DrawList(*_recent(self._seen, serials, now_s))
+            return DrawList(*_recently_shown(rows, now_s))
         self._settled = self._settled or without_fades(tiles)
         return self._settled
 
 
 @kernel(nogil=False)
-def _record(
-    seen: _Seen,
-    serials: _Serials,
-    slots: Array1[np.int32],
-    masks: Array1[np.int32],
-    changed_s: float,
-) -> None:
-    for slot in range(len(seen)):
-        row = seen[slot]
-        if row.until_s > changed_s:
-            row.until_s = changed_s
-            for face in range(FACES):
-                row.skirts_s[face] = min(row.skirts_s[face], changed_s)
-    for tile in range(len(slots)):
-        row = seen[slots[tile]]
-        is_new = row.serial != serials[slots[tile]]
+def _record_change(rows: Rows, changed_s: float) -> None:
+    for slot in range(len(rows)):
+        row = rows[slot]
+        is_shown = row.mask != NOT_SHOWN
+        is_new = is_shown and row.shown_s == np.inf
         if is_new:
-            row.serial, row.since_s = serials[slots[tile]], changed_s
-        row.until_s = np.inf
+            row.shown_s = changed_s
+        row.hidden_s = np.inf if is_shown else min(row.hidden_s, changed_s)
         for face in range(FACES):
-            if not masks[tile] >> face & 1:
-                row.skirts_s[face] = np.inf
-            elif is_new:
-                row.skirts_s[face] = -np.inf
+            hidden_s = -np.inf if is_new else min(row.skirt_hidden_s[face], changed_s)
+            row.skirt_hidden_s[face] = hidden_s if row.mask >> face & 1 else np.inf
 
 
 @kernel(nogil=False)
-def _recent(
-    seen: _Seen, serials: _Serials, now_s: float
+def _recently_shown(
+    rows: Rows, now_s: float
 ) -> tuple[Array1[np.int32], Array2[np.bool_], Array2[np.int32]]:
-    slots, lags = np.empty(len(seen), np.int32), np.empty((len(seen), 2), np.int32)
-    skirts, count = np.empty((len(seen), FACES), np.bool_), 0
-    for slot in range(len(seen)):
-        row = seen[slot]
-        if row.serial and row.serial == serials[slot] and row.until_s > now_s - FADE_S:
+    slots, fade_ranges = np.empty(len(rows), np.int32), np.empty((len(rows), 2), np.int32)
+    skirts, count = np.empty((len(rows), FACES), np.bool_), 0
+    for slot in range(len(rows)):
+        row = rows[slot]
+        if row.serial and row.hidden_s > now_s - FADE_S:
             slots[count] = slot
-            for end, then_s in enumerate((row.until_s, row.since_s)):
-                lags[count, end] = math.ceil(min(max((now_s - then_s) / FADE_S, 0.0), 1.0) * LAGS)
+            for end, then_s in enumerate((row.hidden_s, row.shown_s)):
+                share = min(max((now_s - then_s) / FADE_S, 0.0), 1.0)
+                fade_ranges[count, end] = math.ceil(share * DITHER_LEVELS)
             for face in range(FACES):
-                skirts[count, face] = row.skirts_s[face] > now_s - FADE_S
+                skirts[count, face] = row.skirt_hidden_s[face] > now_s - FADE_S
             count += 1
-    return slots[:count], skirts[:count], lags[:count]
+    return slots[:count], skirts[:count], fade_ranges[:count]

@@ -1,20 +1,32 @@
-"""Keep the neighbour masks true after a swap.
+"""Update the neighbour masks, which say which of a tile's six skirts can be hidden, after a swap.
 
-A skirt is hidden when what is shown across its face is rock all over, or is a tile of the same
-LOD that agrees with it. Two meshes agree if there is a version of the world for which both are
-right: their borders are then equal to the bit, however many edits lie elsewhere.
+A skirt is hidden if the neighbour's face is entirely rock, or if the neighbour has the same LOD and
+the two meshes agree. Meshes agree if both are valid for some version of the world: their borders
+are then bit-identical, however many edits were made elsewhere.
 """
 
-from typing import Any
+import numpy as np
 
-from outcrop.jit import kernel_function
+from outcrop.jit import Array1, kernel_function
 from outcrop.meshing.tile import ALL_FACES, FACES
 from outcrop.streaming.clipmap import LODS
-from outcrop.streaming.cut.octree import ALL_AIR, ALL_ROCK, HERE, NOTHING, RETIRE, Tree, find, log
+from outcrop.streaming.cut.octree import (
+    ALL_AIR,
+    ALL_ROCK,
+    HERE,
+    NOTHING,
+    RETIRE,
+    Nodes,
+    Octree,
+    find,
+    log,
+)
+
+Indices = Array1[np.int64]
 
 
 @kernel_function
-def remask(tree: Tree, end: int) -> None:
+def update_masks(tree: Octree, end: int) -> None:
     """Log the new mask of each tile that is, or touches, a changed node among `queue[:end]`."""
     nodes, count = tree.nodes, 0
     for at in range(end):
@@ -23,9 +35,9 @@ def remask(tree: Tree, end: int) -> None:
         if node.changed and node.lod < LODS:
             count = _mark(nodes, tree.marked, count, n)
             for face in range(FACES):
-                other = _across(nodes, n, face)
+                other = _neighbour(nodes, n, face)
                 if node.changed & HERE:
-                    count = _mark_along(nodes, tree.marked, count, tree.queue, end, other, face ^ 1)
+                    count = _mark_face(nodes, tree.marked, count, tree.queue, end, other, face ^ 1)
                 else:
                     count = _mark(nodes, tree.marked, count, other)
     for at in range(count):
@@ -33,28 +45,28 @@ def remask(tree: Tree, end: int) -> None:
 
 
 @kernel_function
-def _across(nodes: Any, n: int, face: int) -> int:
-    """The node across a face: the one shown there if it is coarser, else the one of this LOD."""
+def _neighbour(nodes: Nodes, n: int, face: int) -> int:
+    """Return the neighbour across a face: a coarser shown node, or else the one of this LOD."""
     node, axis, step = nodes[n], face >> 1, 2 * (face & 1) - 1
     ix, iy, iz = node.ix + step * (axis == 0), node.iy + step * (axis == 1), node.iz
     return find(nodes, n, node.lod, ix, iy, iz + step * (axis == 2), True)
 
 
 @kernel_function
-def _mark(nodes: Any, marked: Any, count: int, n: int) -> int:
+def _mark(nodes: Nodes, marked: Indices, count: int, n: int) -> int:
     node = nodes[n]
-    if node.shown == NOTHING or node.shown == ALL_AIR or node.remask:
+    if node.shown == NOTHING or node.shown == ALL_AIR or node.needs_mask:
         return count
-    node.remask = True
+    node.needs_mask = True
     marked[count] = n
     return count + 1
 
 
 @kernel_function
-def _mark_along(
-    nodes: Any, marked: Any, count: int, stack: Any, bottom: int, top: int, face: int
+def _mark_face(
+    nodes: Nodes, marked: Indices, count: int, stack: Indices, bottom: int, top: int, face: int
 ) -> int:
-    """Mark every tile that is shown on one face of a node. Uses `stack` from `bottom` up."""
+    """Mark every shown tile along one face of node `top`. Uses `stack` from index `bottom`."""
     stack[bottom], depth = top, bottom + 1
     while depth > bottom:
         depth -= 1
@@ -69,10 +81,10 @@ def _mark_along(
 
 
 @kernel_function
-def _update_mask(tree: Tree, n: int) -> None:
+def _update_mask(tree: Octree, n: int) -> None:
     node, mask = tree.nodes[n], 0
     for face in range(FACES):
-        other = tree.nodes[_across(tree.nodes, n, face)]
+        other = tree.nodes[_neighbour(tree.nodes, n, face)]
         agrees = other.since < node.until and node.since < other.until
         if other.solid >> (face ^ 1) & 1 or (other.shown and other.lod == node.lod and agrees):
             mask |= 1 << face
@@ -82,4 +94,4 @@ def _update_mask(tree: Tree, n: int) -> None:
         node.slot = 0
     elif mask != node.mask or node.changed & HERE:
         log(tree, n, node.slot, mask)
-    node.mask, node.remask = mask, False
+    node.mask, node.needs_mask = mask, False

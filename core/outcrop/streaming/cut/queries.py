@@ -1,4 +1,4 @@
-"""The kernels that answer questions of the octree. They change nothing that is shown."""
+"""Read-only queries of the octree: find a tile, check the support ring, list what blocks it."""
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from outcrop.streaming.cut.octree import (
     UNWANTED,
     WANTED,
     Nodes,
-    Tree,
+    Octree,
     find,
     is_current,
     is_unbuilt,
@@ -19,25 +19,25 @@ Index = tuple[int, int, int]
 
 @kernel(nogil=False)
 def locate(nodes: Nodes, lod: int, ix: int, iy: int, iz: int) -> int:
-    """The node shown at a key's place, at its LOD or a coarser one; or else -1."""
+    """Return the shown node that covers a key, at its LOD or a coarser one, or else -1."""
     n = find(nodes, 0, lod, ix, iy, iz, True)
     return n if nodes[n].shown != NOTHING else -1
 
 
 @kernel(nogil=False)
 def ring(
-    nodes: Nodes, steps: Array3[np.int64], support: Index, low: Index, width: int
+    nodes: Nodes, offsets: Array3[np.int64], support: Index, low: Index, width: int
 ) -> tuple[int, bool]:
-    """How many columns of `steps` from the support are shown at LOD0, and whether all is current.
+    """Count the support ring's columns that are shown at LOD0, and say if all are up to date.
 
-    With very small tiles the feet can be beyond LOD0's box, and there nothing is missing.
+    With very small tiles the feet can be outside LOD0's box. Tiles out there count as shown.
     """
     n, columns, current = 0, 0, True
-    for column in range(steps.shape[0]):
+    for column in range(offsets.shape[0]):
         shown = True
-        for tile in range(steps.shape[1]):
-            ix, iy = support[0] + steps[column, tile, 1], support[1] + steps[column, tile, 2]
-            iz = support[2] + steps[column, tile, 3]
+        for tile in range(offsets.shape[1]):
+            ix, iy = support[0] + offsets[column, tile, 1], support[1] + offsets[column, tile, 2]
+            iz = support[2] + offsets[column, tile, 3]
             if 0 <= ix - low[0] < width and 0 <= iy - low[1] < width and 0 <= iz - low[2] < width:
                 n = find(nodes, n, 0, ix, iy, iz, True)
                 shown &= nodes[n].lod == 0 and nodes[n].shown != NOTHING
@@ -47,12 +47,12 @@ def ring(
 
 
 @kernel(nogil=False)
-def blockers(tree: Tree, keys: Array2[np.int64], search: int, now_s: float) -> int:
-    """List the unbuilt tiles that keep the wanted tile at each key from being shown.
+def blockers(tree: Octree, keys: Array2[np.int64], search: int, now_s: float) -> int:
+    """List the unbuilt tiles that must be built before the wanted tile at each key can show.
 
-    Under a shown ancestor, that is every child at each level on the way down, so that the
-    ancestor can split one level at a time. Writes the nodes to `marked` and the row of the key
-    to `queue`, and returns how many. `search` is a number that has not been used before.
+    Below a shown ancestor these are all the children at each level, so that it can split one
+    level at a time. Writes the nodes to `marked` and each one's row of `keys` to `queue`, and
+    returns how many there are. `search` is one higher for each new plan.
     """
     nodes, count, n = tree.nodes, 0, 0
     for row in range(len(keys)):
@@ -61,26 +61,26 @@ def blockers(tree: Tree, keys: Array2[np.int64], search: int, now_s: float) -> i
             n = nodes[n].parent
         if nodes[n].role != WANTED:
             continue
-        count = _list(tree, count, n, row, search, now_s)
-        above = nodes[n].parent
-        while above >= 0 and nodes[above].shown == NOTHING:
-            above = nodes[above].parent
+        count = _add_blocker(tree, count, n, row, search, now_s)
+        ancestor = nodes[n].parent
+        while ancestor >= 0 and nodes[ancestor].shown == NOTHING:
+            ancestor = nodes[ancestor].parent
         parent = n
-        while above >= 0 and parent != above:
+        while ancestor >= 0 and parent != ancestor:
             parent = nodes[parent].parent
             for sibling in range(nodes[parent].child, nodes[parent].child + 8):
                 if nodes[sibling].role != UNWANTED and not nodes[sibling].complete:
-                    count = _list(tree, count, sibling, row, search, now_s)
+                    count = _add_blocker(tree, count, sibling, row, search, now_s)
     return count
 
 
 @kernel_function
-def _list(tree: Tree, count: int, n: int, row: int, search: int, now_s: float) -> int:
+def _add_blocker(tree: Octree, count: int, n: int, row: int, search: int, now_s: float) -> int:
     node = tree.nodes[n]
     if node.listed == search or not is_unbuilt(node):
         return count
     if node.role != WANTED and node.listed != search - 1:
-        node.requested_s = now_s  # Nothing else asks for this tile, and the last search did not.
+        node.requested_s = now_s  # A temporary tile, requested for the first time.
     node.listed = search
     tree.marked[count], tree.queue[count] = n, row
     return count + 1

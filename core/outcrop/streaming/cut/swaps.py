@@ -1,17 +1,19 @@
-"""Move the shown cut through the octree towards the wanted one, with no gap and no overlap.
+"""Split and merge shown tiles to approach the wanted set, without ever leaving a gap or overlap.
 
-A split: a shown tile leaves once staged tiles cover all of it, the finest that can.
-A merge: a wanted tile appears as soon as it is staged, and all that is shown below it leaves.
+A split hides a shown tile once staged tiles cover all of it, and shows the finest ones that do.
+A merge shows a wanted tile as soon as it is staged, and hides everything that is shown below it.
 """
 
 from outcrop.jit import kernel, kernel_function
 from outcrop.meshing.tile import ALL_FACES
 from outcrop.streaming.clipmap import LODS, WINDOW
-from outcrop.streaming.cut.neighbour_masks import remask
+from outcrop.streaming.cut.neighbour_masks import update_masks
 from outcrop.streaming.cut.octree import (
     BELOW,
-    FIRST_SPARE,
+    CATEGORIES,
+    FIRST_FREE,
     FOREVER,
+    FREE_BLOCKS,
     HERE,
     N_EDIT_UNBUILT,
     N_FAILED,
@@ -22,29 +24,27 @@ from outcrop.streaming.cut.octree import (
     N_WANTED,
     NOTHING,
     RETIRE,
-    SPARES,
     SPLIT,
-    TALLIES,
     UNWANTED,
     WANTED,
     Node,
-    Tree,
+    Octree,
     drop_staged,
     is_current,
     is_unbuilt,
     log,
 )
 
-# A parent's order to its children.
-_OPEN = 0  # Nothing is shown above you: appear when you are ready.
-_FILL = 1  # The tile above you has just left: cover your place now.
-_STAY = 2  # A tile above you is shown, or is wanted and not ready: change nothing.
-_CLEAR = 3  # The tile above you has just appeared, or is out of range: leave.
+# The actions that a node passes down to its children.
+_OPEN = 0  # No ancestor is shown, so each may appear when it is ready.
+_FILL = 1  # An ancestor has just been hidden, so they must cover its volume now.
+_STAY = 2  # An ancestor is shown, or is wanted and not ready, so nothing may change.
+_CLEAR = 3  # An ancestor has just appeared, or is out of range, so they must be hidden.
 
 
 @kernel(nogil=False)
-def swap(tree: Tree, version: int, now_s: float) -> None:
-    """Make every swap that has become possible, and log what to draw, mask and retire."""
+def swap(tree: Octree, version: int, now_s: float) -> None:
+    """Make every swap that has become possible, and log what to show, mask and retire."""
     nodes, queue = tree.nodes, tree.queue
     at, end = 0, _push_dirty(tree, 0, 0, False)
     while at < end:
@@ -56,14 +56,14 @@ def swap(tree: Tree, version: int, now_s: float) -> None:
     at, end = 0, _push_dirty(tree, 0, 0, False)
     while at < end:
         node = nodes[queue[at]]
-        order = nodes[node.parent].order if node.parent >= 0 else _OPEN
-        node.order = _obey(tree, queue[at], order, version)
+        action = nodes[node.parent].action if node.parent >= 0 else _OPEN
+        node.action = _apply_action(tree, queue[at], action, version)
         if node.child:
-            end = _push_dirty(tree, end, node.child, node.order == _FILL or node.order == _CLEAR)
+            end = _push_dirty(tree, end, node.child, node.action == _FILL or node.action == _CLEAR)
         at += 1
     _summarise(tree, end)
 
-    remask(tree, end)
+    update_masks(tree, end)
     for at in range(end - 1, -1, -1):
         node = nodes[queue[at]]
         node.dirty, node.changed = False, 0
@@ -72,17 +72,17 @@ def swap(tree: Tree, version: int, now_s: float) -> None:
 
 
 @kernel_function
-def _push_dirty(tree: Tree, end: int, first: int, every: bool) -> int:
+def _push_dirty(tree: Octree, end: int, first: int, clean_too: bool) -> int:
     for n in range(first, first + 8):
-        if every or tree.nodes[n].dirty:
+        if clean_too or tree.nodes[n].dirty:
             tree.queue[end] = n
             end += 1
     return end
 
 
 @kernel_function
-def _summarise(tree: Tree, end: int) -> None:
-    """Tell each queued node about its children, from the bottom up."""
+def _summarise(tree: Octree, end: int) -> None:
+    """Compute `complete`, `solid` and `changed` for each queued node, from the bottom up."""
     for at in range(end - 1, -1, -1):
         node = tree.nodes[tree.queue[at]]
         complete, solid = node.role == SPLIT, 0
@@ -109,16 +109,16 @@ def _outer_faces(octant: int) -> int:
 
 
 @kernel_function
-def _obey(tree: Tree, n: int, order: int, version: int) -> int:
-    """Carry out the parent's order, and return this node's order to its own children."""
+def _apply_action(tree: Octree, n: int, action: int, version: int) -> int:
+    """Apply the parent's action to a node, and return the action for the node's own children."""
     node = tree.nodes[n]
-    if order == _STAY:
+    if action == _STAY:
         if node.shown and _can_appear(node):
             _show(tree, n, version)
         elif node.role == UNWANTED and not node.shown:
             drop_staged(tree, n)
         return _STAY
-    if order == _CLEAR or node.role == UNWANTED:
+    if action == _CLEAR or node.role == UNWANTED:
         _hide(tree, n)
         drop_staged(tree, n)
         return _CLEAR
@@ -127,10 +127,10 @@ def _obey(tree: Tree, n: int, order: int, version: int) -> int:
             return _STAY
         _show(tree, n, version)
         return _CLEAR
-    must_cover = order == _FILL or node.shown != NOTHING
+    must_cover = action == _FILL or node.shown != NOTHING
     if must_cover and not node.complete:
         if _can_appear(node):
-            _show(tree, n, version)  # A temporary tile, on the way to finer ones.
+            _show(tree, n, version)  # A temporary tile, until the finer ones are built.
         return _STAY
     _hide(tree, n)
     drop_staged(tree, n)
@@ -138,7 +138,7 @@ def _obey(tree: Tree, n: int, order: int, version: int) -> int:
 
 
 @kernel_function
-def _show(tree: Tree, n: int, version: int) -> None:
+def _show(tree: Octree, n: int, version: int) -> None:
     _hide(tree, n)
     node = tree.nodes[n]
     node.shown, node.slot, node.staged, node.staged_slot = node.staged, node.staged_slot, NOTHING, 0
@@ -146,7 +146,7 @@ def _show(tree: Tree, n: int, version: int) -> None:
 
 
 @kernel_function
-def _hide(tree: Tree, n: int) -> None:
+def _hide(tree: Octree, n: int) -> None:
     node = tree.nodes[n]
     if node.shown:
         if node.slot:
@@ -155,12 +155,12 @@ def _hide(tree: Tree, n: int) -> None:
 
 
 @kernel_function
-def _recount(tree: Tree, node: Node, now_s: float) -> None:
-    """Bring the counts and the map of unbuilt tiles up to date with one node."""
+def _recount(tree: Octree, node: Node, now_s: float) -> None:
+    """Update the counts and the bitmap of unbuilt tiles for one node."""
     if node.role == UNWANTED and not node.shown:
         node.failed = False
     wanted, shown = node.role == WANTED, node.shown != NOTHING
-    tally = (
+    categories = (
         wanted << N_WANTED
         | (wanted and (node.failed or not is_current(node))) << N_UNSHOWN
         | (wanted and is_unbuilt(node)) << N_UNBUILT
@@ -169,25 +169,27 @@ def _recount(tree: Tree, node: Node, now_s: float) -> None:
         | node.failed << N_FAILED
         | (shown and node.edited and is_unbuilt(node)) << N_EDIT_UNBUILT
     )
-    if tally == node.tally or node.lod >= LODS:
+    if categories == node.categories or node.lod >= LODS:
         return
-    for column in range(TALLIES):
-        tree.counts[node.lod, column] += (tally >> column & 1) - (node.tally >> column & 1)
-    if (tally ^ node.tally) >> N_UNBUILT & 1:
-        # A tile that leaves and one that enters can share a bit. Toggles work in either order.
+    for column in range(CATEGORIES):
+        tree.counts[node.lod, column] += (categories >> column & 1) - (
+            node.categories >> column & 1
+        )
+    if (categories ^ node.categories) >> N_UNBUILT & 1:
+        # A leaving and an entering tile can share a bit. Toggling is correct in either order.
         tree.unbuilt[node.lod, node.ix % WINDOW, node.iy % WINDOW] ^= 1 << node.iz % WINDOW
-        if tally >> N_UNBUILT & 1:
+        if categories >> N_UNBUILT & 1:
             node.requested_s = now_s
-    node.tally = tally
+    node.categories = categories
 
 
 @kernel_function
-def _prune(tree: Tree, node: Node) -> None:
+def _prune(tree: Octree, node: Node) -> None:
     if not node.child or node.role == SPLIT:
         return
     for n in range(node.child, node.child + 8):
-        if tree.nodes[n].child or tree.nodes[n].tally:
+        if tree.nodes[n].child or tree.nodes[n].categories:
             return
-    tree.nodes[node.child].parent, tree.sizes[FIRST_SPARE] = tree.sizes[FIRST_SPARE], node.child
-    tree.sizes[SPARES] += 1
+    tree.nodes[node.child].parent, tree.sizes[FIRST_FREE] = tree.sizes[FIRST_FREE], node.child
+    tree.sizes[FREE_BLOCKS] += 1
     node.child = 0

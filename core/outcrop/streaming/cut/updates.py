@@ -1,9 +1,7 @@
-"""The kernels by which news enters the octree: the eye moved, tiles arrived, the world changed.
+"""Update the octree when the camera moves, tiles finish or the world changes.
 
-Each only notes the news and marks it dirty. What is shown changes in `swaps.swap` alone.
+These kernels only record the change and mark nodes dirty. `swaps.swap` changes what is shown.
 """
-
-from typing import Any
 
 import numpy as np
 
@@ -11,17 +9,17 @@ from outcrop.jit import Array1, Array2, Array3, kernel, kernel_function
 from outcrop.meshing.tile import CELLS, REACH_CELLS
 from outcrop.streaming.clipmap import LODS, WINDOW
 from outcrop.streaming.cut.octree import (
-    FIRST_SPARE,
+    FIRST_FREE,
+    FREE_BLOCKS,
     HERE,
     NOTHING,
     RETIRE,
-    SPARES,
     SPLIT,
     UNWANTED,
     USED,
     WANTED,
     Node,
-    Tree,
+    Octree,
     drop_staged,
     find,
     is_current,
@@ -30,18 +28,20 @@ from outcrop.streaming.cut.octree import (
     push_block,
 )
 
-RETRY = 1  # In place of a tile's content: forget that it failed.
+Boxes = Array3[np.int64]  # As `Clipmap.boxes` returns them.
 
-_OUTSIDE, _ACROSS, _INSIDE = range(3)
+RETRY = 1  # A content value for `stage` that clears a tile's failure.
+
+_OUTSIDE, _STRADDLES, _INSIDE = range(3)
 
 
 @kernel(nogil=False)
-def aim(
-    tree: Tree, before: Array3[np.int64], boxes: Array3[np.int64], moved: Array1[np.bool_], top: int
+def assign_roles(
+    tree: Octree, before: Boxes, boxes: Boxes, moved: Array1[np.bool_], top: int
 ) -> None:
-    """Give each node its role among new boxes. `moved[lod]` says that a box differs from before.
+    """Give each node its role in a new clipmap. `moved[lod]` says if that LOD's box has changed.
 
-    The caller has made room for a whole clipmap of new nodes.
+    `top` is the coarsest LOD. The caller has made room for a whole clipmap of new nodes.
     """
     at, end = 0, push_block(tree.queue, 0, 0)
     while at < end:
@@ -55,12 +55,12 @@ def aim(
             mark_dirty(tree.nodes, n)
         if role == SPLIT and not node.child:
             _make_children(tree, n)
-        if node.child and (descend or _holds_a_change(node, before, boxes, moved)):
+        if node.child and (descend or _contains_a_change(node, before, boxes, moved)):
             end = push_block(tree.queue, end, node.child)
 
 
 @kernel_function
-def _role(node: Node, boxes: Any, top: int) -> int:
+def _role(node: Node, boxes: Boxes, top: int) -> int:
     if node.lod > 0 and _relation(node, boxes, min(node.lod - 1, top)) != _OUTSIDE:
         return SPLIT
     if node.lod <= top and _relation(node, boxes, node.lod) == _INSIDE:
@@ -69,18 +69,18 @@ def _role(node: Node, boxes: Any, top: int) -> int:
 
 
 @kernel_function
-def _holds_a_change(node: Node, before: Any, boxes: Any, moved: Any) -> bool:
+def _contains_a_change(node: Node, before: Boxes, boxes: Boxes, moved: Array1[np.bool_]) -> bool:
     for lod in range(min(node.lod, LODS)):
         if moved[lod]:
             relation = _relation(node, boxes, lod)
-            if relation == _ACROSS or relation != _relation(node, before, lod):
+            if relation == _STRADDLES or relation != _relation(node, before, lod):
                 return True
     return False
 
 
 @kernel_function
-def _relation(node: Node, boxes: Any, lod: int) -> int:
-    """Where a node lies against the box of its own or a finer LOD."""
+def _relation(node: Node, boxes: Boxes, lod: int) -> int:
+    """Classify a node against the box of its own LOD or of a finer one."""
     size = 1 << node.lod - lod
     relation = _INSIDE
     for axis, index in enumerate((node.ix, node.iy, node.iz)):
@@ -88,18 +88,18 @@ def _relation(node: Node, boxes: Any, lod: int) -> int:
         if max(index * size, low) >= min(index * size + size, end):
             return _OUTSIDE
         if index * size < low or index * size + size > end:
-            relation = _ACROSS
+            relation = _STRADDLES
     return relation
 
 
 @kernel_function
-def _make_children(tree: Tree, n: int) -> None:
-    """A spare block holds no mesh and is counted nowhere, so little of it needs resetting."""
+def _make_children(tree: Octree, n: int) -> None:
+    """Allocate eight children. A free block has no meshes or categories left to reset."""
     node = tree.nodes[n]
-    if tree.sizes[SPARES]:
-        node.child = tree.sizes[FIRST_SPARE]
-        tree.sizes[FIRST_SPARE] = tree.nodes[node.child].parent
-        tree.sizes[SPARES] -= 1
+    if tree.sizes[FREE_BLOCKS]:
+        node.child = tree.sizes[FIRST_FREE]
+        tree.sizes[FIRST_FREE] = tree.nodes[node.child].parent
+        tree.sizes[FREE_BLOCKS] -= 1
     else:
         node.child = tree.sizes[USED]
         tree.sizes[USED] += 8
@@ -114,10 +114,10 @@ def _make_children(tree: Tree, n: int) -> None:
 
 
 @kernel(nogil=False)
-def stage(tree: Tree, rows: Array2[np.int64]) -> None:
-    """Take in built tiles. A row is lod, ix, iy, a first iz, bits from there up, content and slot.
+def stage(tree: Octree, rows: Array2[np.int64]) -> None:
+    """Stage built tiles. A row is lod, ix, iy, lowest iz, a bit for each tile, content and slot.
 
-    NOTHING as the content is a failure. A tile of no use any more has its slot retired.
+    The content NOTHING marks a failure. A tile that is no longer needed has its slot retired.
     """
     n = 0
     for row in range(len(rows)):
@@ -129,7 +129,7 @@ def stage(tree: Tree, rows: Array2[np.int64]) -> None:
             node = tree.nodes[n]
             if node.lod == lod and content <= RETRY:
                 node.failed = content == NOTHING
-                node.changed = 0 if node.failed else HERE  # Bare rock is then uploaded again.
+                node.changed = 0 if node.failed else HERE  # Exposed rock is uploaded again.
             elif node.lod == lod and node.staged == NOTHING and not is_current(node):
                 node.staged, node.staged_slot, node.failed = content, slot, False
             elif slot:
@@ -138,10 +138,12 @@ def stage(tree: Tree, rows: Array2[np.int64]) -> None:
 
 
 @kernel(nogil=False)
-def outdate(tree: Tree, boxes_voxels: Array3[np.float64], version: int, together: bool) -> None:
-    """From `version` on, the world differs in these boxes: [box, low or high, axis].
+def invalidate(
+    tree: Octree, boxes_voxels: Array3[np.float64], version: int, together: bool
+) -> None:
+    """Invalidate the tiles that touch these boxes, [box, low or high, axis], as of `version`.
 
-    With `together`, the tiles touched do not swap while they are marked as edited.
+    With `together`, those tiles are marked as edited, which delays their swaps until all are built.
     """
     at, end = 0, push_block(tree.queue, 0, 0)
     while at < end:
@@ -157,13 +159,13 @@ def outdate(tree: Tree, boxes_voxels: Array3[np.float64], version: int, together
 
 
 @kernel_function
-def _touches(node: Node, boxes_voxels: Any) -> bool:
+def _touches(node: Node, boxes_voxels: Array3[np.float64]) -> bool:
     cell = float(1 << node.lod)
     for box in range(len(boxes_voxels)):
-        apart = False
+        disjoint = False
         for axis, index in enumerate((node.ix, node.iy, node.iz)):
-            apart |= (index * CELLS - REACH_CELLS) * cell > boxes_voxels[box, 1, axis]
-            apart |= (index * CELLS + CELLS + REACH_CELLS) * cell < boxes_voxels[box, 0, axis]
-        if not apart:
+            disjoint |= (index * CELLS - REACH_CELLS) * cell > boxes_voxels[box, 1, axis]
+            disjoint |= (index * CELLS + CELLS + REACH_CELLS) * cell < boxes_voxels[box, 0, axis]
+        if not disjoint:
             return True
     return False

@@ -1,1 +1,1 @@
-"""Schedule tile jobs and background jobs, and run them on the worker threads."""
+"""Build tiles: the job scheduler, its policies, the worker pool and the mesh cache."""

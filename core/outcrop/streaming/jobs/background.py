@@ -1,8 +1,8 @@
-"""Work that only serves the look. A worker does it when no tile can start, and stops for any tile.
+"""Background jobs: low-priority work, such as tile layers, for workers that have no tile to mesh.
 
-A chore calls its `pause` between steps of a few milliseconds. Right there its worker builds the
-tiles that have come up, and waits out a frame that is being drawn: the frame would otherwise lose
-the GIL to the chore's Python at every turn.
+A job calls `pause` between steps of a few milliseconds. During the pause its worker builds any
+tiles that have become due, and waits for the frame thread to finish a frame. Otherwise the frame
+thread would lose the GIL to the job each time that it released it.
 """
 
 import contextlib
@@ -16,8 +16,8 @@ T = TypeVar("T")
 Pause = Callable[[], None]
 
 
-class Promise(Future[T]):
-    """A future that can be cancelled while it runs: its chore then ends at its next pause."""
+class CancellableFuture(Future[T]):
+    """Can be cancelled while it runs: the job then ends at its next pause."""
 
     is_wanted = True
 
@@ -26,19 +26,19 @@ class Promise(Future[T]):
         return super().cancel()
 
 
-class Chore(NamedTuple):
+class BackgroundJob(NamedTuple):
     task: Callable[[Pause], Any]
-    future: Promise[Any]
-    patience_s: float
-    pressing: bool
+    future: CancellableFuture[Any]
+    max_wait_s: float
+    urgent: bool
 
     def run(self, pause: Pause) -> None:
         if self.future.set_running_or_notify_cancel():
             try:
                 self.future.set_result(self.task(pause))
             except CancelledError:
-                # With its traceback it would hold the future that holds it, and all the task's
-                # meshes with them, until Python next looks for cycles.
+                # The original's traceback would form a cycle with the future, and keep the task's
+                # meshes alive until the next garbage collection.
                 self.future.set_exception(CancelledError())
             except BaseException as error:
                 self.future.set_exception(error)
@@ -46,52 +46,54 @@ class Chore(NamedTuple):
                     raise  # Ctrl+C.
 
 
-class Chores:
-    """The queue. The pool reads `waiting` and `held` under the condition's lock."""
+class BackgroundQueue:
+    """The worker pool reads `waiting` and `is_paused` while it holds the condition's lock."""
 
-    def __init__(self, work: Condition) -> None:
-        self._work = work
-        self.waiting: deque[Chore] = deque()
-        self.held = False
+    def __init__(self, has_work: Condition) -> None:
+        self._has_work = has_work
+        self.waiting: deque[BackgroundJob] = deque()
+        self.is_paused = False
         self._unfinished: set[Future[Any]] = set()
 
     def submit(
-        self, task: Callable[[Pause], T], patience_s: float, *, pressing: bool = False
+        self, task: Callable[[Pause], T], max_wait_s: float, *, urgent: bool = False
     ) -> Future[T]:
-        """Once it has waited so long for frames, a chore runs regardless, or they would starve it.
+        """Queue a job. It stops waiting for frames after `max_wait_s`, so they cannot starve it.
 
-        A `pressing` one also runs in the pauses of the others.
-        When its future is cancelled or the pool closes, `pause` raises `CancelledError`.
+        An `urgent` job also runs during the pauses of the others. Once the future is cancelled or
+        the pool is closed, `pause` raises `CancelledError`.
         """
-        future: Promise[T] = Promise()
+        future: CancellableFuture[T] = CancellableFuture()
         self._unfinished.add(future)
         future.add_done_callback(self._unfinished.discard)
-        with self._work:
-            chore = Chore(task, future, patience_s, pressing)
-            self.waiting.insert(0 if pressing else len(self.waiting), chore)
-            if not self.held:
-                self._work.notify_all()
+        with self._has_work:
+            job = BackgroundJob(task, future, max_wait_s, urgent)
+            self.waiting.insert(0 if urgent else len(self.waiting), job)
+            if not self.is_paused:
+                self._has_work.notify_all()
         return future
 
     @contextlib.contextmanager
-    def holding(self) -> Iterator[None]:
-        """Hold chores at their next pause while the block runs. Blocks may nest."""
-        was_held, self.held = self.held, True
+    def paused(self) -> Iterator[None]:
+        """Stop jobs at their next pause while the block runs. Blocks may nest."""
+        was_paused, self.is_paused = self.is_paused, True
         try:
             yield
         finally:
-            with self._work:
-                self.held = was_held
-                if self._unfinished and not was_held:
-                    self._work.notify_all()
+            with self._has_work:
+                self.is_paused = was_paused
+                if self._unfinished and not was_paused:
+                    self._has_work.notify_all()
 
-    def take(self, *, only_pressing: bool = False) -> Chore | None:
-        with self._work:
-            ready = self.waiting and (self.waiting[0].pressing or not only_pressing)
+    holding = paused  # SHIM
+
+    def take(self, *, only_urgent: bool = False) -> BackgroundJob | None:
+        with self._has_work:
+            ready = self.waiting and (self.waiting[0].urgent or not only_urgent)
             return self.waiting.popleft() if ready else None
 
-    def finish(self, future: Future[T]) -> T:
-        """Wait for a result, and meanwhile do chores: while they are held, no worker begins one."""
-        while not future.done() and (chore := self.take()):
-            chore.run(lambda: None)
+    def wait_for(self, future: Future[T]) -> T:
+        """Return a job's result. Meanwhile run queued jobs, since paused workers start none."""
+        while not future.done() and (job := self.take()):
+            job.run(lambda: None)
         return future.result()

@@ -1,4 +1,4 @@
-"""The plain values that pass between the frame thread, the scheduler and the workers."""
+"""Tile jobs and their results: the values that pass between the frame thread and the workers."""
 
 from enum import IntEnum
 from typing import NamedTuple
@@ -10,30 +10,30 @@ from outcrop.meshing.tile import Request, TileMesh, TileSource
 
 
 class WorldSnapshot(NamedTuple):
-    """One state of the world. Every job carries the edition that it builds."""
+    """One immutable state of the world. Every job carries the snapshot that it meshes."""
 
-    version: int  # Rises with every reload, edit and restart.
+    version: int  # Increases with every reload, edit and restart.
     source: TileSource
     identity: str
-    revision: int  # How many boxes have been edited, in all.
-    edits_m: NDArray[np.float64]  # The latest of those boxes: [box, low or high, axis].
+    revision: int  # The total number of edited boxes.
+    edits_m: NDArray[np.float64]  # The most recent of those boxes: [box, low or high, axis].
 
 
 class Lane(IntEnum):
     """The scheduler's queues."""
 
-    URGENT = 0  # The support ring, an edit, the lookahead, and whatever blocks their swaps.
+    URGENT = 0  # The support ring, an edit, the lookahead, and the tiles that block their swaps.
     NEAR = 1  # The rest of LOD0.
     FAR = 2
 
 
 class Job(NamedTuple):
-    """What a worker does in one kernel call."""
+    """The work of one kernel call."""
 
-    requests: tuple[Request, ...]  # Of one LOD.
-    edition: WorldSnapshot
+    requests: tuple[Request, ...]  # All of one LOD.
+    world: WorldSnapshot
     lane: Lane
-    max_sampled: int  # With 0, the job only settles what a proof can.
+    max_sampled: int  # With 0, the job only finds the tiles that are provably air or rock.
     plan: int  # The number of the plan that it came from.
 
     @property
@@ -41,30 +41,39 @@ class Job(NamedTuple):
         return self.requests[0].lod
 
 
-class Built(NamedTuple):
-    """What became of a request's tiles. Bit b stands for the tile b above its lowest."""
+class StackResult(NamedTuple):
+    """The outcome of one request. In `air` and `rock`, bit b is the tile b above its lowest."""
 
     request: Request
     air: int = 0
     rock: int = 0
-    surfaces: tuple[tuple[int, TileMesh], ...] = ()  # With the iz of each.
-    undone: tuple[int, ...] = ()  # The izs that must be asked for again.
+    surfaces: tuple[tuple[int, TileMesh], ...] = ()  # Each mesh with its iz.
+    undone: tuple[int, ...] = ()  # The izs that must be requested again.
     sampled: int = 0
     error: Exception | None = None
 
     def done(self) -> Request:
-        """The tiles that need no other job."""
+        """The part of the request that needs no further job."""
         if not self.undone:
             return self.request
-        return self.request._replace(
-            izs=tuple(iz for iz in self.request.izs if iz not in self.undone)
-        )
+        izs = tuple(iz for iz in self.request.izs if iz not in self.undone)
+        return self.request._replace(izs=izs)
 
 
-class Result(NamedTuple):
+class JobResult(NamedTuple):
     job: Job
-    stacks: list[Built]
+    stacks: list[StackResult]
     started_s: float
     finished_s: float
-    meshes: int  # How many have a surface, and so wait in the backlog,
-    nbytes: int  # and their size.
+    meshes: int  # The number of tiles with a surface. Only these count towards the backlog.
+    nbytes: int
+
+
+class JobSpan(NamedTuple):
+    """One bar of the workers' timeline."""
+
+    worker: int
+    lod: int
+    start_s: float
+    end_s: float  # The current time, if the job is still running.
+    urgent: bool

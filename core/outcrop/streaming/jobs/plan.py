@@ -1,7 +1,7 @@
-"""Put the unbuilt tiles in the order in which to build them. Pure functions and plain queues.
+"""The plan: the unbuilt tiles, sorted into the scheduler's priority queues.
 
-A plan is made anew whenever the wants change, and replaces the last one whole: that is how work
-is cancelled and promoted. Its cost follows the number of stacks, and no Python loop visits them.
+A new plan replaces the previous one whenever the demand changes, which is how work is cancelled or
+reprioritised. Making one is vectorised: no Python loop visits every stack.
 """
 
 import functools
@@ -15,24 +15,24 @@ from numpy.typing import NDArray
 
 from outcrop.meshing.tile import Request, TileKey
 from outcrop.streaming.clipmap import LODS, WINDOW, Clipmap
-from outcrop.streaming.settings import Order
+from outcrop.streaming.jobs.policies import OrderPolicy
 from outcrop.streaming.view import Milestone
 
 _NO_ROWS = np.zeros((0, 5), np.int64)
 
 
-class Wants(NamedTuple):
-    """All that a plan is made from."""
+class Demand(NamedTuple):
+    """The inputs of a plan."""
 
     urgent: list[TileKey]  # In order.
-    unbuilt: NDArray[np.uint32]  # The octree's map of the wanted tiles that have no mesh.
+    unbuilt: NDArray[np.uint32]  # The octree's bitmap of the wanted tiles that have no mesh.
     clipmap: Clipmap
     centre: TileKey
     upto: Milestone
 
 
 class Queue:
-    """Requests in order. The bulk are rows of lod, ix, iy, lowest iz and bits, read as needed."""
+    """A queue of requests. Most are rows of (lod, ix, iy, lowest iz, bits), decoded on demand."""
 
     def __init__(self, first: Iterable[Request] = (), rows: NDArray[np.int64] = _NO_ROWS) -> None:
         self._first, self._rows, self._next, self._end = deque(first), rows, 0, len(rows)
@@ -55,17 +55,17 @@ class Queue:
         self._next += 1
         return Request(lod, ix, iy, _izs(low, bits))
 
-    def pop_run(self, most: int) -> tuple[Request, ...]:
-        """One request, and more of its LOD. A single tile goes alone: it may be a retry."""
-        run = [self.pop()]
-        while len(run) < most and self and len(run[0].izs) > 1:
-            run.append(self.pop())
-            if run[-1].lod != run[0].lod or len(run[-1].izs) == 1:
-                self.put_back([run.pop()])
+    def pop_batch(self, limit: int) -> tuple[Request, ...]:
+        """Pop up to `limit` requests of one LOD. A single tile, perhaps a retry, goes alone."""
+        batch = [self.pop()]
+        while len(batch) < limit and self and len(batch[0].izs) > 1:
+            batch.append(self.pop())
+            if batch[-1].lod != batch[0].lod or len(batch[-1].izs) == 1:
+                self.push_front([batch.pop()])
                 break
-        return tuple(run)
+        return tuple(batch)
 
-    def put_back(self, requests: list[Request]) -> None:
+    def push_front(self, requests: list[Request]) -> None:
         self._first.extendleft(reversed(requests))
 
     def tiles_per_lod(self) -> list[int]:
@@ -82,22 +82,24 @@ def _izs(low: int, bits: int) -> tuple[int, ...]:
     return tuple(iz for iz in range(low, low + WINDOW) if bits >> iz % WINDOW & 1)
 
 
-def make_plan(wants: Wants, under_way: list[Request], order: Order) -> tuple[Queue, Queue, Queue]:
-    """A queue for each `Lane`. No tile is in it twice, and none that is already under way."""
-    urgent = _stacks(wants.urgent, under_way)
-    unbuilt = _without(wants.unbuilt, wants.clipmap, [*urgent, *under_way])
-    rows = _sorted_rows(unbuilt, wants.clipmap, wants.centre, order)
+def make_plan(
+    demand: Demand, in_flight: list[Request], order: OrderPolicy
+) -> tuple[Queue, Queue, Queue]:
+    """Return a queue for each `Lane`, with no tile twice and none that is already in flight."""
+    urgent = _as_requests(demand.urgent, in_flight)
+    unbuilt = _without(demand.unbuilt, demand.clipmap, [*urgent, *in_flight])
+    rows = _sorted_rows(unbuilt, demand.clipmap, demand.centre, order)
     near = rows[:, 0] == 0
     return (
         Queue(urgent),
-        Queue(rows=rows[near]) if wants.upto >= Milestone.LOD0 else Queue(),
-        Queue(rows=rows[~near]) if wants.upto >= Milestone.FULL else Queue(),
+        Queue(rows=rows[near]) if demand.upto >= Milestone.LOD0 else Queue(),
+        Queue(rows=rows[~near]) if demand.upto >= Milestone.FULL else Queue(),
     )
 
 
-def _stacks(keys: list[TileKey], under_way: list[Request]) -> list[Request]:
-    """Join the keys that follow one another up a stack."""
-    taken = {(lod, ix, iy, iz) for lod, ix, iy, izs in under_way for iz in izs} if keys else ()
+def _as_requests(keys: list[TileKey], in_flight: list[Request]) -> list[Request]:
+    """Merge consecutive keys of the same stack into one request."""
+    taken = {(lod, ix, iy, iz) for lod, ix, iy, izs in in_flight for iz in izs} if keys else ()
     requests: list[Request] = []
     for lod, ix, iy, iz in itertools.filterfalse(taken.__contains__, keys):
         last = requests[-1] if requests else None
@@ -113,22 +115,21 @@ def _without(
 ) -> NDArray[np.uint32]:
     unbuilt = unbuilt[: len(clipmap.lows)].copy()
     for lod, ix, iy, izs in requests:
-        if bits := sum(1 << iz % WINDOW for iz in izs if clipmap.holds(lod, ix, iy, iz)):
-            place = lod, ix % WINDOW, iy % WINDOW
-            unbuilt[place] = unbuilt.item(place) & ~bits
+        if bits := sum(1 << iz % WINDOW for iz in izs if clipmap.contains(lod, ix, iy, iz)):
+            index = lod, ix % WINDOW, iy % WINDOW
+            unbuilt[index] = unbuilt.item(index) & ~bits
     return unbuilt
 
 
 def _sorted_rows(
-    unbuilt: NDArray[np.uint32], clipmap: Clipmap, centre: TileKey, order: Order
+    unbuilt: NDArray[np.uint32], clipmap: Clipmap, centre: TileKey, order: OrderPolicy
 ) -> NDArray[np.int64]:
-    """By LOD, and within each from the centre outward."""
-    places = np.flatnonzero(unbuilt != 0)
-    lod, x, y = np.unravel_index(places, unbuilt.shape)
+    """Decode the bitmap into a queue's rows, in the policy's order."""
+    indices = np.flatnonzero(unbuilt != 0)
+    lod, x, y = np.unravel_index(indices, unbuilt.shape)
     low_x, low_y, low_z = np.array(clipmap.lows)[lod].T
     ix, iy = low_x + (x - low_x) % WINDOW, low_y + (y - low_y) % WINDOW
-    distance = (ix - (centre.ix >> lod)) ** 2 + (iy - (centre.iy >> lod)) ** 2
-    level = lod if order is Order.NEAR_FIRST else LODS - lod
-    by_urgency = np.argsort((level * WINDOW**2 + distance).astype(np.int16), kind="stable")
-    rows = np.stack([lod, ix, iy, low_z, unbuilt.take(places)], axis=1, dtype=np.int64)
-    return rows.take(by_urgency, axis=0)
+    priority = order.priority(lod, ix - (centre.ix >> lod), iy - (centre.iy >> lod))
+    by_priority = np.argsort(priority.astype(np.int16), kind="stable")  # A radix sort.
+    rows = np.stack([lod, ix, iy, low_z, unbuilt.take(indices)], axis=1, dtype=np.int64)
+    return rows.take(by_priority, axis=0)

@@ -1,7 +1,7 @@
-"""The worker threads, the clock, and the one lock round the scheduler.
+"""The worker pool: the threads that mesh tiles, the streamer's clock, and the scheduler's lock.
 
-Workers take their next job themselves, so that building never waits for a frame. They are daemons:
-a world whose own code hangs cannot keep the process alive.
+Workers take their next job themselves, so meshing never waits for a frame. They are daemon threads,
+so a world whose own code hangs cannot keep the process alive.
 """
 
 import threading
@@ -11,46 +11,47 @@ from concurrent.futures import CancelledError, Future
 
 from outcrop.base.errors import OutcropError, WorldError
 from outcrop.meshing.tile import AIR, ROCK, Request, TileMesh
-from outcrop.streaming.jobs.background import Chore, Chores
-from outcrop.streaming.jobs.job import Built, Job
+from outcrop.streaming.jobs.background import BackgroundJob, BackgroundQueue
+from outcrop.streaming.jobs.job import Job, StackResult
 from outcrop.streaming.jobs.mesh_cache import MeshCache
 from outcrop.streaming.jobs.scheduler import Scheduler
 
-_JOIN_S = 1.0
+_JOIN_TIMEOUT_S = 1.0
 
 
-def run_job(job: Job, cache: MeshCache) -> list[Built]:
-    """Never raises: a failure is a result like any other, and is tried again tile by tile."""
+def run_job(job: Job, cache: MeshCache) -> list[StackResult]:
+    """Mesh a job's tiles. An error becomes a result, and the tiles are retried one at a time."""
     try:
-        return _build(job, cache)
+        return _build_uncached(job, cache)
     except BaseException as error:
-        alone = len(job.requests) == len(job.requests[0].izs) == 1
+        is_single = len(job.requests) == len(job.requests[0].izs) == 1
         return [
-            Built(request, undone=() if alone else request.izs, error=_as_exception(error))
+            StackResult(request, undone=() if is_single else request.izs, error=_as_error(error))
             for request in job.requests
         ]
 
 
-def _build(job: Job, cache: MeshCache) -> list[Built]:
-    """Build what the cache lacks."""
-    known = [cache.get(job.edition, request) for request in job.requests]
-    lacking = [
-        request._replace(izs=tuple(iz for iz in request.izs if iz not in had)) if had else request
-        for request, had in zip(job.requests, known, strict=True)
+def _build_uncached(job: Job, cache: MeshCache) -> list[StackResult]:
+    cached = [cache.get(job.world, request) for request in job.requests]
+    uncached = [
+        request._replace(izs=tuple(iz for iz in request.izs if iz not in old)) if old else request
+        for request, old in zip(job.requests, cached, strict=True)
     ]
-    asked = [request for request in lacking if request.izs]
-    made = iter(job.edition.source.build_stacks(asked, job.max_sampled) if asked else ())
+    to_build = [request for request in uncached if request.izs]
+    built = iter(job.world.source.build_stacks(to_build, job.max_sampled) if to_build else ())
     stacks, room = [], job.max_sampled
-    for request, lack, had in zip(job.requests, lacking, known, strict=True):
-        new, sampled = next(made) if lack.izs else ((), 0)
-        meshes = had | {iz: mesh for iz, mesh in zip(lack.izs, new, strict=True) if mesh}
-        cache.put(job.edition, request, meshes, hits=len(request.izs) - len(lack.izs))
-        stacks.append(_sort_out(request, meshes, sampled, room))
+    for request, missing, old in zip(job.requests, uncached, cached, strict=True):
+        new, sampled = next(built) if missing.izs else ((), 0)
+        meshes = old | {iz: mesh for iz, mesh in zip(missing.izs, new, strict=True) if mesh}
+        cache.put(job.world, request, meshes, hits=len(request.izs) - len(missing.izs))
+        stacks.append(_classify(request, meshes, sampled, room))
         room -= len(stacks[-1].surfaces)
     return stacks
 
 
-def _sort_out(request: Request, meshes: dict[int, TileMesh], sampled: int, room: int) -> Built:
+def _classify(
+    request: Request, meshes: dict[int, TileMesh], sampled: int, room: int
+) -> StackResult:
     izs, air, rock = request.izs, 0, 0
     surfaces: list[tuple[int, TileMesh]] = []
     undone = []
@@ -60,14 +61,14 @@ def _sort_out(request: Request, meshes: dict[int, TileMesh], sampled: int, room:
             air |= 1 << iz - izs[0]
         elif mesh is ROCK:
             rock |= 1 << iz - izs[0]
-        elif mesh and len(surfaces) < room:  # Cached meshes keep to the backlog too.
+        elif mesh and len(surfaces) < room:  # The backlog's limit applies to cached meshes too.
             surfaces.append((iz, mesh))
         else:
             undone.append(iz)
-    return Built(request, air, rock, tuple(surfaces), tuple(undone), sampled)
+    return StackResult(request, air, rock, tuple(surfaces), tuple(undone), sampled)
 
 
-def _as_exception(error: BaseException) -> Exception:
+def _as_error(error: BaseException) -> Exception:
     return error if isinstance(error, Exception) else WorldError(f"the world raised {error!r}")
 
 
@@ -75,17 +76,17 @@ class WorkerPool:
     def __init__(self, scheduler: Scheduler, cache: MeshCache) -> None:
         self.lock = threading.Lock()
         self._scheduler, self._cache = scheduler, cache
-        self._work = threading.Condition(self.lock)
-        self.chores = Chores(self._work)
-        self._news, self._closed = threading.Event(), threading.Event()
+        self._has_work = threading.Condition(self.lock)
+        self.background = BackgroundQueue(self._has_work)
+        self._has_results, self._closed = threading.Event(), threading.Event()
         self._threads: list[threading.Thread] = []
-        self._born_s = time.perf_counter()
+        self._created_s = time.perf_counter()
 
     def now(self) -> float:
-        return time.perf_counter() - self._born_s
+        return time.perf_counter() - self._created_s
 
     def prepare(self, task: Callable[[], None]) -> Future[None]:
-        """Run a slow task on a thread of its own, where it holds up no frame and no job."""
+        """Run a slow task on a thread of its own, where it delays neither frames nor jobs."""
         future: Future[None] = Future()
 
         def run() -> None:
@@ -93,34 +94,33 @@ class WorkerPool:
                 task()
                 future.set_result(None)
             except BaseException as error:
-                future.set_exception(_as_exception(error))
-            self._news.set()
+                future.set_exception(_as_error(error))
+            self._has_results.set()
 
         threading.Thread(target=run, name="outcrop-prepare", daemon=True).start()
         return future
 
-    def staff(self, workers: int) -> None:
-        """Have at least this many threads. The scheduler gives no jobs to those left over."""
+    def start_workers(self, workers: int) -> None:
+        """Grow the pool to this many threads. It never shrinks: surplus threads get no jobs."""
         for worker in range(len(self._threads), workers):
             name = f"outcrop-worker-{worker}"
-            thread = threading.Thread(target=self._serve, args=[worker], name=name, daemon=True)
+            thread = threading.Thread(target=self._work, args=[worker], name=name, daemon=True)
             try:
                 thread.start()
             except RuntimeError as error:
-                raise OutcropError(
-                    f"the system allows only {worker} workers: ask for fewer"
-                ) from error
+                message = f"the system allows only {worker} workers: ask for fewer"
+                raise OutcropError(message) from error
             self._threads.append(thread)
 
     def wake(self) -> None:
-        """Rouse the workers if there is a job for them. The caller holds the lock."""
+        """Wake the workers if a job may start. The caller holds the lock."""
         if self._scheduler.has_job:
-            self._work.notify_all()
+            self._has_work.notify_all()
 
     def wait(self, timeout_s: float) -> None:
-        """Sleep until an update would be worth while, or for this long."""
-        self._news.wait(timeout_s)
-        self._news.clear()
+        """Block the frame thread until there are enough results for an update."""
+        self._has_results.wait(timeout_s)
+        self._has_results.clear()
 
     def sleep(self, duration_s: float) -> None:
         self._closed.wait(duration_s)
@@ -128,69 +128,72 @@ class WorkerPool:
     def close(self) -> None:
         with self.lock:
             self._closed.set()
-            self._work.notify_all()
-        deadline_s = self.now() + _JOIN_S
+            self._has_work.notify_all()
+        deadline_s = self.now() + _JOIN_TIMEOUT_S
         for thread in self._threads:
             thread.join(max(0.0, deadline_s - self.now()))
         with self.lock:
             self._scheduler.drain(self.now())
-            while self.chores.waiting:
-                self.chores.waiting.pop().future.cancel()
+            while self.background.waiting:
+                self.background.waiting.pop().future.cancel()
 
-    def _serve(self, worker: int) -> None:
+    def _work(self, worker: int) -> None:
+        """A worker thread's loop: tile jobs first, and background jobs when there are none."""
+
+        def has_any_job() -> bool:
+            has_background = bool(self.background.waiting) and self._is_active(worker)
+            return has_background or self._is_needed(worker)
+
         while not self._closed.is_set():
-            self._build_tiles(worker)
+            self._run_tile_jobs(worker)
             with self.lock:
-                self._work.wait_for(lambda: self._is_called(worker) or self._has_chore(worker))
-                is_called = self._is_called(worker)
-            if not is_called and (chore := self.chores.take()):
-                self._do(worker, chore)
+                self._has_work.wait_for(has_any_job)
+                is_needed = self._is_needed(worker)
+            if not is_needed and (job := self.background.take()):
+                self._run_background_job(worker, job)
 
-    def _build_tiles(self, worker: int) -> None:
-        """Until no job may start."""
-        built = None
-        while job := self._next_job(worker, built):
+    def _run_tile_jobs(self, worker: int) -> None:
+        stacks = None
+        while job := self._next_job(worker, stacks):
             started_s = self.now()
-            built = run_job(job, self._cache)
+            stacks = run_job(job, self._cache)
             if delay_ms := self._scheduler.settings.job_delay_ms:
-                sampled = sum(stack.sampled for stack in built)
+                sampled = sum(stack.sampled for stack in stacks)
                 self.sleep(started_s + sampled * delay_ms / 1000 - self.now())
 
-    def _next_job(self, worker: int, built: list[Built] | None) -> Job | None:
+    def _next_job(self, worker: int, finished: list[StackResult] | None) -> Job | None:
         with self.lock:
             now_s = self.now()
-            if built and self._scheduler.finish(worker, built, now_s):
-                self._news.set()
+            if finished and self._scheduler.finish(worker, finished, now_s):
+                self._has_results.set()
             job = None if self._closed.is_set() else self._scheduler.take(worker, now_s)
-            if job or built:  # The slot or the tiles given back may let another worker start.
+            if job or finished:  # A freed slot or requeued tiles may let another worker start.
                 self.wake()
             return job
 
-    def _do(self, worker: int, chore: Chore) -> None:
-        patience_s = chore.patience_s
+    def _run_background_job(self, worker: int, job: BackgroundJob) -> None:
+        wait_left_s = job.max_wait_s
+
+        def may_continue() -> bool:
+            return not self.background.is_paused or self._is_needed(worker)
 
         def pause() -> None:
-            nonlocal patience_s
+            nonlocal wait_left_s
             began_s = self.now()
             with self.lock:
-                self._work.wait_for(
-                    lambda: not self.chores.held or self._is_called(worker), max(patience_s, 0)
-                )
-            patience_s -= self.now() - began_s
-            self._build_tiles(worker)
-            if self._closed.is_set() or not chore.future.is_wanted:
+                self._has_work.wait_for(may_continue, max(wait_left_s, 0))
+            wait_left_s -= self.now() - began_s
+            self._run_tile_jobs(worker)
+            if self._closed.is_set() or not job.future.is_wanted:
                 raise CancelledError
-            if not chore.pressing and (other := self.chores.take(only_pressing=True)):
-                self._do(worker, other)
+            if not job.urgent and (other := self.background.take(only_urgent=True)):
+                self._run_background_job(worker, other)
 
-        chore.run(pause)
+        job.run(pause)
 
-    def _is_called(self, worker: int) -> bool:
-        """To build a tile, or to stop."""
-        return self._closed.is_set() or (self._is_on_duty(worker) and self._scheduler.has_job)
+    def _is_needed(self, worker: int) -> bool:
+        """Whether the worker must mesh a tile, or stop."""
+        return self._closed.is_set() or (self._is_active(worker) and self._scheduler.has_job)
 
-    def _has_chore(self, worker: int) -> bool:
-        return bool(self.chores.waiting) and self._is_on_duty(worker)
-
-    def _is_on_duty(self, worker: int) -> bool:
+    def _is_active(self, worker: int) -> bool:
         return worker < self._scheduler.settings.workers

@@ -1,6 +1,6 @@
-"""Read the streamer's parts into the values of `status`. Frame thread only; changes nothing.
+"""Collect the streamer's status from its parts, without changing them. Frame thread only.
 
-Every count comes from the part that acts on it, so that what is reported cannot drift.
+Every count is read from the part that acts on it, so the report cannot drift from the real state.
 """
 
 from dataclasses import dataclass
@@ -10,28 +10,18 @@ import numpy as np
 from outcrop.meshing.tile import FIRST_SKIRT, ROCK, SECTIONS, Request, TileKey
 from outcrop.streaming.clipmap import LODS, WINDOW
 from outcrop.streaming.cut import octree
-from outcrop.streaming.cut.shown_set import ShownSet
-from outcrop.streaming.cut.tile_table import Residents
-from outcrop.streaming.jobs.job import Lane
+from outcrop.streaming.cut.shown_set import Failure, ShownSet, key_of
+from outcrop.streaming.jobs.job import JobSpan, Lane
 from outcrop.streaming.jobs.mesh_cache import MeshCache
+from outcrop.streaming.jobs.policies import Reason
 from outcrop.streaming.jobs.scheduler import Scheduler
 from outcrop.streaming.jobs.worker_pool import WorkerPool
-from outcrop.streaming.settings import Admission
-from outcrop.streaming.telemetry.milestones import Progress
-from outcrop.streaming.telemetry.status import (
-    Failure,
-    JobSpan,
-    LodMap,
-    LodStatus,
-    Reason,
-    Snapshot,
-    TileReport,
-    TileState,
-)
+from outcrop.streaming.telemetry.milestones import MilestoneTracker
+from outcrop.streaming.telemetry.status import LodMap, LodStatus, Snapshot, TileReport, TileState
 from outcrop.streaming.view import Milestone
 from outcrop.streaming.world_changes import WorldChanges
 
-_UNDER_WAY = TileState.QUEUED, TileState.RUNNING, TileState.AWAITING_UPLOAD
+_IN_FLIGHT = TileState.QUEUED, TileState.RUNNING, TileState.AWAITING_UPLOAD
 
 
 @dataclass(frozen=True)
@@ -39,45 +29,45 @@ class TelemetryCollector:
     scheduler: Scheduler
     pool: WorkerPool
     cache: MeshCache
-    editions: WorldChanges
+    changes: WorldChanges
     shown: ShownSet
-    residents: Residents
-    progress: Progress
+    progress: MilestoneTracker
 
     @property
     def reached(self) -> Milestone:
-        return Milestone.NONE if self.editions.pending else self.progress.reached
+        return Milestone.NONE if self.changes.pending else self.progress.reached
 
     def failures(self) -> tuple[Failure, ...]:
-        error = self.editions.error
+        error = self.changes.error
         unprepared = [Failure(self.progress.ring.support, error)] if error else []
         return (*unprepared, *self.shown.failures)
 
     def snapshot(self, update_ms: float, upload_ms: float) -> Snapshot:
-        scheduler, meters = self.scheduler, self.scheduler.meters
-        _, triangles = self.residents.drawn()
+        scheduler, stats = self.scheduler, self.scheduler.stats
+        table = self.shown.table
+        _, triangles = table.shown()
         with self.pool.lock:
             now_s = self.pool.now()
-            scheduler.meter(now_s)
+            scheduler.count_idle_time(now_s)
             running = self._running(now_s)
             return Snapshot(
                 now_s=now_s,
                 settings=scheduler.settings,
-                preparing=self.editions.preparing,
+                preparing=self.changes.preparing,
                 reached=self.reached,
                 milestones_s=dict(self.progress.milestones_s),
                 lods=self.lods(),
                 ring=self.progress.ring,
                 busy_workers=len(running),
-                worker_s=sum(meters.worker_s) + sum(now_s - span.start_s for span in running),
-                idle_slot_s=meters.idle_slot_s,
+                worker_s=sum(stats.worker_s) + sum(now_s - span.start_s for span in running),
+                idle_slot_s=stats.idle_slot_s,
                 backlog=scheduler.backlog,
-                backlog_bytes=meters.backlog_bytes,
-                backlog_peak=meters.backlog_peak,
-                backlog_peak_bytes=meters.backlog_peak_bytes,
-                uploaded_tiles=len(self.residents),
-                uploaded_bytes=self.residents.nbytes,
-                receipts_pending=len(self.residents.receipts),
+                backlog_bytes=stats.backlog_bytes,
+                backlog_peak=stats.backlog_peak,
+                backlog_peak_bytes=stats.backlog_peak_bytes,
+                uploaded_tiles=len(table),
+                uploaded_bytes=table.nbytes,
+                receipts_pending=len(table.retired),
                 cache_bytes=self.cache.nbytes,
                 cache_hits=self.cache.hits,
                 triangles=triangles.surface,
@@ -90,7 +80,7 @@ class TelemetryCollector:
 
     def timeline(self) -> tuple[JobSpan, ...]:
         with self.pool.lock:
-            return (*self.scheduler.meters.timeline, *self._running(self.pool.now()))
+            return (*self.scheduler.stats.timeline, *self._running(self.pool.now()))
 
     def _running(self, now_s: float) -> list[JobSpan]:
         return [
@@ -104,8 +94,8 @@ class TelemetryCollector:
         by_lane = {
             lane: q.tiles_per_lod() for lane, q in zip(Lane, scheduler.queues, strict=True) if q
         }
-        busy = {state: [0] * LODS for state in _UNDER_WAY}
-        for request, state in self._under_way():
+        busy = {state: [0] * LODS for state in _IN_FLIGHT}
+        for request, state in self._in_flight():
             busy[state][request.lod] += len(request.izs)
         lods = []
         for lod, (counts, queued, running, finished) in enumerate(
@@ -118,35 +108,39 @@ class TelemetryCollector:
                 queued += by_lane[lane][lod]
             wanted, missing, unbuilt, staged, shown, failed, _ = counts
             reason = self._reason(lod, lanes, queued, unbuilt > running + finished, failed)
-            figures = wanted, missing, queued, running, finished, staged, shown, failed
-            lods.append(LodStatus(lod, *figures, scheduler.meters.worker_s[lod], reason))
+            columns = wanted, missing, queued, running, finished, staged, shown, failed
+            lods.append(LodStatus(lod, *columns, scheduler.stats.worker_s[lod], reason))
         return tuple(lods)
 
     def _reason(
-        self, lod: int, lanes: list[Lane], queued: int, unasked: bool, failed: int
+        self, lod: int, lanes: list[Lane], queued: int, unrequested: bool, failed: int
     ) -> Reason | None:
         scheduler = self.scheduler
         if lanes:
-            legacy = scheduler.settings.admission is Admission.LEGACY
-            return scheduler.obstacle(lanes[0]) or (Reason.NEXT_FRAME if legacy else Reason.WAKING)
+            otherwise = Reason.NEXT_FRAME if scheduler.admission.once_per_frame else Reason.WAKING
+            return scheduler.obstacle(lanes[0]) or otherwise
         if queued:
             return Reason.WAKING
-        if unasked and scheduler.upto < (Milestone.FULL if lod else Milestone.LOD0):
+        if unrequested and scheduler.upto < (Milestone.FULL if lod else Milestone.LOD0):
             return Reason.MILESTONE
-        if unasked and scheduler.needs_plan:
+        if unrequested and scheduler.needs_plan:
             return Reason.NEXT_FRAME
-        if self.editions.preparing:
+        if self.changes.preparing:
             return Reason.PREPARING
         return Reason.FAILED if failed else None
 
-    def _under_way(self) -> list[tuple[Request, TileState]]:
+    def _in_flight(self) -> list[tuple[Request, TileState]]:
         scheduler = self.scheduler
         running = [job for job, _ in scheduler.running.values()]
-        finished = [built for result in scheduler.finished for built in result.stacks]
+        finished = [stack for result in scheduler.finished for stack in result.stacks]
         return [
-            *((ask, TileState.QUEUED) for job in scheduler.admitted for ask in job.requests),
-            *((ask, TileState.RUNNING) for job in running for ask in job.requests),
-            *((built.done(), TileState.AWAITING_UPLOAD) for built in finished),
+            *(
+                (request, TileState.QUEUED)
+                for job in scheduler.admitted
+                for request in job.requests
+            ),
+            *((request, TileState.RUNNING) for job in running for request in job.requests),
+            *((stack.done(), TileState.AWAITING_UPLOAD) for stack in finished),
         ]
 
     def map(self, lod: int) -> LodMap:
@@ -154,37 +148,39 @@ class TelemetryCollector:
         if lod >= len(clipmap.lows):
             return LodMap(lod, 0, 0, np.zeros((0, 0), np.uint8))
         low_x, low_y, _ = clipmap.lows[lod]
-        tallies = self.shown.stack_tallies(lod)
+        categories = self.shown.stack_categories(lod)
         with self.pool.lock:
-            under_way = [pair for pair in self._under_way() if pair[0].lod == lod]
+            in_flight = [pair for pair in self._in_flight() if pair[0].lod == lod]
         xs, ys = (np.arange(low, low + clipmap.width) % WINDOW for low in (low_x, low_y))
-        unclaimed = self.shown.unbuilt[lod][np.ix_(xs, ys)]
-        states = np.full(tallies.shape, TileState.UNWANTED, np.uint8)
-        states[tallies & 1 << octree.N_WANTED > 0] = TileState.SHOWN
-        states[tallies & 1 << octree.N_UNSHOWN > 0] = TileState.AWAITING_SWAP
-        for (_, ix, iy, izs), state in under_way:
-            if held := [iz for iz in izs if clipmap.holds(lod, ix, iy, iz)]:
-                place = ix - low_x, iy - low_y
-                states[place] = min(states.item(place), state)
-                bits = sum(1 << iz % WINDOW for iz in held if state is not TileState.QUEUED)
-                unclaimed[place] = unclaimed.item(place) & ~bits
-        states[unclaimed > 0] = TileState.QUEUED
-        states[tallies & 1 << octree.N_FAILED > 0] = TileState.FAILED
+        not_started = self.shown.unbuilt[lod][np.ix_(xs, ys)]
+        states = np.full(categories.shape, TileState.UNWANTED, np.uint8)
+        states[categories & 1 << octree.N_WANTED > 0] = TileState.SHOWN
+        states[categories & 1 << octree.N_UNSHOWN > 0] = TileState.AWAITING_SWAP
+        for (_, ix, iy, izs), state in in_flight:
+            if inside := [iz for iz in izs if clipmap.contains(lod, ix, iy, iz)]:
+                index = ix - low_x, iy - low_y
+                states[index] = min(states.item(index), state)
+                bits = sum(1 << iz % WINDOW for iz in inside if state is not TileState.QUEUED)
+                not_started[index] = not_started.item(index) & ~bits
+        states[not_started > 0] = TileState.QUEUED
+        states[categories & 1 << octree.N_FAILED > 0] = TileState.FAILED
         return LodMap(lod, low_x, low_y, states)
 
-    def tile(self, under: TileKey) -> TileReport | None:
-        node = self.shown.node_over(under)
+    def tile(self, position: TileKey) -> TileReport | None:
+        node = self.shown.node_at(position)
         if node is None:
             return None
-        key = TileKey(*(int(node[name]) for name in TileKey._fields))
-        lasting = node["role"] == octree.WANTED and node["until"] == octree.FOREVER
-        state = TileState.SHOWN if lasting else TileState.UNWANTED
+        key = key_of(node)
+        is_final = node["role"] == octree.WANTED and node["until"] == octree.FOREVER
+        state = TileState.SHOWN if is_final else TileState.UNWANTED
         if node["shown"] == octree.ALL_AIR:
             return TileReport(key, state, 0, 0, 0, 0.0, 0.0, 0.0)
-        mesh, times_ms = ROCK, (0.0, 0.0, 0.0)
+        slot, mesh, times_ms = int(node["slot"]), ROCK, (0.0, 0.0, 0.0)
         if node["shown"] & octree.SURFACE:
-            mesh = self.residents.mesh(node["slot"])
-            started_s, finished_s, applied_s, uploaded_s = self.residents.times_s(node["slot"])
+            mesh = self.shown.table[slot].mesh
+            started_s, finished_s, applied_s, uploaded_s = self.shown.table.rows["times_s"][
+                slot
+            ].tolist()
             waiting_s = max(0.0, started_s - node["requested_s"]) + applied_s - finished_s
             meshing_s, uploading_s = finished_s - started_s, uploaded_s - applied_s
             times_ms = 1000 * float(waiting_s), 1000 * meshing_s, 1000 * uploading_s

@@ -1,7 +1,7 @@
-"""Record what the streamer did, and write it as JSON lines or for Perfetto.
+"""Record a trace of the streamer's events, and write it as JSON lines or in Perfetto's format.
 
-Recording only appends to a list, from any thread. Working out which requests were new, and all
-formatting, wait until `save`, so that a trace barely changes what it measures.
+Recording only appends to a queue, from any thread. Comparing plans and formatting are left to
+`save`, so that tracing barely changes what it measures.
 """
 
 import json
@@ -10,14 +10,18 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from outcrop.base import files
+from outcrop.base.limits import Vector
 from outcrop.meshing.tile import Request, TileKey
-from outcrop.streaming.jobs.job import Built, Job, Result
+from outcrop.streaming.jobs.job import Job, JobResult, StackResult
 from outcrop.streaming.jobs.plan import Queue
 from outcrop.streaming.telemetry.status import LodStatus
-from outcrop.streaming.view import Retirement
+from outcrop.streaming.view import ResidentTile
 
 MAX_EVENTS = 1_000_000  # A longer trace loses its beginning.
+_RECENTRE_VOXELS = 1024
 
 Event = dict[str, Any]
 
@@ -26,49 +30,59 @@ class Trace:
     """With no path, every method does nothing."""
 
     def __init__(self, path: Path | None) -> None:
-        self.on = bool(path)
+        self.is_enabled = bool(path)
         self._path = files.writable("trace", Path(path), ".jsonl", ".json") if path else None
         self._events: deque[tuple[float, str, Event]] = deque(maxlen=MAX_EVENTS)
+        self._origin_m = [0.0, 0.0, 0.0]
 
-    def note(self, now_s: float, event: str, **fields: object) -> None:
-        if self.on:
+    def record(self, now_s: float, event: str, **fields: object) -> None:
+        if self.is_enabled:
             self._events.append((now_s, event, fields))
 
     def plan(self, now_s: float, queues: Iterable[Queue]) -> None:
-        if self.on:
-            self.note(now_s, "plan", queues=[queue.copy() for queue in queues])
+        if self.is_enabled:
+            self.record(now_s, "plan", queues=[queue.copy() for queue in queues])
 
     def start(self, now_s: float, worker: int, job: Job) -> None:
-        if self.on:
+        if self.is_enabled:
             stacks = [request._asdict() for request in job.requests]
-            self.note(now_s, "start", worker=worker, **_describe(job), stacks=stacks)
+            self.record(now_s, "start", worker=worker, **_describe(job), stacks=stacks)
 
-    def finish(self, now_s: float, worker: int, result: Result) -> None:
-        if self.on:
-            stacks = [built.request._asdict() | _outcome(built) for built in result.stacks]
-            self.note(now_s, "finish", worker=worker, **_describe(result.job), stacks=stacks)
+    def finish(self, now_s: float, worker: int, result: JobResult) -> None:
+        if self.is_enabled:
+            stacks = [stack.request._asdict() | _outcome(stack) for stack in result.stacks]
+            self.record(now_s, "finish", worker=worker, **_describe(result.job), stacks=stacks)
 
-    def apply(self, now_s: float, results: list[Result]) -> None:
-        for result in results if self.on else ():
-            stacks = [built.done()._asdict() for built in result.stacks]
-            self.note(now_s, "apply", **_describe(result.job), stacks=stacks)
+    def apply(self, now_s: float, results: list[JobResult]) -> None:
+        for result in results if self.is_enabled else ():
+            stacks = [stack.done()._asdict() for stack in result.stacks]
+            self.record(now_s, "apply", **_describe(result.job), stacks=stacks)
 
-    def show(self, now_s: float, keys: Iterable[TileKey]) -> None:
-        for key in keys if self.on else ():
-            self.note(now_s, "show", key=key)
+    def show(self, now_s: float, tiles: Iterable[ResidentTile]) -> None:
+        for tile in tiles if self.is_enabled else ():
+            self.record(now_s, "show", key=tile.key)
 
-    def retire(self, now_s: float, receipts: Iterable[Retirement]) -> None:
-        for receipt in receipts if self.on else ():
-            self.note(now_s, "retire", key=receipt.key, handle=receipt.handle)
+    def retire(self, now_s: float, tiles: Iterable[ResidentTile]) -> None:
+        for tile in tiles if self.is_enabled else ():
+            self.record(now_s, "retire", key=tile.key, handle=tile.slot)
+
+    def eye(self, now_s: float, eye: Vector, voxel_size: float) -> None:
+        """Record where an engine with a floating origin would recentre. Outcrop needs none."""
+        step_m = _RECENTRE_VOXELS * voxel_size
+        if self.is_enabled and np.abs(np.subtract(eye, self._origin_m)).max() > step_m:
+            self._origin_m = [round(at / step_m) * step_m for at in eye]
+            self.record(now_s, "recentre", origin_m=self._origin_m)
 
     def admission(self, now_s: float, lods: Iterable[LodStatus], busy: int, backlog: int) -> None:
         waiting = [lod for lod in lods if lod.reason]
         reasons = {str(lod.lod): lod.reason for lod in waiting}
         queued = sum(lod.queued for lod in waiting)
-        self.note(now_s, "admission", queued=queued, running=busy, backlog=backlog, reasons=reasons)
+        self.record(
+            now_s, "admission", queued=queued, running=busy, backlog=backlog, reasons=reasons
+        )
 
     def save(self) -> None:
-        """Write the file, whole or not at all."""
+        """Write the file atomically."""
         if self._path is None:
             return
         events = _with_requests(sorted(self._events, key=lambda event: event[0]))
@@ -80,12 +94,12 @@ class Trace:
 
 
 def _describe(job: Job) -> Event:
-    return {"lod": job.lod, "lane": job.lane.name.lower(), "version": job.edition.version}
+    return {"lod": job.lod, "lane": job.lane.name.lower(), "version": job.world.version}
 
 
-def _outcome(built: Built) -> Event:
-    counts = {"sampled": built.sampled, "surfaces": len(built.surfaces)}
-    return {**counts, "undone": built.undone, "error": built.error and str(built.error)}
+def _outcome(stack: StackResult) -> Event:
+    counts = {"sampled": stack.sampled, "surfaces": len(stack.surfaces)}
+    return {**counts, "undone": stack.undone, "error": stack.error and str(stack.error)}
 
 
 def _with_requests(recorded: Iterable[tuple[float, str, Event]]) -> Iterator[Event]:
@@ -93,7 +107,9 @@ def _with_requests(recorded: Iterable[tuple[float, str, Event]]) -> Iterator[Eve
     waiting: set[TileKey] = set()
     for now_s, event, fields in recorded:
         if event == "plan":
-            planned = {key for queue in fields["queues"] for ask in queue for key in ask.tiles()}
+            planned = {
+                key for queue in fields["queues"] for request in queue for key in request.tiles()
+            }
             for name, keys in ("cancel", waiting - planned), ("request", planned - waiting):
                 for request in _by_stack(keys):
                     yield {"t": round(now_s, 6), "event": name, **request._asdict()}
@@ -123,16 +139,16 @@ def _for_perfetto(events: Iterable[Event]) -> Iterator[Event]:
     named: set[int] = set()
     for event in events:
         name, track = event.pop("event"), event.pop("worker", -1) + 1
-        place = {"pid": 1, "tid": track + 1, "ts": round(event.pop("t") * 1e6)}
+        common = {"pid": 1, "tid": track + 1, "ts": round(event.pop("t") * 1e6)}
         if track not in named:
             named.add(track)
             label = f"worker {track - 1}" if track else "frame"
-            yield place | {"ph": "M", "name": "thread_name", "args": {"name": label}}
+            yield common | {"ph": "M", "name": "thread_name", "args": {"name": label}}
         if track:
             phase = "B" if name == "start" else "E"
-            yield place | {"ph": phase, "name": f"LOD{event['lod']}", "args": event}
+            yield common | {"ph": phase, "name": f"LOD{event['lod']}", "args": event}
             continue
         if name == "admission":
             counts = {count: event[count] for count in ("queued", "running", "backlog")}
-            yield place | {"ph": "C", "name": "scheduler", "args": counts}
-        yield place | {"ph": "i", "s": "t", "name": name, "args": event}
+            yield common | {"ph": "C", "name": "scheduler", "args": counts}
+        yield common | {"ph": "i", "s": "t", "name": name, "args": event}

@@ -1,1 +1,1 @@
-"""The terrain's data on the GPU: tile meshes, and the tile layers that go with them."""
+"""Terrain on the GPU: pooled tile meshes, per-frame batches, and baked normal maps."""

@@ -1,100 +1,90 @@
-"""Keep tile meshes on the GPU: the streamer's `TileStore`.
+"""The streamer's `TileStore` for OpenGL: tile meshes in pooled vertex and index buffers.
 
-Render thread only. A handle is a slot: a row of `records` here, and a texel of the table on the
-GPU, which each vertex names. Which tiles to upload, and when, is the streamer's business.
+Each vertex also holds its tile's slot, by which the vertex shader finds the tile's position and
+fade in a texture copy of the tile table. So one multi-draw call can draw any set of tiles. The
+streamer decides what to upload and when. Frame thread only.
 """
 
 import struct
-from collections.abc import Callable
 
 import moderngl
 import numpy as np
 from numpy.typing import NDArray
 
-from outcrop.meshing.tile import SECTIONS, VERTEX, TileKey, TileMesh
+from outcrop.meshing.tile import SECTIONS, VERTEX, TileMesh
 from outcrop.streaming.cut.fades import DrawList
-from outcrop.streaming.draw_lists import RECORD, fill_table, room_for_ranges
-from outcrop.streaming.view import Retirement
+from outcrop.streaming.cut.tile_table import Rows, TileTable
+from outcrop.streaming.draw_lists import allocate_ranges, fill_table
+from outcrop.streaming.view import ResidentTile
 from outcrop_viewer.rendering.gl.buffer_pool import Pool
 from outcrop_viewer.rendering.gl.context import GLError
 from outcrop_viewer.rendering.gl.device import Attribute, Device
-from outcrop_viewer.rendering.terrain.tile_batch import Batch, Selection, rank
+from outcrop_viewer.rendering.terrain.tile_batch import Batch, Selection
 
 TABLE_WIDTH = 1024
-# Room for a default view.
-FIRST_VERTICES, FIRST_INDICES = 1 << 20, 6 << 20
-_PAINT, _LAYER_BYTES = 2, 8
-
-# For one record, this is many times quicker than numpy.
-_write_record: Callable[..., None] = struct.Struct(f"2q{SECTIONS + 8}i").pack_into
+INITIAL_VERTICES, INITIAL_INDICES = 1 << 20, 6 << 20  # Enough for a default view.
+_WEIGHTS_BUFFER, _VEC4_BYTES = 2, 8  # Weights are half floats.
 
 
 class GpuTiles:
+    meshes = ()  # SHIM
+
     def __init__(self, device: Device) -> None:
         self._device = device
-        self._vertices = Pool(device, FIRST_VERTICES, VERTEX.itemsize, 4, 0)  # And slot, paint.
-        self._indices = Pool(device, FIRST_INDICES, 4)
-        self.records = np.zeros(TABLE_WIDTH, RECORD)
-        self.meshes: dict[int, TileMesh] = {}
-        self.on_free: Callable[[int], None] = lambda serial: None  # For what else a tile owns.
+        self._vertices = Pool(
+            device, INITIAL_VERTICES, VERTEX.itemsize, 4, 0
+        )  # Then slot, weights.
+        self._indices = Pool(device, INITIAL_INDICES, 4)
+        self.tile_table = TileTable(None, float, 0)  # The scene replaces it with its streamer's.
         self._channels: tuple[str, ...] = ()
-        self._coat = 0
-        self._listed: DrawList | None = None  # What the table is true for.
-        self._free_slots = list(reversed(range(TABLE_WIDTH)))
-        self._uploads = 0
-        self._table: moderngl.Texture | None = None
-        self._layout: moderngl.VertexArray | None = None
-        self._laid_out: list[moderngl.Buffer] = []
-        self._make_room_for_ranges()
+        self._texture: moderngl.Texture | None = None
+        self._texture_draw_list: DrawList | None = None  # What the texture was last written for.
+        self._vertex_array: moderngl.VertexArray | None = None
+        self._bound_buffers: list[moderngl.Buffer] = []
+        self._allocate_ranges(0)
 
-    def upload(self, key: TileKey, mesh: TileMesh) -> int:
-        if not self._free_slots:
-            self._add_slots()
-        words, indices, slot = mesh.words.data, mesh.sections[SECTIONS], self._free_slots[-1]
-        count = words[indices:].nbytes // VERTEX.itemsize
-        first_vertex = self._vertices.add(
-            words[indices:], memoryview(struct.pack("i", slot) * count)
+    @property
+    def records(self) -> Rows:
+        return self.tile_table.rows
+
+    def upload(self, tile: ResidentTile) -> tuple[int, int]:
+        words, indices, count = (
+            tile.mesh.words.data,
+            tile.mesh.sections[SECTIONS],
+            _vertex_count(tile.mesh),
         )
+        slots = memoryview(struct.pack("i", tile.slot) * count)
+        first_vertex = self._vertices.add(words[indices:], slots)
         try:
-            first_index = self._indices.add(words[:indices])
+            return first_vertex, self._indices.add(words[:indices])
         except GLError:
             self._vertices.ranges.give_back(first_vertex, count)
             raise
-        self._uploads += 1
-        sections = [first_index + section for section in mesh.sections]
-        record = self._uploads, rank(key), *key, first_vertex, count, *sections, 0
-        _write_record(self.records, slot * RECORD.itemsize, *record)
-        self.meshes[slot] = mesh
-        return self._free_slots.pop()
 
-    def free(self, receipt: Retirement) -> None:
-        serial, _, _, first_vertex, count, sections, _ = self.records[receipt.handle].item()
-        if not serial:
-            raise RuntimeError(f"{receipt.key} was freed twice")
-        self._vertices.ranges.give_back(first_vertex, count)
-        self._indices.ranges.give_back(int(sections[0]), int(sections[-1] - sections[0]))
-        self.records["serial"][receipt.handle] = 0
-        del self.meshes[receipt.handle]
-        self._free_slots.append(receipt.handle)
-        self.on_free(serial)
+    def free(self, tile: ResidentTile, first_vertex: int, first_index: int) -> None:
+        self._vertices.ranges.give_back(first_vertex, _vertex_count(tile.mesh))
+        self._indices.ranges.give_back(first_index, tile.mesh.sections[SECTIONS])
 
-    def start_coat(self, channels: tuple[str, ...]) -> int:
-        """Begin a new coat of paint, and return its number. Paint of other channels comes off."""
+    def set_weight_channels(self, channels: tuple[str, ...]) -> None:
+        """Discard all material weights, unless the channels stay the same.
+
+        If there is no room for the new channels, this raises and leaves none.
+        """
         if channels != self._channels:
-            self._vertices.set_elements(_PAINT, _layers(channels) * _LAYER_BYTES)
-            self._channels, self.records["coat"], self._listed = channels, 0, None
-        self._coat += 1
-        return self._coat
+            self._channels, self.records["has_weights"], self._texture_draw_list = (), False, None
+            self._vertices.set_elements(_WEIGHTS_BUFFER, 0)
+            self._vertices.set_elements(_WEIGHTS_BUFFER, vec4_count(channels) * _VEC4_BYTES)
+            self._channels = channels
 
-    def paint(self, slot: int, values: NDArray[np.float16]) -> None:
-        """Give each of a tile's vertices its layers of four channels."""
-        first_byte = int(self.records["first_vertex"][slot]) * self.layers * _LAYER_BYTES
-        self._device.write(self._vertices.buffers[_PAINT], values, first_byte)
-        self.records["coat"][slot], self._listed = self._coat, None
+    def write_weights(self, slot: int, weights: NDArray[np.float16]) -> None:
+        first_byte = self.records["first_vertex"].item(slot) * self.layers * _VEC4_BYTES
+        self._device.write(self._vertices.buffers[_WEIGHTS_BUFFER], weights, first_byte)
+        self.records["has_weights"][slot], self._texture_draw_list = True, None
 
     @property
     def layers(self) -> int:
-        return _layers(self._channels)
+        """The number of vec4 attributes that the material weights take."""
+        return vec4_count(self._channels)
 
     @property
     def capacity_bytes(self) -> int:
@@ -104,64 +94,61 @@ class GpuTiles:
     def used_bytes(self) -> int:
         return sum(p.ranges.used * p.unit_bytes for p in (self._vertices, self._indices))
 
-    def table(self, cast: DrawList) -> moderngl.Texture:
-        """Tell the vertex shader where these tiles are, and how far faded (see tile.glsl)."""
-        if self._table and cast is self._listed:
-            return self._table
-        self._listed, (slots, _, lags) = cast, cast
-        size = (TABLE_WIDTH, len(self.records) // TABLE_WIDTH)
-        if self._table is None or self._table.size != size:
-            if self._table:
-                self._table.release()
-            self._table = self._device.context.texture(size, 4, dtype="i4")
-        texels = np.empty((len(self.records), 4), np.int32)  # The other slots are not drawn.
-        fill_table(self.records, slots, lags, texels)
-        self._table.write(texels)
-        return self._table
+    def table(self, draw_list: DrawList) -> moderngl.Texture:
+        """Return the tile table as a texture for tile.glsl, up to date for these tiles."""
+        if self._texture and draw_list is self._texture_draw_list:
+            return self._texture
+        self._texture_draw_list, rows = draw_list, self.records
+        size = (TABLE_WIDTH, len(rows) // TABLE_WIDTH)
+        if self._texture is None or self._texture.size != size:
+            if self._texture:
+                self._texture.release()
+            self._texture = self._device.context.texture(size, 4, dtype="i4")
+            self._allocate_ranges(len(rows))
+        texels = np.empty((len(rows), 4), np.int32)  # The other slots are not drawn.
+        fill_table(rows, draw_list.slots, draw_list.fade_ranges, texels)
+        self._texture.write(texels)
+        return self._texture
 
     def draw(
         self, program: moderngl.Program, batch: Batch, selection: Selection, sections: int
     ) -> None:
-        """Draw these sections (a bit each) with any program that includes tile.glsl."""
+        """Draw these mesh sections, given as bits, with any program that includes tile.glsl."""
         if not (count := batch.list_ranges(selection, sections, self._ranges)):
             return
         buffers = [*self._vertices.buffers, *self._indices.buffers]
-        if self._layout is None or buffers != self._laid_out:
-            self._lay_out(*buffers)
-            self._laid_out = buffers
-        assert self._layout
-        self._device.draw_ranges(program, self._layout, self._range_addresses, count)
+        if self._vertex_array is None or buffers != self._bound_buffers:
+            self._vertex_array, self._bound_buffers = self._new_vertex_array(*buffers), buffers
+        self._device.draw_ranges(program, self._vertex_array, self._range_addresses, count)
 
     def release(self) -> None:
-        for resource in (self._layout, self._table, self._vertices, self._indices):
+        for resource in (self._vertex_array, self._texture, self._vertices, self._indices):
             if resource:
                 resource.release()
 
-    def _add_slots(self) -> None:
-        count = len(self.records)
-        self.records = np.concatenate([self.records, np.zeros(count, RECORD)])
-        self._free_slots.extend(reversed(range(count, len(self.records))))
-        self._make_room_for_ranges()
-
-    def _make_room_for_ranges(self) -> None:
-        self._ranges = room_for_ranges(len(self.records))
+    def _allocate_ranges(self, tiles: int) -> None:
+        self._ranges = allocate_ranges(tiles)
         self._range_addresses = [array.ctypes.data for array in self._ranges]
 
-    def _lay_out(self, *buffers: moderngl.Buffer) -> None:
-        vertices, slots, paint, indices = buffers
-        if self._layout:
-            self._layout.release()
+    def _new_vertex_array(self, *buffers: moderngl.Buffer) -> moderngl.VertexArray:
+        (vertices, slots, weights, indices), stride = buffers, self.layers * _VEC4_BYTES
+        if self._vertex_array:
+            self._vertex_array.release()
         attributes = [
             Attribute(0, vertices, "3f4", 0, VERTEX.itemsize),
             Attribute(1, vertices, "2i2", 12, VERTEX.itemsize),
             Attribute(2, slots, "1i4", 0, 4),
             *(
-                Attribute(3 + layer, paint, "4f2", layer * _LAYER_BYTES, self.layers * _LAYER_BYTES)
-                for layer in range(self.layers)
+                Attribute(3 + i, weights, "4f2", i * _VEC4_BYTES, stride)
+                for i in range(self.layers)
             ),
         ]
-        self._layout = self._device.vertex_array(attributes, indices)
+        return self._device.vertex_array(attributes, indices)
 
 
-def _layers(channels: tuple[str, ...]) -> int:
+def vec4_count(channels: tuple[str, ...]) -> int:
     return -(-len(channels) // 4)
+
+
+def _vertex_count(mesh: TileMesh) -> int:
+    return (len(mesh.words) - mesh.sections[SECTIONS]) * 4 // VERTEX.itemsize

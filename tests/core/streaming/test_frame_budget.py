@@ -1,16 +1,16 @@
-from outcrop_viewer.rendering.frame_budget import LONGEST_WAIT_S, Turns
+from outcrop.streaming.frame_budget import MAX_WAIT_S, FrameBudget
 
 COSTS_S = {"a": 0.001, "b": 0.001, "c": 0.001}
 
 
 def frames(count, spare_s, frame_s=0.01):
     """What ran in each frame, once the costs are known."""
-    turns, ran = Turns(), []
+    budget, ran = FrameBudget(), []
     for frame in range(count + 10):
-        turns.plan(frame_s, spare_s if frame >= 10 else 1)
-        ran.append("".join(filter(turns.is_due, COSTS_S)))
+        budget.begin_frame(frame_s, spare_s if frame >= 10 else 1)
+        ran.append("".join(filter(budget.is_due, COSTS_S)))
         for name in ran[-1]:
-            turns.took(name, COSTS_S[name])
+            budget.record(name, COSTS_S[name])
     return ran[10:]
 
 
@@ -26,4 +26,4 @@ def test_otherwise_the_longest_wait_goes_first():
 def test_frames_with_no_time_to_spare_put_work_off_but_never_starve_it():
     ran = frames(25, -1)
     assert ran[:9] == [""] * 9 and ran.count("abc") == 2
-    assert frames(2, -1, frame_s=2 * LONGEST_WAIT_S) == ["abc"] * 2
+    assert frames(2, -1, frame_s=2 * MAX_WAIT_S) == ["abc"] * 2

@@ -1,0 +1,1 @@
+"""The tile layers that the renderer draws with. See `outcrop.streaming.layers`."""

@@ -1,0 +1,93 @@
+"""The normal map layer: bake the detail that distant meshes lack, one job for each stack of tiles.
+
+Stacks in the view frustum come first, and a still picture computes no others.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from outcrop import World
+from outcrop.materials.normal_map import Array, Page, relief_page
+from outcrop.streaming.clipmap import WINDOW
+from outcrop.streaming.jobs.background import Pause
+from outcrop.streaming.layers import LayerFrame, TileLayer
+from outcrop.streaming.view import ResidentTile, Slots
+from outcrop_viewer.rendering.layers.context import LayerContext
+from outcrop_viewer.rendering.terrain.normal_maps import Relief
+
+FIRST_LOD = 2  # Finer meshes already show all the detail that the voxels hold.
+
+
+@dataclass(frozen=True)
+class _Inputs:
+    cache: Relief
+    identity: str
+    world: World = field(compare=False)  # Maps stay valid when only the look changes.
+
+
+class NormalMapLayer(TileLayer[_Inputs, Page]):
+    name = "normal maps"
+    jobs_per_s = 400
+    outlives_tiles = True
+
+    def __init__(self, context: LayerContext) -> None:
+        self._context = context
+        self._cache: Relief | None = None
+        self._requested: object = None  # The shown set for which every map has been requested.
+
+    def inputs(self) -> _Inputs:
+        context = self._context
+        cache = context.renderer.relief(context.settings)
+        return _Inputs(cache, context.world.identity, context.world)
+
+    def reset(self, inputs: _Inputs | None) -> None:
+        self._cache, self._requested = inputs.cache if inputs else None, None
+        if self._cache:
+            self._cache.clear()
+
+    def plan(self, inputs: _Inputs, frame: LayerFrame, missing: Slots) -> Iterator[Slots]:
+        """A stack needs a new map when any of its tiles comes or goes, so `missing` is unused."""
+        context, cache = self._context, inputs.cache
+        batch = context.renderer.batch(context.settings)
+        if not frame.is_complete or batch.shown == self._requested:
+            return
+        rows = np.flatnonzero(batch.current & batch.has_surface & (batch.keys[:, 0] >= FIRST_LOD))
+        if not len(rows):
+            return
+        keys = batch.keys[rows]  # They are sorted, so each stack's rows are consecutive.
+        starts = np.flatnonzero(np.append(True, (keys[1:, :3] != keys[:-1, :3]).any(axis=1)))
+        ends, serials = (
+            np.append(starts[1:], len(rows)),
+            np.add.reduceat(batch.serials[rows], starts),
+        )
+        visible = context.renderer.in_view(context.camera, context.size, context.settings)
+        in_view = np.logical_or.reduceat(visible[rows], starts)
+        entries = np.column_stack([keys[starts, 0], keys[starts, 2:0:-1] % WINDOW])
+        wanted = np.lexsort([-entries[:, 0], ~in_view])[: cache.capacity]
+        cache.is_wanted[:] = False
+        cache.is_wanted[tuple(entries[wanted].T)] = True
+        for stack in wanted[cache.requested_for[tuple(entries[wanted].T)] != serials[wanted]]:
+            if frame.frame_s == math.inf and not in_view[stack]:
+                return
+            cache.requested_for[tuple(entries[stack])] = serials[stack]
+            yield batch.slots[rows[starts[stack] : ends[stack]]]
+        if len(starts) <= cache.capacity:  # Otherwise the choice changes as the camera turns.
+            self._requested = batch.shown
+
+    def compute(
+        self, inputs: _Inputs, tiles: Sequence[ResidentTile], pause: Pause
+    ) -> Iterator[tuple[ResidentTile, Page]]:
+        world, meshes = inputs.world, {tile.key: tile.mesh for tile in tiles}
+
+        def density(points: Array, cell_m: float) -> Array:
+            return world.density(points, cell_size=cell_m)
+
+        texels_per_cell = inputs.cache.texels_per_cell
+        yield tiles[0], relief_page(density, meshes, world.voxel_size, texels_per_cell, pause)
+
+    def upload(self, tile: ResidentTile, data: Page) -> None:
+        assert self._cache
+        self._cache.add(tile.key, data)
