@@ -1,4 +1,4 @@
-"""The viewer's Python API, `view` and `render`. Both validate their arguments before any GL."""
+"""The viewer's Python API, `view` and `render`. Arguments are checked before anything opens."""
 
 from pathlib import Path
 from typing import Any

@@ -11,8 +11,7 @@ def audit(world: WorldOptions, view: ViewOptions, json: JsonFlag = False) -> Non
     loaded = world.load()
 
     from outcrop import jit, precompile
-    from outcrop.audit import describe, rays, run
-    from outcrop.audit.runs import CHECKS
+    from outcrop.audit import CHECKS, describe, rays, run
     from outcrop_viewer import startup, terminal
 
     settings = StreamSettings(**view.overrides())

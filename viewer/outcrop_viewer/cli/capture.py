@@ -18,7 +18,7 @@ def capture(
     turns: TurnCount = DEFAULT_TURNS,
     json: JsonFlag = False,
 ) -> None:
-    """Save an image at each streaming milestone: the support ring, LOD0 and the whole view."""
+    """Save an image at each streaming milestone. Those are the ring, LOD0 and the whole view."""
     files.writable("--out", out / "spawn_00.png")
     files.refuse_sharing([out / "spawn.json", scene.stream.trace])
     capture_offscreen(scene.request(), out / "spawn", turns, json)

@@ -7,7 +7,7 @@ from outcrop_viewer.cli.options import JsonFlag, print_result
 
 
 def compile(json: JsonFlag = False) -> None:
-    """Compile every kernel now, on all cores, so that no later run has to."""
+    """Compile every kernel now, on all cores. Later runs load them from the cache."""
     from outcrop import precompile
     from outcrop.jit import cache
     from outcrop_viewer import startup

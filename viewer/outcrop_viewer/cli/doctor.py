@@ -28,7 +28,7 @@ def doctor(
     out: Annotated[Path | None, path_option("--out", "F.png", "Save the test images.")] = None,
     json: JsonFlag = False,
 ) -> None:
-    """Print what a bug report needs, and check that the graphics driver renders correctly."""
+    """Describe the system and test the graphics driver. Include the output in bug reports."""
     if out:
         files.writable("--out", out, ".png")
 

@@ -32,7 +32,7 @@ def export(
     view: Annotated[bool, option("--view", None, "Export all LODs around the camera.")] = False,
     json: options.JsonFlag = False,
 ) -> None:
-    """Save a box as one watertight mesh or as a heightmap, or the whole view as a mesh."""
+    """Save terrain as a mesh or a heightmap. A --box gives one watertight mesh."""
     files.writable("--out", out, *MESH_SUFFIXES, *HEIGHTS_SUFFIXES)
     if view == (box is not None):
         raise InputError("give either --box=X0,Y0,Z0,X1,Y1,Z1 or --view")
@@ -54,7 +54,7 @@ def _export_box(
     world: "World", corners: list[float], lod: int, workers: int | None, out: Path
 ) -> Summary:
     from outcrop import precompile
-    from outcrop.export.box import Box
+    from outcrop.export.box import ExportBox
     from outcrop.export.heights import save_heights
     from outcrop.export.solid import mesh_box
     from outcrop_viewer import startup
@@ -62,12 +62,12 @@ def _export_box(
     as_heights = out.suffix.lower() in HEIGHTS_SUFFIXES
     files.refuse_overwriting(world.files, [out])
     max_cells = limits.MAX_HEIGHTS_AREA_CELLS if as_heights else limits.MAX_MESH_AREA_CELLS
-    box = Box.checked(corners[:3], corners[3:], lod, world.voxel_size, max_cells)
+    box = ExportBox.checked(corners[:3], corners[3:], lod, world.voxel_size, max_cells)
     startup.load(precompile.for_meshing(world))
     with _progress_bar() as progress:
         if not as_heights:
             return _save_mesh(world, mesh_box(world, box, workers, progress), out, progress)
-        result = save_heights(world, box, out, workers, progress)
+        result = save_heights(world, box, out, workers, progress, look=world.look)
     (rows, columns), (lo, hi) = result["shape"], result["height_range"]
     text = f"{columns} x {rows} samples, with masks of {', '.join(result['masks'])}."
     if result["clipped"]:
@@ -89,7 +89,7 @@ def _export_view(world: "World", clipmap: ViewOptions, out: Path) -> Summary:
 
 
 def _save_mesh(world: "World", mesh: "Mesh", out: Path, progress: Progress) -> Summary:
-    from outcrop.export.writers import save_mesh
+    from outcrop.world import save_mesh
 
     save_mesh(world, mesh, out, progress=progress)
     vertices, triangles, origin = len(mesh.vertices), len(mesh.triangles), (0, 0, 0)

@@ -18,7 +18,7 @@ import outcrop
 from outcrop.base import files, limits
 from outcrop.base.camera import Camera
 from outcrop.base.errors import InputError
-from outcrop.heightmaps.options import ENCODINGS, Options
+from outcrop.heightmaps.options import ENCODINGS, HeightmapOptions
 from outcrop.streaming.settings import Admission, Order
 from outcrop_viewer import user_folders
 from outcrop_viewer.rendering.settings import (
@@ -88,7 +88,7 @@ def format_table(rows: Mapping[str, str]) -> str:
 
 
 @dataclass(frozen=True)
-class HeightmapOptions:
+class HeightmapFlags:
     cell_size: Annotated[
         str | None, option("--cell-size", "M", "Sample spacing, or EAST,NORTH.", _HEIGHTMAP)
     ] = None
@@ -112,7 +112,7 @@ class HeightmapOptions:
     ] = None
 
     def __post_init__(self) -> None:
-        Options.checked(**self.keywords())
+        HeightmapOptions.checked(**self.keywords())
 
     def keywords(self) -> dict[str, Any]:
         given = _given(self, *vars(self))
@@ -142,8 +142,10 @@ class WorldOptions:
     edits: Annotated[
         Path | None, path_option("--edits", "FILE", "Edits file. Default: the world's own.", _WORLD)
     ] = None
-    no_edits: Annotated[bool, option("--no-edits", None, "Use no edits file.", _WORLD)] = False
-    heightmap: HeightmapOptions = field(default_factory=HeightmapOptions)
+    no_edits: Annotated[
+        bool, option("--no-edits", None, "Neither read nor save edits.", _WORLD)
+    ] = False
+    heightmap: HeightmapFlags = field(default_factory=HeightmapFlags)
 
     def __post_init__(self) -> None:
         if self.edits and self.no_edits:
@@ -180,10 +182,19 @@ class ViewOptions:
     ] = None
     clip_radius: Annotated[
         int | None,
-        ranged("--clip-radius", "N", "Radius of each LOD, in tiles.", limits.CLIP_RADII, _STREAM),
+        ranged(
+            "--clip-radius",
+            "N",
+            "Radius of each LOD, in tiles. Default: the preset's, or else 3.",
+            limits.CLIP_RADII,
+            _STREAM,
+        ),
     ] = None
     max_clip_level: Annotated[
-        int | None, ranged("--max-clip-level", "LOD", "Coarsest LOD to stream.", LODS, _STREAM)
+        int | None,
+        ranged(
+            "--max-clip-level", "LOD", "Coarsest LOD. Default: the preset's, or 8.", LODS, _STREAM
+        ),
     ] = None
 
     def __post_init__(self) -> None:
@@ -200,7 +211,8 @@ class ViewOptions:
 @dataclass(frozen=True)
 class StreamOptions(ViewOptions):
     trace: Annotated[
-        Path | None, path_option("--trace", "FILE", "Write a .jsonl or Perfetto .json.", _STREAM)
+        Path | None,
+        path_option("--trace", "FILE", "Log events: .jsonl, or .json for Perfetto.", _STREAM),
     ] = None
     no_proofs: Annotated[bool, option("--no-proofs", None, "Sample every tile.", _POLICY)] = False
     no_lookahead: Annotated[
@@ -248,7 +260,7 @@ class ImageOptions:
     no_lamp: Annotated[bool, option("--no-lamp", None, "Turn off the head lamp.", _IMAGE)] = False
     no_props: Annotated[bool, option("--no-props", None, "Draw bare terrain.", _IMAGE)] = False
     hud: Annotated[
-        bool | None, option("--hud/--no-hud", None, "Default: only in the window.", _IMAGE)
+        bool | None, option("--hud/--no-hud", None, "On in the window, off in files.", _IMAGE)
     ] = None
 
     def __post_init__(self) -> None:

@@ -32,7 +32,8 @@ def draw(data: PanelData, is_interactive: bool) -> None:
     }
     ui.stat_row(counts)
     if is_interactive:
-        plots_panel.stacked_plot(history, ["frame_ms"], "ms", height=30, note=_quality_note(state))
+        note = _quality_note(state)
+        plots_panel.stacked_plot(history, ["frame_ms"], "ms/frame", height=30, note=note)
     (ui.copyable_text if is_interactive else ui.paragraph)(f"--camera={state.camera}")
 
 

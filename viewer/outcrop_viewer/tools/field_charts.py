@@ -20,9 +20,9 @@ _SEARCH_M, _SEARCH_STEPS, _BISECTIONS = 12_000.0, 41, 9
 
 
 class SlicePlane(StrEnum):
-    ALONG = "along"  # Vertical, with the camera's heading to the right.
-    ACROSS = "across"  # Vertical, facing the camera.
-    LEVEL = "level"  # Horizontal, with north up.
+    SIDE = "side"  # Vertical, with the camera's heading to the right.
+    FRONT = "front"  # Vertical, facing the camera.
+    TOP = "top"  # Horizontal, with north up.
 
 
 class FieldChart(NamedTuple):
@@ -46,7 +46,7 @@ def sample_map(
     world: World, field: Field | None, camera: Camera, width_m: float, size: Size
 ) -> FieldChart:
     """Sample a field, or the height if it is None, on the top surface. NaN means no surface."""
-    points = _grid(camera, SlicePlane.LEVEL, width_m, size)
+    points = _grid(camera, SlicePlane.TOP, width_m, size)
     flat = points.reshape(-1, 3)
     flat[:, 2] = _surface_heights(world, flat, width_m / 40)
     values, found = flat[:, 2].copy(), ~np.isnan(flat[:, 2])
@@ -96,9 +96,9 @@ def map_image(chart: FieldChart, ramp: Array, lo: float, hi: float, water: float
 
 def _grid(camera: Camera, plane: SlicePlane, width_m: float, size: Size) -> Array:
     right, up = {
-        SlicePlane.ALONG: (camera._replace(pitch=0).forward, (0, 0, 1)),
-        SlicePlane.ACROSS: (camera.right, (0, 0, 1)),
-        SlicePlane.LEVEL: ((1, 0, 0), (0, 1, 0)),
+        SlicePlane.SIDE: (camera._replace(pitch=0).forward, (0, 0, 1)),
+        SlicePlane.FRONT: (camera.right, (0, 0, 1)),
+        SlicePlane.TOP: ((1, 0, 0), (0, 1, 0)),
     }[plane]
     across, down = ((np.arange(count) - (count - 1) / 2) * width_m / size[0] for count in size)
     return np.asarray(camera.eye + np.outer(across, right) - np.outer(down, up)[:, None])

@@ -58,7 +58,7 @@ class SlicePanel(Feature):
     def __init__(self, state: ViewerState, context: moderngl.Context) -> None:
         self._state, self._view = state, ChartPanel(context, (300, 200), 200)
         self._field_name: str | None = None
-        self._plane, self._caption = SlicePlane.ALONG, ""
+        self._plane, self._caption = SlicePlane.SIDE, ""
         self.panels = [Panel("Slice", self._draw_panel)]
 
     def close(self) -> None:
@@ -74,6 +74,6 @@ class SlicePanel(Feature):
             view.upload(field_charts.slice_image(chart.values))
             step = field_charts.contour_step(chart.values)
             self._caption = f"Orange is negative, white is zero; contours every {step:g}"
-        headings = {SlicePlane.ALONG: 90 - camera.pitch, SlicePlane.LEVEL: camera.yaw}
+        headings = {SlicePlane.SIDE: 90 - camera.pitch, SlicePlane.TOP: camera.yaw}
         view.draw(headings.get(self._plane))
         ui.small(self._caption)

@@ -13,6 +13,14 @@ from outcrop_viewer.window.input_handler import InputHandler
 from outcrop_viewer.window.key_bindings import ACTIONS, KeyBindings
 
 _FIXED_CONTROLS = {"Look": "drag", "Flying speed": "wheel", "Release the mouse": "Escape"}
+_KEY_LABELS = {
+    "BRACKETLEFT": "[",
+    "BRACKETRIGHT": "]",
+    "PAGEUP": "Page Up",
+    "PAGEDOWN": "Page Down",
+    "LSHIFT": "Left Shift",
+    "RSHIFT": "Right Shift",
+}
 
 
 class KeysPanel(Feature):
@@ -31,7 +39,7 @@ class KeysPanel(Feature):
             if handler.on_next_key and self._rebinding == name:
                 ui.text_right("press a key", theme.BUSY)
             else:
-                ui.text_right(", ".join(map(str.title, handler.bindings.keys(name))), theme.ACCENT)
+                ui.text_right(", ".join(map(_key_label, handler.bindings.keys(name))), theme.ACCENT)
         for label, control in _FIXED_CONTROLS.items():
             ui.row(label, control, theme.DIM)
         imgui.pop_style_var()
@@ -43,11 +51,15 @@ class KeysPanel(Feature):
             self._handler.bindings.rebind(action, key)
 
 
+def _key_label(key: str) -> str:
+    return _KEY_LABELS.get(key) or key.title()
+
+
 def default_hint(bindings: KeyBindings) -> str:
     """Return the line of help for the bottom of the window, which names the essential keys."""
 
     def keys(*actions: str) -> str:
-        return " ".join(key.title() for action in actions for key in bindings.keys(action)[:1])
+        return " ".join(_key_label(key) for action in actions for key in bindings.keys(action)[:1])
 
     move = f"{keys('forward', 'left', 'back', 'right')} move"
     others = f"{keys('walk')} walk", f"{keys('carve')} carve", f"{keys('keys')} all keys"
