@@ -39,11 +39,10 @@ def explain(error: BaseException, file: Path | None = None) -> str:
         cause += _suggestion(error)
     if not (frames := user_frames(error)):
         return _escape_controls(f"{file}: {cause}" if file else cause)
-    linecache.checkcache(frames[-1].filename)
-    source = linecache.getline(frames[-1].filename, frames[-1].lineno or 0).strip()
-    return _escape_controls(
-        f"{frames[-1].filename}, line {frames[-1].lineno}: {cause}\n    {source}"
-    )
+    filename, line = frames[-1].filename, frames[-1].lineno
+    linecache.checkcache(filename)
+    source = linecache.getline(filename, line or 0).strip()
+    return _escape_controls(f"{filename}, line {line}: {cause}\n    {source}")
 
 
 def _escape_controls(text: str) -> str:

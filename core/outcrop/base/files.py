@@ -37,14 +37,13 @@ def check_writable(name: str, path: Path, *suffixes: str) -> Path:
         probe.touch()
         probe.unlink()
     except OSError as error:
-        raise InputError(
-            f"{name} is in {folder}, which you may not write to ({error.strerror})"
-        ) from None
+        message = f"{name} is in {folder}, which you may not write to ({error.strerror})"
+        raise InputError(message) from None
     return path
 
 
 def refuse_overwriting(inputs: Iterable[Path], outputs: Iterable[Path]) -> None:
-    """Protect input files: heightmaps have the same suffixes as outputs, so a slip is easy."""
+    """Protect input files. Heightmaps share suffixes with outputs, so a typo could replace one."""
     read = {path.resolve() for path in inputs}
     for path in outputs:
         if path.resolve() in read:
@@ -87,10 +86,8 @@ def _replace(temporary: Path, path: Path) -> None:
             temporary.replace(path)
             return
         time.sleep(_REPLACE_PAUSE_S)
-    candidates = (path.with_stem(f"{path.stem}_{number}") for number in itertools.count(2))
-    fallback = temporary.rename(
-        next(candidate for candidate in candidates if not candidate.exists())
-    )
+    names = (path.with_stem(f"{path.stem}_{number}") for number in itertools.count(2))
+    fallback = temporary.rename(next(name for name in names if not name.exists()))
     raise OutcropError(
         f"cannot replace {path}: it is read-only, or open in another program."
         f" The new file was saved as {fallback}"

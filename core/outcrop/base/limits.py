@@ -75,15 +75,13 @@ def integer(name: str, value: object, lo: int, hi: int) -> int:
 
 def items(name: str, value: object, *counts: int) -> tuple[object, ...]:
     """Return the items of a sequence whose length is one of `counts`."""
-    error_type: type[Exception] = TypeError
+    kind: type[Exception] = TypeError
     is_scalar = isinstance(value, str) or getattr(value, "ndim", None) == 0
     if isinstance(value, Collection) and not is_scalar:
         if len(value) in counts:
             return tuple(value)
-        error_type = InputError
-    raise error_type(
-        f"{name} must be {' or '.join(map(str, counts))} numbers, not {reprlib.repr(value)}"
-    )
+        kind = InputError
+    raise kind(f"{name} must be {' or '.join(map(str, counts))} numbers, not {reprlib.repr(value)}")
 
 
 def coordinate(name: str, value: object) -> float:

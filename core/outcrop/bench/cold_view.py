@@ -64,12 +64,8 @@ def _count_per_lod(streamer: Streamer, view: View) -> list[Counter[str]]:
     return lods
 
 
-def add_profile(
-    result: dict[str, Any],
-    profile: Mapping[int, Mapping[str, Mapping[str, float]]],
-    snapshot: Snapshot,
-) -> None:
-    """Add a `profile` to each LOD and to the total. Its seconds add up to `worker_s`."""
+def add_profile(result: dict[str, Any], profile: Mapping[int, Any], snapshot: Snapshot) -> None:
+    """Add `TileBuilder.profile` to each LOD and to the total. Its seconds add up to `worker_s`."""
     remainder = "job_delay" if snapshot.settings.job_delay_ms else "python"
     totals: dict[str, Counter[str]] = {"seconds": Counter(), "counts": Counter()}
     for row in result["lods"]:

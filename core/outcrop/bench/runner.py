@@ -31,10 +31,8 @@ def run(
     """Return what `outcrop bench --json` prints. `fly` and `fall` are in metres a second."""
     camera = terrain.spawn_camera() if camera is None else Camera.checked(camera)
     route = _route(terrain, camera, fly, fall, seconds)
-    builder, untimed = (
-        terrain.builder(proofs=proofs, profile=profile),
-        terrain.builder(proofs=proofs),
-    )
+    builder = terrain.builder(proofs=proofs, profile=profile)
+    untimed = terrain.builder(proofs=proofs)
     with Streamer(builder, None, settings, trace=trace) as streamer:
         view = streamer.settle(camera.eye)
         result = {"camera": list(camera), **cold_view.measure(streamer, view)}

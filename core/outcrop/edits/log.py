@@ -25,7 +25,7 @@ _CREATE_TABLE = """CREATE TABLE log (
     id INTEGER PRIMARY KEY,   -- 1, 2, 3 ...
     stroke INTEGER NOT NULL,  -- The id of the stroke's first row.
     action TEXT NOT NULL,     -- 'carve' or 'fill'; or 'undo' or 'redo', which have no shape.
-    shape TEXT,               -- 'box' from corner a to corner b, or 'capsule' round a to b.
+    shape TEXT,               -- 'box' from corner a to corner b, or 'capsule' around a to b.
     ax REAL, ay REAL, az REAL, bx REAL, by REAL, bz REAL, radius REAL  -- Metres.
 )"""
 _CORRUPTION_CODES = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
@@ -43,7 +43,7 @@ class LogEntry(NamedTuple):
 
 
 class _CorruptLog(Exception):
-    pass
+    """The file is an edits file, but its contents are invalid."""
 
 
 class LogTransaction:
@@ -65,7 +65,7 @@ def read(path: Path) -> list[LogEntry]:
         return []
     with _connected(path, "read") as database:
         database.execute("BEGIN")
-        if _check_and_is_empty(database, path):
+        if _is_blank(database, path):
             return []
         if database.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
             raise _CorruptLog("it fails SQLite's integrity check")
@@ -77,7 +77,7 @@ def appending(path: Path) -> Iterator[LogTransaction]:
     """Open a write transaction, which commits when the block ends without an error."""
     with _connected(path, "save to") as database:
         database.execute("BEGIN IMMEDIATE")
-        if _check_and_is_empty(database, path):
+        if _is_blank(database, path):
             database.execute(f"PRAGMA application_id = {int.from_bytes(_APPLICATION_ID)}")
             database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
             database.execute(_CREATE_TABLE)
@@ -117,8 +117,8 @@ def _check_header(path: Path) -> None:
         raise _unusable(path, "is not an edits file, or is damaged")
 
 
-def _check_and_is_empty(database: sqlite3.Connection, path: Path) -> bool:
-    """Reject a truncated or newer file. Return whether nothing has been committed to it yet."""
+def _is_blank(database: sqlite3.Connection, path: Path) -> bool:
+    """Return whether nothing has been committed yet. Raise for a truncated or newer file."""
     version, pages, page_bytes = (
         database.execute(f"PRAGMA {name}").fetchone()[0]
         for name in ("user_version", "page_count", "page_size")

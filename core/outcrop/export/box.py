@@ -37,6 +37,7 @@ from outcrop.streaming.settings import default_workers
 
 TileColumn = dict[TileKey, TileMesh]  # A vertical column of tiles, without the empty ones.
 T = TypeVar("T")
+ColumnTask = Callable[[TileColumn], T]
 
 _MIN_SIDE_CELLS, _MAX_AREA = 1 / 64, limits.MAX_MESH_AREA_CELLS
 
@@ -107,11 +108,7 @@ class ExportBox:
         return np.asarray(metres)
 
     def map_columns(
-        self,
-        terrain: Terrain,
-        process: Callable[[TileColumn], T],
-        workers: int | None,
-        progress: Progress,
+        self, terrain: Terrain, process: ColumnTask[T], workers: int | None, progress: Progress
     ) -> Iterator[T]:
         """Build and `process` each column of tiles on a thread pool, yielding in a fixed order."""
         builder, (xs, ys, zs) = self._builder(terrain), self.tiles
@@ -138,9 +135,8 @@ class ExportBox:
         solid = terrain.solid if terrain.cap is None else minimum(terrain.solid, terrain.cap)
         x, y, z = (fit.apply(axis, clamp) for fit, axis in zip(self.fits, (X, Y, Z), strict=True))
         params = {name: param.value for name, param in terrain.params.items()}
-        compiled = compile_terrain(
-            solid.at(x, y, z), None, terrain.seed, params, terrain.voxel_size
-        )
+        fitted = solid.at(x, y, z)
+        compiled = compile_terrain(fitted, None, terrain.seed, params, terrain.voxel_size)
         return TileBuilder(compiled, FittedEdits(terrain.edit_list, self.fits))
 
 

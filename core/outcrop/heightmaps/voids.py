@@ -37,14 +37,10 @@ def find(grid: SourceGrid, options: HeightmapOptions) -> Mask:
 
 
 def _nodata_candidates(grid: SourceGrid) -> list[int]:
-    is_georeferenced, kind = grid.steps_m is not None, grid.values.dtype
-    if kind.kind in "ub":
-        return [0] * is_georeferenced
-    return [
-        *_NODATA_VALUES,
-        *[32767] * (is_georeferenced and kind == np.int16),
-        *[0] * is_georeferenced,
-    ]
+    is_dem, dtype = grid.steps_m is not None, grid.values.dtype  # A DEM is georeferenced.
+    if dtype.kind in "ub":
+        return [0] * is_dem
+    return [*_NODATA_VALUES, *[32767] * (is_dem and dtype == np.int16), *[0] * is_dem]
 
 
 def _zero_is_nodata(grid: SourceGrid, zeros: Mask, voids: Mask) -> bool:

@@ -47,10 +47,6 @@ class CompiledTerrain:
     def identity(self) -> str:
         return f"{self.tape.identity}+{self.source_edits.digest}@{self.voxel_size!r}"
 
-    @property
-    def density_tape(self) -> Tape:
-        return self.tape
-
 
 def terrain_fields(solid: Field, cap: Field | None) -> list[Field]:
     """Return the density and, given a cap, the integer surface id: 0 for ground, 1 for cap.

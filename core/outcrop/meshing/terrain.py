@@ -114,16 +114,14 @@ class Terrain:
 
     def density(self, points: ArrayLike, *, cell_size: float | None = None) -> Array:
         """Sample the solid with its cap and edits at (N, 3) points, by default as at LOD0."""
-        return evaluate(
-            self._compiled.density_tape, points, self._cell_size(cell_size), self.edit_list
-        )
+        return evaluate(self._compiled.tape, points, self._cell_size(cell_size), self.edit_list)
 
     def raycast(
         self, origin: Iterable[float], direction: Iterable[float], *, max_distance: float = 1e5
     ) -> raycast.Hit | None:
         """Find the first point on a ray where the density is negative."""
         bounds = functools.partial(
-            bound, self._compiled.density_tape, cell_m=self.voxel_size, edits=self.edit_list
+            bound, self._compiled.tape, cell_m=self.voxel_size, edits=self.edit_list
         )
         return raycast.cast(
             raycast.FieldSampler(self.density, bounds, self.voxel_size),

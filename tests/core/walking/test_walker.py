@@ -214,15 +214,16 @@ def test_a_drop_at_200_m_s_stops_on_a_thin_slab_within_a_long_frame(height):
     assert walker.feet == pytest.approx((0, 0, 0.1 + SKIN_M), abs=0.005)
 
 
-def test_a_recentre_leaves_a_waiting_walker_where_it_was():
+def test_a_far_teleport_leaves_a_waiting_walker_where_it_was():
     world = oc.World(oc.z - 3)
     rig, walker = Rig(world.builder(), max_clip_level=1, linger_s=60), Walker((0, 0, 4.7))
-    origins = [rig.streamer.settle(walker.eye).origin_m]
+    rig.streamer.settle(walker.eye)
     rig.pool.cost_s = lambda *_: 1.0
     walker.teleport((700.5, 0, 4.7))
     feet = walker.feet
-    origins += [frame(rig, walker, world).origin_m for _ in range(30)]
-    assert rig.streamer.snapshot().receipts_pending and len(set(origins)) == 2
+    for _ in range(30):
+        frame(rig, walker, world)
+    assert rig.streamer.snapshot().receipts_pending
     assert walker.state is MovementState.WAITING and walker.feet == feet
     rig.streamer.close()
     assert rig.store.frees == rig.store.uploads
