@@ -19,7 +19,7 @@ import numpy as np
 import outcrop as oc
 from outcrop.bench.coverage import Coverage
 from outcrop.streaming.cut.octree import N_SHOWN
-from outcrop.walking import Stride, Walker
+from outcrop.walking import Walker, WalkInput
 from outcrop_viewer.rendering.offscreen import offscreen_scene
 from outcrop_viewer.rendering.scene import Scene
 from outcrop_viewer.rendering.settings import RenderSettings
@@ -53,7 +53,7 @@ class Soak:
         scene, shown = self.scene, self.scene.streamer.shown
         scene.frame(self.camera, self.size, SETTINGS, 0, feet=feet)
         self.counts["frames"] += 1
-        assert not (shown.failures or scene.paint_error or scene.props.error)
+        assert not (shown.failures or scene.layers.error)
         assert scene.renderer.context.error == "GL_NO_ERROR"
         if shown.clipmap.lows:
             assert self.coverage.holds(shown.keys(N_SHOWN), shown.clipmap), "an uncovered frame"
@@ -67,9 +67,9 @@ class Soak:
 
     def walk(self) -> None:
         self._move_above_terrain(self.camera.x, self.camera.y, 1.7)
-        walker, stride = Walker(self.camera.eye), Stride(1, 0, self.camera.yaw, 0, True)
+        walker, walk_input = Walker(self.camera.eye), WalkInput(1, 0, self.camera.yaw, 0, True)
         for _ in range(8):
-            walker.update(0.2, stride, self.scene.streamer, self.scene.world)
+            walker.update(0.2, walk_input, self.scene.streamer, self.scene.world)
             self.camera = oc.Camera(*walker.eye, self.camera.yaw)
             self.frame(walker.feet)
 
@@ -138,8 +138,9 @@ def soak(seconds: float, seed: int) -> tuple[Counter[str], list[Memory]]:
             scene.renderer.draw(run.camera._replace(pitch=90), run.size, SETTINGS)
         assert gl_objects() == objects, "resizing leaks GL objects"
         scene.close()
-        tiles = scene.renderer.tiles
-        assert not (tiles.used_bytes or tiles.meshes), "a buffer range or a deferred free leaked"
+        table = scene.streamer.tiles
+        assert not scene.renderer.tiles.used_bytes, "a buffer range leaked"
+        assert not (len(table) or table.retired), "a tile or a deferred free leaked"
     return run.counts, samples
 
 

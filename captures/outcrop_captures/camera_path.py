@@ -88,7 +88,7 @@ class CameraPath:
             for time, camera in self.keyframes
         ]
         heading = "# For `outcrop record --path`. A camera is [x, y, z, yaw, pitch].\n"
-        with files.whole(path) as temporary:
+        with files.atomic_write(path) as temporary:
             temporary.write_text("\n".join([heading, *tables]), encoding="utf-8")
 
 

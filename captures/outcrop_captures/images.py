@@ -22,17 +22,17 @@ def save_png(path: Path, pixels: Pixels, metadata: Metadata) -> None:
     """Write a PNG, with the metadata as JSON in a text chunk named `outcrop`."""
     chunks = PngImagePlugin.PngInfo()
     chunks.add_text("outcrop", json.dumps(metadata))
-    with files.whole(path) as temporary:
+    with files.atomic_write(path) as temporary:
         Image.fromarray(pixels).save(temporary, "PNG", pnginfo=chunks, compress_level=3)
 
 
 def save_array(path: Path, array: NDArray[Any]) -> None:
-    with files.whole(path) as temporary, temporary.open("wb") as file:
+    with files.atomic_write(path) as temporary, temporary.open("wb") as file:
         np.save(file, array)
 
 
 def save_json(path: Path, metadata: Metadata) -> None:
-    with files.whole(path) as temporary:
+    with files.atomic_write(path) as temporary:
         temporary.write_text(json.dumps(metadata, indent=2) + "\n", encoding="utf-8")
 
 

@@ -22,11 +22,11 @@ _BT709 = 1  # FFmpeg's code for the BT.709 primaries, transfer function and colo
 def open_recording(out: Path, fps: float) -> contextlib.AbstractContextManager[AddFrame]:
     """Check that `out` is writable. An MP4 is created only if the `with` block succeeds."""
     if not out.suffix or os.path.isdir(out):  # noqa: PTH112  (Path.is_dir can raise.)
-        files.writable("--out", out / "frame_00000.png")
+        files.check_writable("--out", out / "frame_00000.png")
         if any(out.glob("frame_*.png")):
             raise InputError(f"{out} holds the frames of another recording; name an empty folder")
         return _png_writer(out)
-    files.writable("--out", out, ".mp4")
+    files.check_writable("--out", out, ".mp4")
     try:
         import av  # noqa: F401
     except ImportError as error:
@@ -48,7 +48,7 @@ def _mp4_writer(path: Path, fps: float) -> Iterator[AddFrame]:
     import av
 
     with (
-        files.whole(path) as temporary,
+        files.atomic_write(path) as temporary,
         av.open(str(temporary.absolute()), "w", "mp4", {"movflags": "faststart"}) as container,
     ):
         stream = container.add_stream("libx264", Fraction(fps).limit_denominator(1001))

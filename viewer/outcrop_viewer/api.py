@@ -36,7 +36,7 @@ def view(
     if frame_limit is not None:
         frame_limit = limits.number("frame_limit", frame_limit, *limits.FRAMES_PER_SECOND)
     if trace is not None:
-        trace = files.writable("trace", limits.path("trace", trace), ".json", ".jsonl")
+        trace = files.check_writable("trace", limits.path("trace", trace), ".json", ".jsonl")
     if render_scale is not None:
         render_scale = limits.number("render_scale", render_scale, *limits.RENDER_SCALES)
     if isinstance(settings.get("quality"), str) and settings["quality"] == AUTO:

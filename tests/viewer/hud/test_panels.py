@@ -4,7 +4,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from outcrop.streaming.telemetry.status import JobSpan, LodMap
+from outcrop.streaming.jobs.job import JobSpan
+from outcrop.streaming.telemetry.status import LodMap
 from outcrop_viewer.hud import theme
 from outcrop_viewer.hud.clipmap_panel import merged_rectangles
 from outcrop_viewer.hud.history import HISTORY_FRAMES, FrameHistory

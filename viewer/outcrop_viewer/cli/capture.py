@@ -19,7 +19,7 @@ def capture(
     json: JsonFlag = False,
 ) -> None:
     """Save an image at each streaming milestone. Those are the ring, LOD0 and the whole view."""
-    files.writable("--out", out / "spawn_00.png")
+    files.check_writable("--out", out / "spawn_00.png")
     files.refuse_sharing([out / "spawn.json", scene.stream.trace])
     capture_offscreen(scene.request(), out / "spawn", turns, json)
 

@@ -30,7 +30,7 @@ def doctor(
 ) -> None:
     """Describe the system and test the graphics driver. Include the output in bug reports."""
     if out:
-        files.writable("--out", out, ".png")
+        files.check_writable("--out", out, ".png")
 
     from outcrop_viewer.user_folders import settings_file
 

@@ -33,7 +33,7 @@ def export(
     json: options.JsonFlag = False,
 ) -> None:
     """Save terrain as a mesh or a heightmap. A --box gives one watertight mesh."""
-    files.writable("--out", out, *MESH_SUFFIXES, *HEIGHTS_SUFFIXES)
+    files.check_writable("--out", out, *MESH_SUFFIXES, *HEIGHTS_SUFFIXES)
     if view == (box is not None):
         raise InputError("give either --box=X0,Y0,Z0,X1,Y1,Z1 or --view")
     if box is not None:

@@ -19,9 +19,9 @@ def new(
     from outcrop_viewer.terminal import shell_join
 
     path = limits.path("the new world", path)
-    if files.writable("the new world", path, ".py").exists():
+    if files.check_writable("the new world", path, ".py").exists():
         raise InputError(f"{path} already exists: choose another name")
-    with files.whole(path) as temporary:
+    with files.atomic_write(path) as temporary:
         temporary.write_bytes(worlds.path_of("starter").read_bytes())
     command = shell_join(["outcrop", str(path)])
     print_result(json, {"out": str(path)}, f"Wrote {path}. Open it with: {command}")

@@ -185,7 +185,7 @@ class ViewOptions:
         ranged(
             "--clip-radius",
             "N",
-            "Radius of each LOD, in tiles. Default: the preset's, or else 3.",
+            "Radius of each LOD, in tiles. Default: the preset's, or 3.",
             limits.CLIP_RADII,
             _STREAM,
         ),
@@ -231,7 +231,7 @@ class StreamOptions(ViewOptions):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.trace:
-            files.writable("--trace", self.trace, ".jsonl", ".json")
+            files.check_writable("--trace", self.trace, ".jsonl", ".json")
 
     def overrides(self) -> dict[str, Any]:
         given = super().overrides() | _given(self, "admission", "order")

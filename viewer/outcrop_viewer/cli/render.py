@@ -17,9 +17,11 @@ def render(
     json: JsonFlag = False,
 ) -> None:
     """Render one fully streamed frame. With depth or normals, also write F.camera.json."""
-    files.writable("--out", out, ".png")
+    files.check_writable("--out", out, ".png")
     arrays = {"depth": depth, "normals": normals}
-    paths = {name: files.writable(f"--{name}", at, ".npy") for name, at in arrays.items() if at}
+    paths = {
+        name: files.check_writable(f"--{name}", at, ".npy") for name, at in arrays.items() if at
+    }
     if paths:
         paths["calibration"] = next(iter(paths.values())).with_suffix(".camera.json")
     files.refuse_sharing([*paths.values(), scene.stream.trace])

@@ -33,7 +33,7 @@ def view(
     if then_quit and not prefix:
         raise InputError(f"{_QUIT_FLAG} needs {_PREFIX_FLAG}")
     if prefix:
-        files.writable(_PREFIX_FLAG, Path(f"{prefix}_00.png"))
+        files.check_writable(_PREFIX_FLAG, Path(f"{prefix}_00.png"))
     files.refuse_sharing([Path(f"{prefix or _HEADLESS_PREFIX}.json"), scene.stream.trace])
     request = scene.request(for_window=True, render_scale=render_scale)
 

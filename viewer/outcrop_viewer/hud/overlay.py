@@ -71,11 +71,11 @@ class Hud:
         self._history.add(self._data.snapshot, stats, frame_s, self._draw_s)
         self._since_layout_s += frame_s
         is_reusable = self._reusable_at == (size, scale) and not self._canvas.has_queued_input
-        if scene.turns.is_due("HUD") or not is_reusable:
+        if scene.frame_budget.is_due("HUD") or not is_reusable:
             layout_started_s = time.perf_counter()
             for _ in range(3 if is_first else 1):  # Cards must be measured before they are placed.
                 self._lay_out(size, scale, self._since_layout_s)
-            scene.turns.took("HUD", time.perf_counter() - layout_started_s)
+            scene.frame_budget.record("HUD", time.perf_counter() - layout_started_s)
             self._since_layout_s = 0.0
         self._canvas.render()
         self._draw_s = time.perf_counter() - started_s

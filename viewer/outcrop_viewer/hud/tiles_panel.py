@@ -1,10 +1,11 @@
-"""The HUD's Tiles panel: how many tiles of each LOD are at each stage, and why they are waiting."""
+"""The HUD's Tiles panel: tiles by LOD and stage, why any wait, tile layers, and memory use."""
 
 from collections import defaultdict
 
 from imgui_bundle import imgui
 
-from outcrop.streaming.telemetry.status import Reason, Snapshot
+from outcrop.streaming.jobs.policies import Reason
+from outcrop.streaming.telemetry.status import Snapshot
 from outcrop_viewer.hud import theme
 from outcrop_viewer.hud import widgets as ui
 from outcrop_viewer.hud.readings import PanelData
@@ -27,6 +28,11 @@ def draw(data: PanelData) -> None:
     _table(snapshot)
     for line in _wait_reasons(snapshot) or ["No tile is waiting for a worker."]:
         ui.paragraph(line)
+    imgui.separator()
+    for layer in data.state.scene.layers.status():
+        counts = f"{layer.pending:,} pending, {format_count(layer.uploads)} uploads"
+        colour = theme.BUSY if layer.pending else theme.TEXT
+        ui.row(layer.name.capitalize(), counts if layer.is_enabled else "off", colour)
     imgui.separator()
     ui.row("Drawn", f"{stats.tiles_drawn:,} tiles, {format_count(stats.triangles_drawn)} triangles")
     ui.row("Draw calls", str(stats.draw_calls))

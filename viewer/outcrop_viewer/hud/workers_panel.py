@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from outcrop.streaming.telemetry.status import JobSpan
+from outcrop.streaming.jobs.job import JobSpan
 from outcrop_viewer.hud import theme
 from outcrop_viewer.hud import widgets as ui
 from outcrop_viewer.hud.readings import PanelData

@@ -50,5 +50,5 @@ class Bookmarks:
             raise OutcropError(f"cannot read {self._path}: {error}\nFix or delete it.") from None
 
     def _write(self, by_world: dict[str, dict[str, Camera]]) -> None:
-        with files.whole(self._path) as temporary:
+        with files.atomic_write(self._path) as temporary:
             temporary.write_text(json.dumps(by_world, indent=1), encoding="utf-8")

@@ -72,7 +72,7 @@ class InputHandler:
         self._key_events: list[tuple[str, bool, str]] = []  # Name, is down, modifier prefix.
         self._held: dict[str, str] = {}  # The action of each key that is down.
         self._pointer: tuple[float, float] | None = None
-        self._look_buttons: set[int] = set()
+        self._look_buttons: set[int] = set()  # The mouse buttons that are dragging to look.
         self._hud_has_input = self._skip_motion = self._is_brush_down = False
         canvas.make_current()
         platform_io, native = imgui.get_platform_io(), window.native
@@ -119,6 +119,7 @@ class InputHandler:
                 self.capture_mouse(False)
                 self._inputs.pressed.append("escape")
             elif self.on_next_key:
+                # Wait for the rest of a chord. Modifier names start with L or R, as in LCTRL.
                 if name[1:] not in ("CTRL", "COMMAND") and not (prefix and name[1:] == "SHIFT"):
                     callback, self.on_next_key = self.on_next_key, None
                     callback(chord)
@@ -128,10 +129,12 @@ class InputHandler:
                 self._inputs.pressed.append(action)
 
     def _to_points(self, x: float, y: float) -> tuple[float, float]:
+        """Convert pyglet's pixels, from the bottom left, to imgui's points, from the top left."""
         scale = self._window.scale
         return x / scale, (self._window.size[1] - 1 - y) / scale
 
     def _set_pointer(self, pointer: tuple[float, float] | None) -> None:
+        """Track the pointer, and hide it from imgui while a drag turns the camera."""
         self._pointer = pointer
         off_screen = (-imgui.FLT_MAX, -imgui.FLT_MAX)
         self._io.add_mouse_pos_event(*(off_screen if self._look_buttons else pointer or off_screen))
@@ -224,7 +227,7 @@ class InputHandler:
             self._window.native.set_exclusive_mouse(False)
 
     def on_deactivate(self) -> None:
-        """Release every key and button pointer, because the release events will go elsewhere."""
+        """Release every key and button now, because the release events will go elsewhere."""
         self._release_keys()
         self._look_buttons.clear()
         self._is_brush_down = False

@@ -86,7 +86,7 @@ class KeyBindings:
     def _save(self, custom: dict[str, tuple[str, ...]]) -> None:
         self._custom = custom
         lines = [f"{action} = {json.dumps(keys)}\n" for action, keys in custom.items()]
-        with files.whole(self.path) as temporary:
+        with files.atomic_write(self.path) as temporary:
             temporary.write_text("".join(lines), encoding="utf-8")
 
 

@@ -90,7 +90,7 @@ class _MainLoop:
         first_s = last_s = checked_s = time.perf_counter()
         while not state.should_close:
             now_s = time.perf_counter()
-            with self._explaining_gl_errors(), state.scene.streamer.chores.holding():
+            with self._explaining_gl_errors(), state.scene.streamer.background.paused():
                 if now_s - checked_s > _CONTEXT_CHECK_S:
                     checked_s = now_s
                     renderer.check_context()

@@ -7,7 +7,7 @@ import numpy as np
 from outcrop import jit, precompile
 from outcrop.base import limits
 from outcrop.base.errors import OutcropError
-from outcrop.walking import Stride, Walker
+from outcrop.walking import Walker, WalkInput
 from outcrop_viewer.state import ViewerState
 from outcrop_viewer.window.feature import Feature
 from outcrop_viewer.window.input_handler import FrameInput
@@ -15,8 +15,8 @@ from outcrop_viewer.window.input_handler import FrameInput
 _SPEEDS_M_S = (0.25, 5000.0)
 _BOOST = 5.0
 _DEGREES_PER_POINT = 0.15  # At a field of view of 60°.
-_WHEEL_STEP = 1.25
-_EASING_S = 0.08
+_WHEEL_STEP = 1.25  # The speed factor for each notch.
+_EASING_S = 0.08  # The time constant of changes in velocity.
 _MAX_STEP_S = 0.5
 
 
@@ -71,16 +71,16 @@ class CameraController(Feature):
         if math.dist(camera.eye, walker.eye) > 1e-6:  # Another feature has moved the camera.
             walker.teleport(camera.eye)
         forward, right, rise = _move_axes(inputs)
-        stride = Stride(forward, right, camera.yaw, rise, "boost" in inputs.held)
+        walk_input = WalkInput(forward, right, camera.yaw, rise, "boost" in inputs.held)
         try:
-            walker.update(seconds, stride, state.scene.streamer, state.scene.world)
+            walker.update(seconds, walk_input, state.scene.streamer, state.scene.world)
         except OutcropError as error:
             self._toggle_walking()
             state.notify(str(error), is_error=True)
             return
         x, y, z = walker.eye
         state.camera, state.feet = camera._replace(x=x, y=y, z=z), walker.feet
-        state.activity = str(walker.gait)
+        state.activity = str(walker.state)
 
 
 def _move_axes(inputs: FrameInput) -> tuple[int, int, int]:

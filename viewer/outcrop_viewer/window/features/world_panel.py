@@ -45,10 +45,10 @@ class WorldPanel(Feature):
             state.hint = self._slow_hint
 
     def draw_overlay(self, data: PanelData) -> None:
-        """Show the error of a failed reload, or else of a tile, material or prop, until fixed."""
+        """Show the error of a failed reload, or else of a tile or a tile layer, until fixed."""
         scene = self._state.scene
         failures = (f"Tile {tuple(key)} failed: {error}" for key, error in data.snapshot.failures)
-        errors = self._reloader.error, next(failures, ""), scene.paint_error, scene.props.error
+        errors = self._reloader.error, next(failures, ""), scene.layers.error
         message = str(next(filter(None, errors), ""))
         if message and message != self._state.persistent_error:
             terminal.log(f"outcrop: {message}")
