@@ -68,8 +68,8 @@ def read(path: Path) -> bytes | None:
 def write(path: Path, compiled: bytes) -> None:
     """Store an entry. An unwritable cache only costs time, so it gives a warning, not an error."""
     try:
-        with files.whole(path) as draft:
-            draft.write_bytes(xxhash.xxh3_64_digest(compiled) + compiled)
+        with files.atomic_write(path) as temporary:
+            temporary.write_bytes(xxhash.xxh3_64_digest(compiled) + compiled)
     except OutcropError as error:
         if read(path) is None:  # Or another process has just written it, and has it open.
             _warn_once(getattr(error.__cause__, "strerror", None))
