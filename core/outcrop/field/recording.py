@@ -21,12 +21,12 @@ class Recording:
     files: list[Path] = field(default_factory=list)
 
 
-class _ThreadState(threading.local):
+class _ThreadRecording(threading.local):
     def __init__(self) -> None:
         self.recording = Recording()
 
 
-_THREAD = _ThreadState()
+_THREAD = _ThreadRecording()
 
 
 def show(name: str, f: Value) -> Field:

@@ -68,12 +68,12 @@ def compile_terrain(
     return CompiledTerrain(Tape(density, seed, params, *ids), voxel_size, source_edits)
 
 
-class _ThreadState(threading.local):
+class _ThreadWorkspaces(threading.local):
     def __init__(self) -> None:
         self.idle: list[WorkspaceMemory] = []  # More than one if a custom function builds tiles.
 
 
-_THREAD = _ThreadState()
+_THREAD = _ThreadWorkspaces()
 
 
 class TileBuilder:
