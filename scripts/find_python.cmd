@@ -10,8 +10,7 @@ if not defined OUTCROP_PYTHON set OUTCROP_PYTHON=python& call :check
 if not defined OUTCROP_PYTHON set OUTCROP_PYTHON=py -3& call :check
 if defined OUTCROP_PYTHON exit /b 0
 
-uv --version >nul 2>&1
-if not "%ERRORLEVEL%"=="0" goto missing
+for %%P in (uv.exe) do if "%%~$PATH:P"=="" goto missing
 echo Asking uv for Python 3.13, which it downloads if necessary 1>&2
 set OUTCROP_PYTHON=uv run --no-project --python 3.13 python
 exit /b 0

@@ -57,9 +57,7 @@ def conda_python(platform: str, *packages: str) -> Path:
     with cached(prefix, specs) as is_stale:
         if is_stale:
             if not shutil.which("micromamba"):
-                raise RuntimeError(
-                    "micromamba is needed to install another platform's Python"
-                )
+                raise RuntimeError("micromamba is needed to install another platform's Python")
             say(f"Installing Python for {platform} with micromamba")
             options = "--quiet", "--yes", "--override-channels", "--channel=conda-forge"
             target = f"--platform={platform}", f"--prefix={prefix}"

@@ -21,7 +21,7 @@ from PIL import Image
 from wine import Wine, windows_path
 
 import outcrop as oc
-from support.commands import SMALL, Viewer, finish, notes_of
+from support.commands import SMALL, Viewer, finish, metadata_of
 from support.xvfb import Display, virtual_display
 
 PICTURES = foreign.CACHE / "pictures"
@@ -30,19 +30,22 @@ EYE_HEIGHT_M = 1.6
 
 # The tests that touch files, paths, signals, encodings and processes.
 SUITE = (
-    "tests/core/base/test_files.py",
+    "tests/core/base",
     "tests/core/test_loading.py",
     "tests/core/jit/test_kernel_cache.py",
     "tests/core/edits/test_log.py",
     "tests/core/edits/test_history.py",
+    "tests/core/edits/test_background_saving.py",
     "tests/core/heightmaps/test_formats.py",
     "tests/core/streaming/test_trace.py",
-    "tests/captures/test_path.py",
+    "tests/captures/test_camera_path.py",
     "tests/captures/test_video.py",
     "tests/viewer/tools/test_reloading.py",
-    "tests/viewer/cli",
-    "tests/viewer/window/test_keys.py",
-    "tests/viewer/window/test_places.py",
+    "tests/viewer/window/test_key_bindings.py",
+    "tests/viewer/window/test_navigation.py",
+    "tests/viewer/cli/test_errors.py",
+    "tests/viewer/cli/test_export.py",
+    "tests/viewer/cli/test_commands.py",
 )
 
 
@@ -70,25 +73,22 @@ def folder(tmp_path: Path) -> Path:
 @contextlib.contextmanager
 def window_of(wine: Wine, display: Display, folder: Path, *arguments: str) -> Iterator[Viewer]:
     home = windows_path(folder / "home")
-    process = wine.start(wine.outcrop, "view", *arguments, folder=folder, OUTCROP_HOME=home)
+    command = wine.python, windows_path(Path(__file__).with_name("observed_outcrop.py")), "view"
+    process = wine.start(*command, *arguments, folder=folder, OUTCROP_HOME=home)
     try:
         yield Viewer(display, process, folder, 1)
     except BaseException:
-        display.screenshot().save(PICTURES / "failure.png")
+        wine.restart()  # Killing `process` would leave the Windows program running.
+        say(process.communicate()[1])
         raise
-    finally:
-        process.kill()
 
 
-def on_screen(window: Viewer, keep_as: str | None = None) -> np.ndarray:
-    """The window's pixels as the X server shows them, not as Outcrop reads them back."""
-    lines = window.do("getwindowgeometry", "--shell", window.window).split()
-    box = {name: int(value) for name, value in (line.split("=") for line in lines)}
-    corners = box["X"], box["Y"], box["X"] + box["WIDTH"], box["Y"] + box["HEIGHT"]
-    image = window.display.screenshot().crop(corners).convert("RGB")
-    if keep_as:
-        image.save(PICTURES / f"{keep_as}.png")
-    return np.asarray(image, float)
+def presented(window: Viewer, keep_as: str) -> np.ndarray:
+    """The next frame that the window presents."""
+    path = window.folder / "frame.png"
+    path.unlink(missing_ok=True)
+    window.wait_for(path.exists)
+    return pixels_of(Path(shutil.copy(path, PICTURES / f"{keep_as}.png")))
 
 
 def difference(first: np.ndarray, second: np.ndarray) -> float:
@@ -110,46 +110,46 @@ def test_the_window_streams_flies_looks_resizes_and_quits(
 ) -> None:
     options = "surface", "--size=800x500", "--quality=low"
     draw_on_linux(folder, "render", *options, "--out=linux.png")
-    expected, start = pixels_of(folder / "linux.png"), notes_of(folder / "linux.png")["camera"]
+    expected, start = pixels_of(folder / "linux.png"), metadata_of(folder / "linux.png")["camera"]
     with window_of(wine, display, folder, *options) as window:
-        window.look()
+        window.screenshot()
         window.do("key", "h")
-        window.wait_for(lambda: difference(on_screen(window, "1_streamed"), expected) < 3, 240)
+        window.wait_for(lambda: difference(presented(window, "1_streamed"), expected) < 3, 120)
         window.do("key", "h")
-        assert window.look()["camera"] == pytest.approx(start)
-        on_screen(window, "2_hud")
+        assert window.screenshot()["camera"] == pytest.approx(start)
+        presented(window, "2_hud")
 
         window.do("keydown", "w")
-        window.wait_for(lambda: math.dist(window.look()["camera"][:3], start[:3]) > 20)
+        window.wait_for(lambda: math.dist(window.screenshot()["camera"][:3], start[:3]) > 20)
         window.do("keyup", "w")
-        x, y, _, yaw, pitch = window.at_rest()
+        x, y, _, yaw, pitch = window.resting_camera()
         bearing = math.degrees(math.atan2(x - start[0], y - start[1]))
         assert [bearing % 360, yaw, pitch] == pytest.approx([start[3] % 360, *start[3:]], abs=0.5)
-        on_screen(window, "3_flown")
+        presented(window, "3_flown")
 
         window.point(600, 300)
         window.do("sleep", 0.3, "mousedown", 1)
-        window.look()  # Windows merges the pointer's motions, so let the press be seen first.
+        window.screenshot()  # Windows merges the pointer's motions, so let the press be seen first.
         window.point(700, 280)
-        window.look()
+        window.screenshot()
         window.do("mouseup", 1)
-        turned = window.at_rest()[3:]
+        turned = window.resting_camera()[3:]
         assert turned == pytest.approx([(yaw + 15) % 360, pitch + 3])
-        on_screen(window, "4_turned")
+        presented(window, "4_turned")
 
         window.do("key", "m")
-        window.look()
+        window.screenshot()
         for _ in range(5):
             window.do("mousemove_relative", 20, 0, "sleep", 0.3)
-        window.look()
+        window.screenshot()
         window.do("key", "Escape")
-        captured = window.at_rest()[3:]
+        captured = window.resting_camera()[3:]
         assert 5 < (captured[0] - turned[0]) % 360 < 16 and captured[1] == pytest.approx(turned[1])
 
         window.do("windowsize", "--sync", window.window, 1001, 601)
-        window.wait_for(lambda: window.look()["pixels"] == (1001, 601))
-        window.look()
-        resized = on_screen(window, "5_resized")
+        window.wait_for(lambda: window.screenshot()["pixels"] == (1001, 601))
+        window.screenshot()
+        resized = presented(window, "5_resized")
         assert resized[500:, 800:].std() > 2 and resized[:100, 800:].mean() > 40  # The new parts.
 
         display.ask_to_close(window.window)
@@ -167,13 +167,15 @@ def test_saving_reloads_the_world_and_digging_is_stored(
         return f"\ufeffimport outcrop as oc  # é\r\nworld = oc.World(oc.z - {ground})\r\n".encode()
 
     def stands_at(height_m: float) -> None:
-        window.wait_for(lambda: abs(window.look()["camera"][2] - EYE_HEIGHT_M - height_m) < 0.05)
+        window.wait_for(
+            lambda: abs(window.screenshot()["camera"][2] - EYE_HEIGHT_M - height_m) < 0.05
+        )
 
     world = folder / "wörld 山.py"
     world.write_bytes(source(2.1))
     options = *SMALL, "--camera=0,0,6,0,-89", "--size=800x400"
     with window_of(wine, display, folder, world.name, *options) as window:
-        window.look()
+        window.screenshot()
         window.do("key", "f")
         stands_at(2.1)
         # Saved by a Windows program, which fails if Outcrop holds the file open.
@@ -181,13 +183,13 @@ def test_saving_reloads_the_world_and_digging_is_stored(
         script = "import os, sys; os.replace('draft', sys.argv[1])"
         wine.check(wine.python, "-c", script, world.name, folder=folder)
         stands_at(-1.3)
-        on_screen(window, "6_reloaded")
+        presented(window, "6_reloaded")
 
         window.do("key", "x")
-        window.look()
+        window.screenshot()
         window.click(400, 200)
         stands_at(-3.3)
-        on_screen(window, "7_dug")
+        presented(window, "7_dug")
         window.do("key", "ctrl+z")
         stands_at(-1.3)
         window.do("key", "ctrl+y")
@@ -249,11 +251,12 @@ def test_the_batch_files_install_and_run_in_a_new_checkout(wine: Wine, folder: P
     assert status == 0 and re.search(r"\d+ passed", out), out + err
 
 
-def test_the_suite_passes_where_it_touches_the_system(wine: Wine) -> None:
+@pytest.mark.parametrize("tests", SUITE)
+def test_the_suite_passes_where_it_touches_the_system(wine: Wine, tests: str) -> None:
     options = "-q", "-rfEs", "--tb=short", "-p", "no:cacheprovider"
     bytecode = windows_path(wine_module.FOLDER / "bytecode")  # Linux's has the same file names.
     status, out, err = wine.run(
-        wine.python, "-m", "pytest", *options, *SUITE,
+        wine.python, "-m", "pytest", *options, tests,
         folder=ROOT, CI="1", PYTHONPYCACHEPREFIX=bytecode,
     )  # fmt: skip
     say(out)

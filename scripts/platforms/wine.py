@@ -17,7 +17,7 @@ PACKAGES = {
     "libglx-mesa0": "libGLX_mesa.so.0",
 }
 FOLDER = foreign.CACHE / "win-64"
-TIMEOUT_S = 900
+TIMEOUT_S = 600
 
 # pip judges environment markers by the host, so what only Windows needs must be named. The rest
 # builds an editable install.
@@ -79,6 +79,12 @@ class Wine:
         status, out, err = self.run(*command, folder=folder, **environment)
         assert status == 0, f"{command} exited with {status}:\n{out}\n{err}"
         return out
+
+    def restart(self) -> None:
+        """End every program in the prefix."""
+        for option in "--kill", "--wait", "--persistent":
+            self.manage("wineserver", option)
+        self.manage("wine", "wineboot")
 
     def manage(self, *command: str) -> int:
         """Run a command that starts Wine's services, which would hold a pipe open."""

@@ -59,7 +59,7 @@ class Viewer:
     """A running window. Positions are points from its top left corner."""
 
     def __init__(self, display, process, folder, scale):
-        self.display, self.process, self._folder, self._scale = display, process, folder, scale
+        self.display, self.process, self.folder, self._scale = display, process, folder, scale
         self.do = display.xdotool
         self.window = self.wait_for(lambda: self.find(" - Outcrop$"), TIMEOUT_S)
         self.do("windowfocus", "--sync", self.window)
@@ -92,11 +92,11 @@ class Viewer:
 
     def screenshot(self):
         """Take a screenshot and return its metadata. By then all earlier input has been handled."""
-        before = set(self._folder.glob("outcrop_*.png"))
+        before = set(self.folder.glob("outcrop_*.png"))
         for _ in range(10):  # A text field consumes any key in the same frame as typing.
             self.do("key", "F2")
             with contextlib.suppress(TimeoutError):
-                new = self.wait_for(lambda: set(self._folder.glob("outcrop_*.png")) - before, 4)
+                new = self.wait_for(lambda: set(self.folder.glob("outcrop_*.png")) - before, 4)
                 return metadata_of(max(new))
         raise AssertionError("the window does not answer")
 
