@@ -200,6 +200,3 @@ class EditHistory:
 
 def _next_id(entries: list[LogEntry]) -> int:
     return entries[-1].id + 1 if entries else 1
-
-
-History = EditHistory

@@ -138,6 +138,3 @@ class ExportBox:
         fitted = solid.at(x, y, z)
         compiled = compile_terrain(fitted, None, terrain.seed, params, terrain.voxel_size)
         return TileBuilder(compiled, FittedEdits(terrain.edit_list, self.fits))
-
-
-Box = ExportBox

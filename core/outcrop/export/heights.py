@@ -29,14 +29,14 @@ def save_heights(
     workers: int | None = None,
     progress: Progress = no_progress,
     *,
-    look: Look | None = None,
+    look: Look,
 ) -> dict[str, Any]:
     """Write the heightmap, its masks and its JSON metadata, all or none. Return the metadata."""
     # Samples must be evenly spaced, so snap the box's sides to the lattice.
     (x0, y0, _), (x1, y1, _) = (box.planes * box.cell_m).tolist()
     box = dataclasses.replace(box, lo=(x0, y0, box.lo[2]), hi=(x1, y1, box.hi[2]))
     heights_m = _heights(terrain, box, workers, progress)
-    levels, masks = _levels_and_masks(terrain, look or terrain.look, box, heights_m, progress)
+    levels, masks = _levels_and_masks(terrain, look, box, heights_m, progress)
     mask_paths = {name: path.with_name(f"{path.stem}.{name}.png") for name in masks}
     metadata = {
         "box": [*box.lo, *box.hi],

@@ -45,10 +45,6 @@ def write_mesh(
         file.writelines(chunks)
 
 
-def save_mesh(world: Any, mesh: Mesh, path: Any, *, progress: Progress) -> None:
-    write_mesh(world, world.look, mesh, path, progress)
-
-
 def _encode_glb(mesh: Mesh, colours: Colours, progress: Progress) -> Iterator[bytes]:
     """Patch trimesh's output, which would have 8-bit linear colours and a metallic material."""
 

@@ -87,6 +87,3 @@ _VALIDATORS: dict[str, Any] = {
     "byte_order": lambda name, value: _choice(name, value, BYTE_ORDERS),
     "nodata": _nodata,
 }
-
-
-Options = HeightmapOptions

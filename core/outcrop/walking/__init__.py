@@ -2,5 +2,4 @@
 
 from outcrop.walking.walker import MovementState, Walker, WalkInput
 
-__all__ = ["Gait", "MovementState", "Stride", "WalkInput", "Walker"]
-Gait, Stride = MovementState, WalkInput
+__all__ = ["MovementState", "WalkInput", "Walker"]

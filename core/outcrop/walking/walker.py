@@ -63,10 +63,6 @@ class Walker:
         return self._body.feet
 
     @property
-    def gait(self) -> MovementState:
-        return self.state
-
-    @property
     def velocity(self) -> Vector:
         return self._body.velocity
 
