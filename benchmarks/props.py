@@ -1,6 +1,6 @@
-"""Print the table of docs/props.md: what props cost, beside the same frames without them.
+"""Print the table of docs/props.md: the cost of props, compared with frames that have none.
 
-python benchmarks/props.py [--rounds 5] [materializing placing frames]
+python benchmarks/props.py [--rounds 5] [uploading placing frames]
 GALLIUM_NOOP=1 GALLIUM_THREAD=0 python benchmarks/props.py flight
 
 With the first variable Mesa draws nothing, which leaves the Python side of a frame. Without the
@@ -18,12 +18,11 @@ import numpy as np
 import outcrop as oc
 from measuring import machine, medians, reference, table, timed
 from outcrop.meshing.tile import TileKey
-from outcrop.props.placement import place
+from outcrop.props.draw_distances import DrawDistances
+from outcrop.props.placement import place_props
 from outcrop.props.transforms import TRANSFORM
-from outcrop.props.visibility import Visibility
 from outcrop.streaming.settings import StreamSettings
 from outcrop_viewer.rendering.offscreen import offscreen_scene
-from outcrop_viewer.rendering.props.prop_batches import Cell, materialize
 from outcrop_viewer.rendering.scene import Scene
 from outcrop_viewer.rendering.settings import Quality, RenderSettings
 from outcrop_viewer.request import clipmap_for
@@ -34,26 +33,23 @@ SIZE = 960, 600
 FLIGHT_M_PER_S, FLIGHT_S, CLEARANCE_M, FPS = 40, 5, 30, 60
 
 
-def materializing(rounds: int) -> Rows:
+def uploading(rounds: int) -> Rows:
     transforms = np.zeros(10_000, TRANSFORM)
     with forest(Quality.LOW) as scene:
         drawing, context = scene.renderer.props, scene.renderer.context
         mesh = drawing.mesh(oc.conifer().shape, 128)
-        where = {"cell": Cell((0, 0, 0), 8), "visibility": Visibility(2, 100, 400, 40)}
+        distances = DrawDistances(2, 100, 400, 40)
 
         def trial() -> float:
             began = time.perf_counter()
-            batch = materialize(
-                drawing.pool, "", mesh, transforms, 0, 10_000, shadows=True, **where
-            )
+            batch = drawing.pool.add(mesh, transforms, ((0, 0, 0), 4), distances, shadows=True)
             context.finish()
             seconds = time.perf_counter() - began
-            assert batch
             drawing.pool.free(batch)
             return seconds
 
         seconds = medians({"": trial}, rounds)[""]
-    yield "Materialize 10,000 transforms, in a pool with room", f"{seconds * 1e3:.2f} ms"
+    yield "Upload 10,000 transforms, in a pool with room", f"{seconds * 1e3:.2f} ms"
 
 
 def placing(rounds: int) -> Rows:
@@ -62,14 +58,14 @@ def placing(rounds: int) -> Rows:
     tiles = [(key, world.builder().tile(key)) for key in keys]
 
     def conifers() -> int:
-        return sum(len(tile[0]) for tile in place(world, tiles, lambda scatter, _: scatter == 0))
+        return sum(len(tile[0]) for tile in place_props(world, world.look, world.props[:1], tiles))
 
     seconds = medians({"": timed(conifers)}, rounds)[""]
     yield f"Place {conifers():,} conifers on 100 tiles", f"{seconds * 1e3:.0f} ms"
 
 
 def frames(rounds: int) -> Rows:
-    """Live frames that turn through a circle and move a metre each, waiting for GL after each."""
+    """Time live frames that turn through a circle and move a metre each, with glFinish."""
     with forest(Quality.LOW) as scene:
         for place_name, camera in {
             "at a forest's edge": above(scene.world, -700, 1900, 1.7),
@@ -125,7 +121,7 @@ def above(world: oc.World, x: float, y: float, height_m: float) -> oc.Camera:
     return oc.Camera(x, y, hit.position[2] + height_m, 0, -math.degrees(math.atan(height_m / 200)))
 
 
-PARTS = {f.__name__: f for f in (materializing, placing, frames, flight)}
+PARTS = {f.__name__: f for f in (uploading, placing, frames, flight)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description="Measure what props cost.")

@@ -96,7 +96,7 @@ def _levels_and_masks(
         normals = np.column_stack([-east, -north, np.ones(band.size)])
         normals /= np.linalg.norm(normals, axis=1, keepdims=True)
         points = _band_points(box, top, band).reshape(-1, 3)
-        weights = surface_materials(terrain, points, normals).masks
+        weights = surface_materials(terrain, look, points, normals).masks
         # Round the cumulative sum, so that the masks add up to exactly 255.
         cumulative = (np.cumsum(list(weights.values()), axis=0) * 255).round()
         quantised = np.diff(cumulative, axis=0, prepend=0)

@@ -98,7 +98,7 @@ def _vertex_colours(terrain: Terrain, look: Look, mesh: Mesh, progress: Progress
     colours = np.empty(mesh.vertices.shape, np.float32)
     for batch in _batches(len(colours), "Colouring", progress):
         points, normals = mesh.vertices[batch], mesh.normals[batch]
-        colours[batch] = surface_materials(terrain, points, normals).colours
+        colours[batch] = surface_materials(terrain, look, points, normals).colours
     progress("Writing", 0)
     return colours.clip(0, 1)
 

@@ -1,1 +1,1 @@
-"""A world's look, and what is computed from it for a tile: material weights and normal maps."""
+"""Terrain materials: a world's look, the material rules, their weights, and baked normal maps."""

@@ -1,6 +1,6 @@
-"""The palette, materials and atmosphere that a world chooses. Plain, checked data.
+"""`Look` and `Material`: a world's palette, materials, water and atmosphere, as validated data.
 
-The viewer draws it, and `materials` applies it to points for exports.
+`rules.py` turns a look into material rules, and the viewer turns the rest into shader uniforms.
 A *mask* is a field from 0 to 1, such as `f > 0.3` or a `smoothstep`; its border is at 0.5.
 """
 
@@ -11,8 +11,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields
 
 from outcrop.base import limits
-from outcrop.base.colour import linear
+from outcrop.base.colour import srgb_to_linear
 from outcrop.base.errors import InputError
+from outcrop.base.spelling import either_spelling
 from outcrop.field.graph import Field, as_field
 
 MAX_MATERIALS = 8
@@ -35,15 +36,16 @@ _RANGES = {
 }
 
 
+@either_spelling
 @dataclass(frozen=True)
 class Material:
-    """A world's own material, laid over the built-in ones where a mask says so."""
+    """A world's own material, which covers the built-in ones where the mask `where` is set."""
 
-    name: str  # Of its mask in exports.
+    name: str  # Exports name its mask after it.
     colour: str
     where: "Field | float"
-    on: str | None = None  # It covers only this built-in material, as a biome does the grass.
-    glow: float = 0.0  # The light that it gives off: 1 is about as bright as in sunshine.
+    on: str | None = None  # Cover only this built-in material, such as a biome on grass.
+    glow: float = 0.0  # Emission: 1 is about as bright as a sunlit surface.
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or not re.fullmatch(r"[\w-]{1,40}", self.name):
@@ -51,19 +53,19 @@ class Material:
         if self.on is not None and self.on not in BUILT_IN_MATERIALS:
             choices = ", ".join(BUILT_IN_MATERIALS)
             raise InputError(f"on must be one of {choices}, not {reprlib.repr(self.on)}")
-        linear(self.colour)
+        srgb_to_linear(self.colour)
         object.__setattr__(self, "where", field_or_number("where", self.where, 0, 1))
         object.__setattr__(self, "glow", limits.number("glow", self.glow, 0, 100))
 
 
 @dataclass(frozen=True, kw_only=True)
 class Look:
-    """How a world is coloured and lit. Colours are sRGB, as "#rrggbb"; units metres and degrees."""
+    """A world's colours and light. Colours are sRGB "#rrggbb", and units are metres and degrees."""
 
     grass: str = "#4f6535"
     dry_grass: str = "#857c4e"  # In patches, on ridges, and towards the grass line.
     rock: str = "#8f8880"
-    strata: str = "#655a52"  # The darker bands in rock.
+    strata: str = "#655a52"  # The darker layers in rock.
     sand: str = "#cdbb94"  # The shore and the sea bed.
     snow: str = "#f0f2f5"
     cap: str = "#6b6560"  # A world's rock ceiling.
@@ -73,19 +75,19 @@ class Look:
     relief: float = 1.0  # The strength of bumps finer than the triangles.
     materials: Sequence[Material] = ()  # Later ones cover earlier ones.
 
-    water: str = "#12506b"  # Where it is deep.
-    clarity: float = 9.0  # The depth at which the bed fades from sight.
-    dry: "Field | float" = 0.0  # A mask of the places that water stays out of.
-    water_glow: float = 0.0  # The water's own light, which also falls on the rock round it.
+    water: str = "#12506b"  # The colour of deep water.
+    clarity: float = 9.0  # The depth at which the sea bed fades from view.
+    dry: "Field | float" = 0.0  # A mask of regions without water, such as deep caves.
+    water_glow: float = 0.0  # The water's emission, which also lights nearby rock.
 
     sun: tuple[float, float] = (245.0, 19.0)  # Azimuth (0 is north, 90 east) and elevation.
-    sunlight: str = "#fffaf2"  # Before the air reddens it.
-    sky: str = "#3f78c8"  # Overhead.
+    sunlight: str = "#fffaf2"  # Before the atmosphere reddens it.
+    sky: str = "#3f78c8"  # At the zenith.
     haze: str = "#bfd3e6"  # At the horizon.
-    visibility: float = 30_000.0  # The distance at which haze hides nine tenths of the ground.
-    clouds: float = 0.4  # How much of the sky they cover.
+    visibility: float = 30_000.0  # The distance at which haze removes 90% of the contrast.
+    clouds: float = 0.4  # Cloud cover, from 0 to 1.
 
-    glow: str = "#14171c"  # The light that is left where no sky reaches.
+    glow: str = "#14171c"  # Ambient light, which reaches even deep caves.
     lamp: float = 1.0  # The strength of the head lamp, which comes on in the dark.
     exposure: float = 0.0  # In stops.
 
@@ -101,12 +103,12 @@ class Look:
             elif name in _RANGES:
                 value = limits.number(name, value, *_RANGES[name])
             else:
-                linear(value, name)
+                srgb_to_linear(value, name)
             object.__setattr__(self, name, value)
 
     @property
     def fields(self) -> "list[Field]":
-        """All the fields that the look uses."""
+        """Every field that the look uses."""
         values = [getattr(self, name) for name in _MAY_BE_FIELDS]
         values += [material.where for material in self.materials]
         return [value for value in values if not isinstance(value, float)]
@@ -125,5 +127,5 @@ def _materials(value: object) -> tuple[Material, ...]:
     names = [*BUILT_IN_MATERIALS, *(material.name for material in value)]
     for name in names:
         if names.count(name) > 1:
-            raise InputError(f"materials need names of their own, and {name!r} is taken")
+            raise InputError(f"material names must be unique, and {name!r} is taken")
     return tuple(value)

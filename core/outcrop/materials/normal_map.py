@@ -1,9 +1,9 @@
-"""True relief: the ground's slope at several times the resolution of its mesh. Any thread.
+"""Bake a normal map for a stack of tiles, at several times the mesh's resolution. Any thread.
 
-A *page* covers one stack of tiles, as seen from above. The mesh gives the height of the top surface
-at each column, and one Newton step on the field moves each finer texel from there onto the true
-surface. That is exact for a height field, and a bump map of anything else. Where the step means
-nothing, as on an overhang, the page says so and the mesh's own normal stands.
+The map is a top-down view. The mesh gives the top surface's height in each column, and one Newton
+step on the field moves each texel from there to the true surface. That is exact for a height field,
+and approximate otherwise. Where it fails, as on an overhang, the texel's confidence is 0, and the
+shader keeps the mesh's normal.
 """
 
 from collections.abc import Callable, Mapping
@@ -12,34 +12,33 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from outcrop.meshing.terrain import Array
 from outcrop.meshing.tile import CELLS, FIRST_SKIRT, NORMAL_SCALE, TileKey, TileMesh
 
-Array = NDArray[np.float64]
-Density = Callable[[Array, float], Array]  # Of (N, 3) points, and a cell size.
+Density = Callable[[Array, float], Array]  # Takes (N, 3) points and a cell size.
 
-# The trust in a texel falls to 0 between these: how far it moved, and how steep the mesh is.
-_STEP_CELLS = (1.5, 3.0)
-_MESH_SLOPES = (3.0, 5.0)
+# Confidence falls from 1 to 0 over these ranges of the Newton step's length and the mesh's slope.
+_STEP_CELLS, _MESH_SLOPES = (1.5, 3.0), (3.0, 5.0)
 
 
-class Page(NamedTuple):
-    """Rows run north, and the outer texels lie on the stack's borders."""
+class NormalMap(NamedTuple):
+    """One baked normal map. Rows run north, and the outer texels are on the stack's borders."""
 
-    texels: NDArray[np.uint8]  # The normal's x and y (127.5 is 0), the height, and the trust.
-    base_m: float  # The height that 0 stands for,
-    span_m: float  # and how much more 255 does.
+    texels: NDArray[np.uint8]  # The normal's x and y (127.5 is 0), the height, and the confidence.
+    base_m: float  # The height channel's 0.
+    span_m: float  # The height channel's range.
 
 
-def relief_page(
+def bake_normal_map(
     density: Density,
     meshes: Mapping[TileKey, TileMesh],
     voxel_size: float,
     factor: int,
     pause: Callable[[], object] = lambda: None,
-) -> Page:
-    """The page of some tiles above one another, with `factor` texels for each cell.
+) -> NormalMap:
+    """Bake the normal map of one stack of tiles, with `factor` texels for each cell.
 
-    `pause` is called before each stretch of Python, and may hold this thread back.
+    `pause` is called before each stretch of Python code, and may block to yield to another thread.
     """
     pause()
     key = next(iter(meshes))
@@ -47,30 +46,30 @@ def relief_page(
     texel_m = cell_m / factor
 
     def sample(heights_m: Array, step_m: float, first: int) -> Array:
-        along_m = (np.arange(heights_m.shape[-1]) + first) * step_m
+        offsets_m = (np.arange(heights_m.shape[-1]) + first) * step_m
         points = np.empty((*heights_m.shape, 3))
-        points[..., 0], points[..., 1] = corner_m[0] + along_m, corner_m[1] + along_m[:, None]
+        points[..., 0], points[..., 1] = corner_m[0] + offsets_m, corner_m[1] + offsets_m[:, None]
         points[..., 2] = heights_m
         values = density(points.reshape(-1, 3), max(texel_m, voxel_size))
         pause()
         return values.reshape(heights_m.shape)
 
-    tops_m, trust = _top_surface(meshes)
+    tops_m, confidence = _top_surface(meshes)
     tops_m *= cell_m
     below, above = sample(tops_m + np.array([[[-0.5]], [[0.5]]]) * cell_m, cell_m, 0)
-    with np.errstate(all="ignore"):  # Whatever is not finite earns no trust.
-        rises = (above - below) / cell_m
-        usable = (rises > 0) & (rises < np.inf)
-        columns = np.array([tops_m, np.where(usable, rises, 0), trust * usable])
-        guess_m, rises, trust = _spread(_spread(columns, factor), factor)
-        steps_m = np.nan_to_num(sample(guess_m, texel_m, -1) / rises, nan=np.inf)
-        trust *= np.interp(abs(steps_m) / cell_m, _STEP_CELLS, (1, 0))
+    with np.errstate(all="ignore"):  # Values that are not finite get a confidence of 0.
+        derivatives = (above - below) / cell_m
+        usable = (derivatives > 0) & (derivatives < np.inf)
+        columns = np.array([tops_m, np.where(usable, derivatives, 0), confidence * usable])
+        guess_m, derivatives, confidence = _upsample(_upsample(columns, factor), factor)
+        steps_m = np.nan_to_num(sample(guess_m, texel_m, -1) / derivatives, nan=np.inf)
+        confidence *= np.interp(abs(steps_m) / cell_m, _STEP_CELLS, (1, 0))
     limit_m = _STEP_CELLS[1] * cell_m
-    return _pack(guess_m - np.clip(steps_m, -limit_m, limit_m), trust, texel_m)
+    return _pack(guess_m - np.clip(steps_m, -limit_m, limit_m), confidence, texel_m)
 
 
 def _top_surface(meshes: Mapping[TileKey, TileMesh]) -> tuple[Array, Array]:
-    """For each column of the lattice, the highest floor in cells, and the trust in it."""
+    """Return each lattice column's highest upward-facing vertex in cells, and its confidence."""
     tops = np.full((CELLS + 1, CELLS + 1), -np.inf)
     for key, mesh in meshes.items():
         vertices = mesh.vertices[: mesh.indices[: mesh.sections[FIRST_SKIRT]].max() + 1]
@@ -83,18 +82,18 @@ def _top_surface(meshes: Mapping[TileKey, TileMesh]) -> tuple[Array, Array]:
     return tops, found * np.interp(np.hypot(*np.gradient(tops)), _MESH_SLOPES, (1, 0))
 
 
-def _spread(maps: Array, factor: int) -> Array:
-    """Turn the maps, and interpolate their rows to texels, with one more at each end.
+def _upsample(maps: Array, factor: int) -> Array:
+    """Transpose the maps and interpolate their rows linearly, with a one-texel border.
 
-    As a matrix product this would wake BLAS's threads, which then spin on every core.
+    A matrix product would wake the BLAS threads, which then spin on every core.
     """
-    places = np.clip(np.arange(-1, CELLS * factor + 2) / factor, 0, CELLS)
-    lows = np.minimum(places.astype(int), CELLS - 1)
-    maps, shares = np.ascontiguousarray(maps.swapaxes(1, 2)), (places - lows)[:, None]
-    return np.asarray(maps[:, lows] * (1 - shares) + maps[:, lows + 1] * shares)
+    rows = np.clip(np.arange(-1, CELLS * factor + 2) / factor, 0, CELLS)
+    lows = np.minimum(rows.astype(int), CELLS - 1)
+    maps, t = np.ascontiguousarray(maps.swapaxes(1, 2)), (rows - lows)[:, None]
+    return np.asarray(maps[:, lows] * (1 - t) + maps[:, lows + 1] * t)
 
 
-def _pack(heights_m: Array, trust: Array, texel_m: float) -> Page:
+def _pack(heights_m: Array, confidence: Array, texel_m: float) -> NormalMap:
     inner = slice(1, -1)
     east = (heights_m[inner, :-2] - heights_m[inner, 2:]).astype(np.float32)
     north = (heights_m[:-2, inner] - heights_m[2:, inner]).astype(np.float32)
@@ -104,5 +103,5 @@ def _pack(heights_m: Array, trust: Array, texel_m: float) -> Page:
     texels = np.empty((*heights_m.shape, 4), np.uint8)
     texels[..., 0], texels[..., 1] = east * scale + 128, north * scale + 128
     texels[..., 2] = (heights_m - base_m) * (255 / span_m) + 0.5
-    texels[..., 3] = trust[inner, inner] * 255 + 0.5
-    return Page(texels, base_m, span_m)
+    texels[..., 3] = confidence[inner, inner] * 255 + 0.5
+    return NormalMap(texels, base_m, span_m)

@@ -1,102 +1,114 @@
-"""Apply a world's look to points of its surface, with no GL: for exports, props and walkers.
+"""Material (splat) weights: evaluate the material rules at surface points with numpy. Any thread.
 
-These are the rules of the viewer's materials.glsl, without the noise that frays their borders.
+Exports and prop placement use the weights. The viewer stores `sample_attribute`'s values at each
+tile's vertices, and its shader evaluates the same rules for each pixel.
 """
 
-from typing import TYPE_CHECKING, NamedTuple
+import math
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from outcrop.base.colour import linear
 from outcrop.base.errors import InputError
+from outcrop.materials import noise, sky
+from outcrop.materials.look import BUILT_IN_MATERIALS, Look
+from outcrop.materials.rules import Appearance, Condition, material_rules
+from outcrop.meshing.terrain import Array, Terrain
 
-if TYPE_CHECKING:
-    from outcrop.field.graph import Field
-    from outcrop.world import World
-
-Array = NDArray[np.float64]
-
-# Rock at any of these heights above a point keeps grass and snow off it.
-_ROOF_HEIGHTS_M = (4, 10, 24, 60)
-
-
-class Materials(NamedTuple):
-    colours: Array  # (N, 3) albedo, linear and from 0 to 1, as glTF wants it.
-    masks: dict[str, Array]  # (N,) for each built-in material and each of the world's. Sum to 1.
+ABSENT = -10_000.0  # An attribute's value far outside any border.
+LINES = "snow_line", "grass_line"
+_BROAD_LEVEL, _PATCHES_LEVEL = 8, 6  # As in terrain/materials.glsl.
 
 
-def surface_materials(world: "World", points: ArrayLike, normals: ArrayLike) -> Materials:
-    """What the ground is made of at (N, 3) points with these unit normals."""
+class MaterialWeights(NamedTuple):
+    layers: list[tuple[Appearance, Array]]  # Each rule's weights, which sum to 1 at each point.
+    masks: dict[str, Array]  # The same weights, summed by material name.
+
+    @property
+    def colours(self) -> Array:
+        """The (N, 3) linear albedo, from each material's mean colour."""
+        means = []
+        for appearance, _ in self.layers:
+            blend = appearance.blend.get("one", 0)
+            means.append(np.dot((1 - blend, blend), [appearance.colour, appearance.second_colour]))
+        return np.asarray(np.einsum("ln,lc->nc", [weight for _, weight in self.layers], means))
+
+
+def surface_materials(
+    terrain: Terrain, look: Look, points: ArrayLike, normals: ArrayLike, *, edits: bool = True
+) -> MaterialWeights:
+    """Return the weights at (N, 3) points with unit normals. `edits=False` ignores the edits."""
     points, normals = np.asarray(points, float), np.asarray(normals, float)
     if points.shape != normals.shape or points.shape[1:] != (3,):
         raise InputError(f"points and normals must be (N, 3), not {points.shape}, {normals.shape}")
-    look, on_cap = world.look, np.zeros(len(points), bool)
-    if world.cap is not None:
-        on_cap = abs(world.evaluate(world.cap, points)) < abs(world.evaluate(world.solid, points))
-    bare = _built_in(world, points, normals, on_cap)
-    masks = dict(bare)
-    for material in look.materials:
-        cover = _border(_values(world, material.where, points) - 0.5, 0.25)
-        cover *= bare[material.on] if material.on else 1
-        _lay(masks, material.name, cover)
+    attributes, rules = _attributes(terrain, look, points, normals), material_rules(look)
+    attributes["sky"] = sky_visibility = np.full(len(points), -1.0)
+    weights, masks = np.zeros((len(rules), len(points))), dict[str, Array]()
+    for index, rule in enumerate(rules):
+        coverage = masks[rule.on].copy() if rule.on else np.ones(len(points))
+        if rule.name not in BUILT_IN_MATERIALS:
+            attributes["mask"] = sample_attribute(terrain, look, f"mask {rule.name}", points)
+        for condition in rule.conditions:
+            if "sky" in condition.terms:  # It is costly, so measure it only where it matters.
+                at = np.flatnonzero((coverage > 0) & (sky_visibility < 0))
+                sky_visibility[at] = sky.visibility(terrain, points[at], normals[at], edits)
+            coverage *= _evaluate(condition, attributes)
+        weights[:index] *= 1 - coverage
+        weights[index] = coverage
+        if rule.name in BUILT_IN_MATERIALS or rule is rules[-1]:  # `on` sees just the built-ins.
+            masks = {}
+            for earlier, weight in zip(rules, weights[: index + 1], strict=False):
+                masks[earlier.name] = masks.get(earlier.name, 0) + weight
+    return MaterialWeights([(r.appearance, w) for r, w in zip(rules, weights, strict=True)], masks)
 
-    rock = np.where(on_cap[:, None], linear(look.cap), _blend(look.rock, look.strata))
-    plain = look.snow, look.sand, *(material.colour for material in look.materials)
-    albedos = [rock, _blend(look.grass, look.dry_grass), *np.array(list(map(linear, plain)))]
-    parts = [mask[:, None] * albedo for mask, albedo in zip(masks.values(), albedos, strict=True)]
-    return Materials(np.sum(parts, axis=0), masks)
 
-
-def under_water(world: "World", points: ArrayLike) -> NDArray[np.bool_]:
-    """Which of (N, 3) points are below the water's level, and not kept dry by the look."""
+def is_under_water(terrain: Terrain, look: Look, points: ArrayLike) -> NDArray[np.bool_]:
+    """Return which of (N, 3) points are below the water level and outside the look's `dry` mask."""
     points = np.asarray(points, float)
-    below = points[:, 2] < (-np.inf if world.water is None else world.water)
+    below = points[:, 2] < (-np.inf if terrain.water is None else terrain.water)
     if below.any():
-        below &= ~(_values(world, world.look.dry, points) > 0.5)
+        below &= sample_attribute(terrain, look, "dry", points) <= 0
     return below
 
 
-def _built_in(
-    world: "World", points: Array, normals: Array, on_cap: NDArray[np.bool_]
-) -> dict[str, Array]:
-    look, heights_m = world.look, points[:, 2]
-    slopes = np.degrees(np.arccos(np.clip(normals[:, 2], -1, 1)))
-    outdoors = ~on_cap
-    for roof_m in _ROOF_HEIGHTS_M:
-        outdoors &= ~(world.evaluate(world.solid, points + np.array([0, 0, roof_m])) < 0)
+def sample_attribute(
+    terrain: Terrain, look: Look, name: str, points: Array, cell_m: float | None = None
+) -> Array:
+    """Sample "mask <material>", "dry", "grass_line" or "snow_line" as a signed distance.
 
-    masks = {"rock": np.ones(len(points))}
-    grass = _border(look.grass_slope - slopes, 4) * min(look.grass_slope, 1)
-    grass *= _border(_values(world, look.grass_line, points) - heights_m, 50)
-    shore = np.zeros(len(points))
-    if world.water is not None:
-        shore = _border(world.water + 2.2 - heights_m, 1)
-        shore *= _border(0.5 - _values(world, look.dry, points), 0.25)
-    _lay(masks, "grass", grass * outdoors * (1 - shore))
-    depth = (heights_m - _values(world, look.snow_line, points)) / 70
-    snow = _border(np.minimum(depth, (38 + 4 * np.minimum(depth, 4) - slopes) / 8), 0.5)
-    _lay(masks, "snow", snow * outdoors * (1 - shore))
-    _lay(masks, "sand", shore * _border(30 - slopes, 4) * ~on_cap)
-    return masks
+    It is positive inside a mask or above a line, and interpolates to a sharp border on any mesh.
+    """
+    source = ({f"mask {m.name}": m.where for m in look.materials} | vars(look))[name]
+    if isinstance(source, float):
+        values = np.full(len(points), source)
+    else:
+        values = terrain.evaluate(source, points, cell_size=cell_m)
+    distances = points[:, 2] - values if name in LINES else values.clip(0, 1) - 0.5
+    return np.asarray(np.fmin(np.fmax(distances, ABSENT), -ABSENT))  # NaN becomes ABSENT.
 
 
-def _lay(masks: dict[str, Array], name: str, cover: Array) -> None:
-    for under in masks:
-        masks[under] = masks[under] * (1 - cover)
-    masks[name] = cover
+def _attributes(terrain: Terrain, look: Look, points: Array, normals: Array) -> dict[str, Any]:
+    attributes: dict[str, Any] = {"one": 1, "grass_slope": look.grass_slope, "cap": 0}
+    attributes["slope"] = np.degrees(np.arccos(np.clip(normals[:, 2], -1, 1)))
+    attributes["broad"] = noise.sample(points, _BROAD_LEVEL)
+    attributes["patches"] = noise.sample(points, _PATCHES_LEVEL)
+    for line in LINES:
+        attributes[f"above_{line}_m"] = sample_attribute(terrain, look, line, points)
+    above_water_m = points[:, 2] - (-np.inf if terrain.water is None else terrain.water)
+    is_dry = sample_attribute(terrain, look, "dry", points) > 0
+    attributes["above_water_m"] = np.where(is_dry, np.inf, above_water_m)
+    if terrain.cap is not None:
+        cap, solid = (abs(terrain.evaluate(f, points)) for f in (terrain.cap, terrain.solid))
+        attributes["cap"] = cap < solid
+    return attributes
 
 
-def _values(world: "World", value: "Field | float", points: Array) -> Array:
-    if isinstance(value, float):
-        return np.full(len(points), value)
-    return np.asarray(np.nan_to_num(world.evaluate(value, points)))
-
-
-def _border(value: Array, softness: float) -> Array:
-    t = np.clip(value, -softness, softness) / softness / 2 + 0.5
-    return t * t * (3 - 2 * t)
-
-
-def _blend(main: str, other: str) -> Array:
-    return np.asarray(np.dot((0.7, 0.3), [linear(main), linear(other)]))
+def _evaluate(condition: Condition, attributes: dict[str, Any]) -> Array:
+    """Return the condition's mean over pixel-scale noise, which widens its smoothstep."""
+    terms = dict(condition.terms)
+    deviation = math.hypot(terms.pop("detail", 0), terms.pop("specks", 0))
+    softness = math.hypot(condition.softness, 5**0.5 * deviation)  # A smoothstep's variance is 1/5.
+    total = sum(attributes[name] * (factor / softness / 2) for name, factor in terms.items())
+    t = np.clip(total + 0.5, 0, 1)
+    return np.asarray(t * t * (3 - 2 * t))

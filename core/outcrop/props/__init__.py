@@ -1,1 +1,1 @@
-"""Trees, rocks and users' models: their shapes, their places, and the batches that hold them."""
+"""Props (scattered trees, rocks and users' models): their meshes, placement and culling."""

@@ -1,30 +1,28 @@
-"""Grow plants: tubes for wood, and cards of foliage that are lit as one soft crown."""
+"""Generate plant meshes: tubes for wood, and foliage cards with baked ambient occlusion."""
 
 import numpy as np
 
-from outcrop.base.colour import linear
-from outcrop.props import textures
+from outcrop.base.colour import srgb_to_linear
+from outcrop.props import shape, textures
 from outcrop.props.shape import (
     UP,
     Array,
-    Finish,
-    Piece,
+    MeshPiece,
     PropShape,
+    ShadingModel,
     cards,
-    joined,
-    perpendicular,
-    sphere_points,
+    join,
     tubes,
     unit,
 )
 
 _BARK, _FOLIAGE = range(2)
-_LOBES = 30
-_CELLS = 20  # Of the grid in which foliage shades itself, for each unit of height.
+_CLUSTERS = 30
+_GRID = 20  # Cells for each unit of height, in the density grid for ambient occlusion.
 
 
-def grow_conifer(random: np.random.Generator) -> PropShape:
-    """A spruce: whorls of boughs that droop more the lower they are, and turn up at the tips."""
+def conifer(random: np.random.Generator) -> PropShape:
+    """Build a spruce: rings of branches that droop more lower down, and turn up at the tips."""
     whorls = 0.985 - np.linspace(0, 1, 28) ** 1.2 * random.uniform(0.8, 0.86)
     heights = np.repeat(whorls, 6) + random.uniform(-0.012, 0.012, 6 * len(whorls))
     count, depths = len(heights), 1 - heights
@@ -34,22 +32,21 @@ def grow_conifer(random: np.random.Generator) -> PropShape:
     rises = np.interp(depths, [0, 0.15, 0.5, 1], [0.9, 0.1, -0.45, -0.7])
     rises += random.uniform(-0.12, 0.12, count)
 
-    outward, along = _level(angles)[:, None], np.linspace(0, 1, 4)[:, None]
+    outward, along = _horizontal(angles)[:, None], np.linspace(0, 1, 4)[:, None]
     bends = rises[:, None, None] * along + 0.26 * along**3
     spines = heights[:, None, None] * UP + (outward * along + bends * UP) * lengths[:, None, None]
     rolls = random.uniform(-0.35, 0.35, (count, 1, 1))
-    side = (perpendicular(outward) + rolls * UP) * lengths[:, None, None] * 0.38
+    side = (shape.perpendicular(outward) + rolls * UP) * lengths[:, None, None] * 0.38
     hang = UP * lengths[:, None, None] * random.uniform(0.16, 0.36, (count, 1, 1))
     boughs = cards(np.stack([spines - side - hang, spines, spines + side - hang], 2), _FOLIAGE)
     tips = np.array([[0.94], [1.015]])[:, None] * UP
-    fins = _level(np.arange(3) * np.pi / 3)[:, None, None] * np.array([[-0.008], [0.008]])
+    fins = _horizontal(np.arange(3) * np.pi / 3)[:, None, None] * np.array([[-0.008], [0.008]])
 
     trunk = np.array([-0.06, 0, 0.012, 0.04, 0.3, 0.65, 0.97])
     radii = np.array([[0.024, 0.019, 0.0145, 0.0125, 0.01, 0.0055, 0.0006]])
-    stubs = np.stack([np.zeros((9, 3)), _level(np.arange(9) * 2.4) * 0.05 - 0.008 * UP], 1)
-    stubs = (
-        stubs * random.uniform(0.5, 1.2, (9, 1, 1)) + np.linspace(0.06, 0.16, 9)[:, None, None] * UP
-    )
+    stubs = np.stack([np.zeros((9, 3)), _horizontal(np.arange(9) * 2.4) * 0.05 - 0.008 * UP], 1)
+    stubs *= random.uniform(0.5, 1.2, (9, 1, 1))
+    stubs += np.linspace(0.06, 0.16, 9)[:, None, None] * UP
     wood = [
         tubes(trunk[None, :, None] * UP, radii, 9, _BARK),
         tubes(stubs, np.tile([0.0014, 0.0004], (9, 1)), 3, _BARK),
@@ -58,111 +55,120 @@ def grow_conifer(random: np.random.Generator) -> PropShape:
     return _plant(wood, "#857363", foliage, textures.needles(), density=0.6)
 
 
-def grow_broadleaf(random: np.random.Generator) -> PropShape:
-    """A trunk forks into limbs, and each limb carries one lobe of the crown."""
-    ways = unit(sphere_points(36)[:_LOBES] + random.normal(0, 0.16, (_LOBES, 3)))
-    lobes = ways * [0.25, 0.25, 0.36] * random.uniform(0.62, 1.15, (_LOBES, 1)) + 0.53 * UP
-    lobes[:, :2] *= np.interp(lobes[:, 2:], [0.3, 0.5, 0.9], [1.25, 1.1, 0.8])
-    radii = random.uniform(0.085, 0.135, _LOBES)
+def broadleaf(random: np.random.Generator) -> PropShape:
+    """Build a trunk that forks into limbs, each with one cluster of leaves."""
+    directions = unit(shape.sphere_points(36)[:_CLUSTERS] + random.normal(0, 0.16, (_CLUSTERS, 3)))
+    clusters = (
+        directions * [0.25, 0.25, 0.36] * random.uniform(0.62, 1.15, (_CLUSTERS, 1)) + 0.53 * UP
+    )
+    clusters[:, :2] *= np.interp(clusters[:, 2:], [0.3, 0.5, 0.9], [1.25, 1.1, 0.8])
+    radii = random.uniform(0.085, 0.135, _CLUSTERS)
 
     heights = np.array([-0.08, 0, 0.02, 0.06, 0.18, 0.3, 0.45, 0.62, 0.8])
     sway = np.cumsum(random.normal(0, 0.011, (9, 3)) * (heights[:, None] > 0.1), axis=0) * [1, 1, 0]
     trunk = heights[:, None] * UP + sway
-    girths = np.array([[0.05, 0.038, 0.028, 0.023, 0.021, 0.018, 0.013, 0.008, 0.002]])
-    forks = np.clip(lobes[:, 2] - np.hypot(*lobes[:, :2].T) * 0.9 - 0.05, 0.17, 0.7)
-    forks += random.uniform(-0.03, 0.03, _LOBES)
+    trunk_radii = np.array([[0.05, 0.038, 0.028, 0.023, 0.021, 0.018, 0.013, 0.008, 0.002]])
+    forks = np.clip(clusters[:, 2] - np.hypot(*clusters[:, :2].T) * 0.9 - 0.05, 0.17, 0.7)
+    forks += random.uniform(-0.03, 0.03, _CLUSTERS)
     starts = np.column_stack([np.interp(forks, heights, trunk[:, axis]) for axis in range(3)])
-    wood = [tubes(trunk[None], girths, 9, _BARK), _limbs(random, starts, lobes, 0.009)]
-    foliage = [_lobes(random, lobes, radii, 27, 0.125)]
+    wood = [tubes(trunk[None], trunk_radii, 9, _BARK), _limbs(random, starts, clusters, 0.009)]
+    foliage = [_leaf_clusters(random, clusters, radii, 27, 0.125)]
     return _plant(wood, "#857a69", foliage, textures.leaves(), density=0.55)
 
 
-def grow_bush(random: np.random.Generator) -> PropShape:
-    """Stems that fan out from the ground, in a dome of leaves."""
-    ways = unit(sphere_points(16)[:9] + random.normal(0, 0.15, (9, 3)))
-    lobes = ways * [0.5, 0.5, 0.48] * random.uniform(0.65, 1.15, (9, 1)) + 0.17 * UP
-    wood = [_limbs(random, lobes * 0.1 - 0.15 * UP, lobes, 0.014)]
-    foliage = [_lobes(random, lobes, random.uniform(0.2, 0.3, 9), 24, 0.4)]
+def bush(random: np.random.Generator) -> PropShape:
+    """Build stems that fan out from the ground, inside a dome of leaves."""
+    directions = unit(shape.sphere_points(16)[:9] + random.normal(0, 0.15, (9, 3)))
+    clusters = directions * [0.5, 0.5, 0.48] * random.uniform(0.65, 1.15, (9, 1)) + 0.17 * UP
+    wood = [_limbs(random, clusters * 0.1 - 0.15 * UP, clusters, 0.014)]
+    foliage = [_leaf_clusters(random, clusters, random.uniform(0.2, 0.3, 9), 24, 0.4)]
     return _plant(wood, "#6b5c4c", foliage, textures.leaves(), density=0.55)
 
 
-def grow_grass(random: np.random.Generator) -> PropShape:
-    """A patch of tufts, which is lit as the ground under it is."""
+def grass(random: np.random.Generator) -> PropShape:
+    """Build a patch of grass cards, which are lit like the terrain under them."""
     count = 12
-    roots = _level(np.arange(count) * 2.4) * np.sqrt(np.linspace(0.02, 1, count))[:, None] * 1.5
+    roots = (
+        _horizontal(np.arange(count) * 2.4) * np.sqrt(np.linspace(0.02, 1, count))[:, None] * 1.5
+    )
     heights = np.linspace(1, 0.6, count)[:, None]
-    across = _level(random.uniform(0, 2 * np.pi, count)) * heights * 0.65
+    across = _horizontal(random.uniform(0, 2 * np.pi, count)) * heights * 0.65
     up = (UP + np.cross(across, UP) * random.uniform(0.2, 0.8, (count, 1))) * heights
     corners = np.array([[[-1, -0.06], [1, -0.06]], [[-1, 1], [1, 1]]])
     tufts = cards(roots[:, None, None] + corners @ np.stack([across, up], axis=1)[:, None], 0)
     tufts.vertices["normal"] = UP
     tufts.vertices["colour"] = 0.6 + np.array([1.15, 0.9, 0.6]) * tufts.vertices["position"][:, 2:]
-    return PropShape(*tufts, textures.blades()[None], Finish.TURF)
+    return PropShape(*tufts, textures.blades()[None], ShadingModel.TURF)
 
 
-def _level(angles: np.ndarray) -> Array:
+def _horizontal(angles: np.ndarray) -> Array:
     return np.column_stack([np.cos(angles), np.sin(angles), np.zeros(len(angles))])
 
 
-def _limbs(random: np.random.Generator, starts: Array, ends: Array, radius: float) -> Piece:
-    along, ways = np.linspace(0, 1, 5)[:, None], (ends - starts)[:, None]
-    lengths = np.linalg.norm(ways, axis=-1, keepdims=True)
-    crooks = (random.normal(0, 0.05, (len(ends), 5, 3)) - 0.07 * UP) * np.sin(np.pi * along)
+def _limbs(random: np.random.Generator, starts: Array, ends: Array, radius: float) -> MeshPiece:
+    along, spans = np.linspace(0, 1, 5)[:, None], (ends - starts)[:, None]
+    lengths = np.linalg.norm(spans, axis=-1, keepdims=True)
+    bends = (random.normal(0, 0.05, (len(ends), 5, 3)) - 0.07 * UP) * np.sin(np.pi * along)
     radii = radius * (1 - 0.8 * along[:, 0]) * np.sqrt(lengths[:, 0] / lengths.mean())
-    return tubes(starts[:, None] + ways * along + crooks * lengths, radii, 4, _BARK)
+    return tubes(starts[:, None] + spans * along + bends * lengths, radii, 4, _BARK)
 
 
-def _lobes(
-    random: np.random.Generator, centres: Array, radii: Array, sprays: int, length: float
-) -> Piece:
-    """Sprays that lie like loose tiles over each of some flattened balls."""
-    count = len(centres) * sprays
-    outward = np.tile(sphere_points(sprays * 5 // 4)[:sprays], (len(centres), 1))
+def _leaf_clusters(
+    random: np.random.Generator, centres: Array, radii: Array, count_each: int, length: float
+) -> MeshPiece:
+    """Scatter overlapping leaf cards over flattened spheres."""
+    count = len(centres) * count_each
+    outward = np.tile(shape.sphere_points(count_each * 5 // 4)[:count_each], (len(centres), 1))
     outward = unit(outward + random.normal(0, 0.25, (count, 3)))
-    reach = np.repeat(radii, sprays)[:, None] * random.uniform(0.5, 1, (count, 1))
-    middles = np.repeat(centres, sprays, axis=0) + outward * reach * [1, 1, 0.72]
+    distances = np.repeat(radii, count_each)[:, None] * random.uniform(0.5, 1, (count, 1))
+    origins = np.repeat(centres, count_each, axis=0) + outward * distances * [1, 1, 0.72]
     facing = unit(outward + 0.4 * UP + random.normal(0, 0.45, (count, 3)))
     across = unit(np.cross(outward - 0.5 * UP + random.normal(0, 0.4, (count, 3)), facing))
     halves = length * random.uniform(0.4, 0.6, (count, 1))
     corners = np.array([[[-1, -1], [1, -1]], [[-1, 1], [1, 1]]])
     axes = np.stack([across * halves, np.cross(facing, across) * halves], axis=1)
-    lobes = cards(middles[:, None, None] + corners @ axes[:, None], _FOLIAGE)
-    shades = np.repeat(random.uniform(0.85, 1, (len(centres), 1)) ** [1.5, 1, 1], sprays * 4, 0)
-    lobes.vertices["colour"] = shades
-    return lobes
+    clusters = cards(origins[:, None, None] + corners @ axes[:, None], _FOLIAGE)
+    shades = np.repeat(random.uniform(0.85, 1, (len(centres), 1)) ** [1.5, 1, 1], count_each * 4, 0)
+    clusters.vertices["colour"] = shades
+    return clusters
 
 
 def _plant(
-    wood: list[Piece], bark: str, foliage: list[Piece], spray: np.ndarray, density: float
+    wood: list[MeshPiece],
+    bark: str,
+    foliage: list[MeshPiece],
+    leaf_texture: np.ndarray,
+    density: float,
 ) -> PropShape:
-    """Darken what the foliage hides from the sky, and turn the leaves' normals to the open."""
-    timber, crown = joined(wood), joined(foliage)
-    timber.vertices["colour"] = linear(bark)
-    vertices, triangles = joined([timber, crown])
-    light, opening = _daylight(vertices["position"], crown, density)
-    own, leaf = vertices["normal"], vertices["leaf"][:, None] > 0
-    own = np.where(leaf & ((own * opening).sum(axis=1, keepdims=True) < 0), -own, own)
-    vertices["normal"] = np.where(leaf, unit(opening + 0.7 * own + 0.15 * UP), own)
+    """Join the parts, and bake ambient occlusion into colours and bent normals into leaves."""
+    bark_mesh, crown = join(wood), join(foliage)
+    bark_mesh.vertices["colour"] = srgb_to_linear(bark)
+    vertices, triangles = join([bark_mesh, crown])
+    light, bent = _ambient_occlusion(vertices["position"], crown, density)
+    normals, leaf = vertices["normal"], vertices["leaf"][:, None] > 0
+    normals = np.where(leaf & ((normals * bent).sum(axis=1, keepdims=True) < 0), -normals, normals)
+    vertices["normal"] = np.where(leaf, unit(bent + 0.7 * normals + 0.15 * UP), normals)
     vertices["colour"] *= np.where(leaf, 0.3, 0.55) * (1 - light) + light
     vertices["position"] /= vertices["position"][:, 2].max()
-    return PropShape(vertices, triangles, np.stack([textures.bark(), spray]))
+    return PropShape(vertices, triangles, np.stack([textures.bark(), leaf_texture]))
 
 
-def _daylight(points: Array, crown: Piece, density: float) -> tuple[Array, Array]:
-    """How much sky each point sees through the foliage, from 0 to 1, and in which direction."""
+def _ambient_occlusion(points: Array, crown: MeshPiece, density: float) -> tuple[Array, Array]:
+    """Ray-march the foliage to find each point's sky visibility, from 0 to 1, and bent normal."""
     corners = crown.vertices["position"][crown.triangles]
     areas = np.linalg.norm(np.cross(*(corners[:, 1:] - corners[:, :1]).swapaxes(0, 1)), axis=1) / 2
-    spots = (np.eye(3) * 0.5 + 1 / 6) @ corners  # Three in each triangle.
-    thickness = np.zeros((4 * _CELLS,) * 3, np.float32)
+    samples = (np.eye(3) * 0.5 + 1 / 6) @ corners  # Three in each triangle.
+    thickness = np.zeros((4 * _GRID,) * 3, np.float32)
 
-    def cells(places: Array) -> tuple[np.ndarray, ...]:
-        return tuple(np.moveaxis(((places + 2) * _CELLS).astype(np.int32), -1, 0))
+    def cells(positions: Array) -> tuple[np.ndarray, ...]:
+        return tuple(np.moveaxis(((positions + 2) * _GRID).astype(np.int32), -1, 0))
 
-    np.add.at(thickness, cells(spots), areas[:, None] * _CELLS**2 / 3)
-    ways = sphere_points(20).astype(np.float32)
-    steps = (np.arange(7, dtype=np.float32)[:, None] + 0.7) / _CELLS
-    crossed = thickness[cells(points[:, None, None] + ways[:, None] * steps)].sum(axis=2)
-    clear = np.exp(-0.35 * density * crossed)
-    sky = np.maximum(ways[:, 2] + 0.5, 0)
-    light = clear @ sky / sky.sum()
-    return np.minimum(light / np.quantile(light, 0.9), 1)[:, None], unit(clear @ ways)
+    np.add.at(thickness, cells(samples), areas[:, None] * _GRID**2 / 3)
+    directions = shape.sphere_points(20).astype(np.float32)
+    steps = (np.arange(7, dtype=np.float32)[:, None] + 0.7) / _GRID
+    crossed = thickness[cells(points[:, None, None] + directions[:, None] * steps)].sum(axis=2)
+    transmittance = np.exp(-0.35 * density * crossed)
+    sky = np.maximum(directions[:, 2] + 0.5, 0)
+    light = transmittance @ sky / sky.sum()
+    light = np.minimum(light / np.quantile(light, 0.9), 1)
+    return light[:, None], unit(transmittance @ directions)

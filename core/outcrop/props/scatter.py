@@ -1,4 +1,4 @@
-"""Where a world wants a prop. Plain, checked data; `placement` finds the places."""
+"""`scatter`: the rules for distributing a prop, as validated data. `placement` applies them."""
 
 import reprlib
 from collections.abc import Mapping, Sequence
@@ -21,7 +21,7 @@ _RANGES = {"size": limits.PROP_SIZES_M, "slope": (0, 90), "height": _HEIGHTS_M}
 
 @dataclass(frozen=True, eq=False)
 class Scatter:
-    """What `scatter` returns, for `World(props=...)`. Its numbers may be params until `at`."""
+    """The result of `scatter`, for `World(props=...)`. Its numbers may be params; see `at`."""
 
     prop: Prop
     density: Any
@@ -36,7 +36,7 @@ class Scatter:
     underwater: bool
     shadows: bool
     seed: int
-    name: str  # A world makes it unique.
+    name: str  # Unique within a world.
 
     @property
     def fields(self) -> list[Field]:
@@ -44,11 +44,11 @@ class Scatter:
         return [v for v in (*values, *self.size, *self.slope, *self.height) if isinstance(v, Field)]
 
     def at(self, params: Mapping[str, float]) -> Self:
-        """A copy with numbers in place of its params."""
+        """Return a copy with each param replaced by its value."""
 
         def number(name: str, value: Value) -> float:
-            ends = (_NUMBERS | _RANGES)[name]
-            return limits.number(f"the {name} of {self.name}", number_of(value, params), *ends)
+            bounds = (_NUMBERS | _RANGES)[name]
+            return limits.number(f"the {name} of {self.name}", number_of(value, params), *bounds)
 
         found: dict[str, Any] = {name: number(name, getattr(self, name)) for name in _NUMBERS}
         found |= {name: tuple(number(name, v) for v in getattr(self, name)) for name in _RANGES}
@@ -71,12 +71,12 @@ def scatter(
     shadows: bool | None = None,
     seed: int = 0,
 ) -> Scatter:
-    """Stand a prop on the ground, `density` times to the hectare where nothing thins it out.
+    """Scatter a prop over the terrain, with up to `density` instances per hectare.
 
-    `size` is its height in metres, or the least and the greatest. It grows on ground whose `slope`
-    (in degrees) and `height` are within those ranges, which is made of the material `on`, and as
-    far as the mask `where` allows. `clusters`, from 0 to 1, opens gaps between its groups. `tilt`
-    is 0 for upright and 1 for square to the slope. Any number may be a param.
+    `size` is its height in metres, or a range of heights. It is placed where the terrain's `slope`
+    (in degrees) and `height` are in range and its material is `on`, with the probability `where`.
+    `clusters`, from 0 to 1, opens gaps between groups. `tilt` is 0 for upright, and 1 for
+    perpendicular to the surface. Any number may be a param.
     """
     if not isinstance(prop, Prop):
         raise TypeError(f"prop must be a prop such as oc.conifer(), not {reprlib.repr(prop)}")
@@ -102,19 +102,19 @@ def scatter(
 
 
 def checked_scatters(value: object, look: Look) -> tuple[Scatter, ...]:
-    """Return a world's `props`, each with a name of its own."""
+    """Validate a world's `props`, and give each scatter a unique name."""
     if not isinstance(value, list | tuple) or not all(isinstance(s, Scatter) for s in value):
         wanted = "a list such as [oc.scatter(oc.conifer())]"
         raise TypeError(f"props must be {wanted}, not {reprlib.repr(value)}")
     limits.integer("the number of props", len(value), 0, limits.MAX_SCATTERS)
     materials = [*BUILT_IN_MATERIALS, *(material.name for material in look.materials)]
     named = []
-    for index, one in enumerate(value):
-        if one.on not in (None, *materials):
+    for index, item in enumerate(value):
+        if item.on not in (None, *materials):
             choices = ", ".join(materials)
-            raise InputError(f"on must be one of {choices}, not {reprlib.repr(one.on)}")
-        twins = sum(other.prop.name == one.prop.name for other in value[:index])
-        named.append(replace(one, name=one.prop.name + f" #{twins + 1}" * (twins > 0)))
+            raise InputError(f"on must be one of {choices}, not {reprlib.repr(item.on)}")
+        repeats = sum(other.prop.name == item.prop.name for other in value[:index])
+        named.append(replace(item, name=item.prop.name + f" #{repeats + 1}" * (repeats > 0)))
     return tuple(named)
 
 

@@ -1,6 +1,6 @@
-"""The mesh that all instances of a prop share, and the pieces that plants are put together from.
+"""`PropShape`, the mesh that all instances of a prop share, and helpers that build mesh parts.
 
-A shape is one unit high, with its foot at the origin and z up. Plain arrays; any thread.
+A shape is one unit high, with its base at the origin and z up. Plain arrays; any thread.
 """
 
 import functools
@@ -22,22 +22,22 @@ VERTEX = np.dtype(
     [
         ("position", "<f4", 3),
         ("normal", "<f4", 3),
-        ("texel", "<f4", 3),  # Across and up a texture, and which texture.
+        ("texel", "<f4", 3),  # Texture coordinates u and v, and the array layer.
         ("colour", "<f4", 3),  # Linear. It multiplies the texture's.
-        ("leaf", "<f4"),  # 1 for what takes an instance's tint, and lets light through.
+        ("leaf", "<f4"),  # 1 for foliage, which is translucent and takes the instance's tint.
     ]
 )
 
 
-class Finish(IntEnum):
-    """How a shape takes the light. The shaders know each as `FINISH_<NAME>`."""
+class ShadingModel(IntEnum):
+    """A shape's shading model. props/gbuffer.glsl has each as `SHADING_<NAME>`."""
 
     PLAIN = 0
-    STONE = 1  # With the ground's fine relief.
-    TURF = 2  # As the ground does, and in its colour. Mid-grey leaves that as it is.
+    STONE = 1  # With the terrain's detail bumps.
+    TURF = 2  # With the terrain's normal and colour. Mid-grey leaves that colour unchanged.
 
 
-class Piece(NamedTuple):
+class MeshPiece(NamedTuple):
     vertices: NDArray[np.void]
     triangles: NDArray[np.int64]
 
@@ -46,8 +46,8 @@ class Piece(NamedTuple):
 class PropShape:
     vertices: NDArray[np.void]
     triangles: NDArray[np.int64]
-    textures: Pixels  # (N, side, side, 4) in sRGB, bottom row first. Low alpha is cut away.
-    finish: Finish = Finish.PLAIN
+    textures: Pixels  # (N, side, side, 4) in sRGB, bottom row first. Alpha-tested at 0.5.
+    shading: ShadingModel = ShadingModel.PLAIN
 
     @functools.cached_property
     def leafy(self) -> bool:
@@ -55,52 +55,51 @@ class PropShape:
 
     @functools.cached_property
     def radius(self) -> float:
-        """Round its upright axis."""
+        """The radius of the bounding cylinder around z."""
         return float(np.linalg.norm(self.vertices["position"][:, :2], axis=1).max())
 
 
-def piece(triangles: ArrayLike, positions: Array, **attributes: ArrayLike) -> Piece:
-    """Positions may have any shape that ends in 3, and the other attributes broadcast to them."""
+def mesh_piece(triangles: ArrayLike, positions: Array, **attributes: ArrayLike) -> MeshPiece:
+    """Build a part from (..., 3) positions. The other attributes are broadcast to them."""
     vertices = np.zeros(positions.shape[:-1], VERTEX)
     for name, values in {"position": positions, "colour": 1, **attributes}.items():
         vertices[name] = values
-    return Piece(vertices.ravel(), np.reshape(triangles, (-1, 3)).astype(np.int64))
+    return MeshPiece(vertices.ravel(), np.reshape(triangles, (-1, 3)).astype(np.int64))
 
 
-def joined(pieces: Sequence[Piece]) -> Piece:
-    firsts = np.cumsum([0, *(len(p.vertices) for p in pieces[:-1])])
-    triangles = [p.triangles + first for p, first in zip(pieces, firsts, strict=True)]
-    return Piece(np.concatenate([p.vertices for p in pieces]), np.concatenate(triangles))
+def join(parts: Sequence[MeshPiece]) -> MeshPiece:
+    firsts = np.cumsum([0, *(len(p.vertices) for p in parts[:-1])])
+    triangles = [p.triangles + first for p, first in zip(parts, firsts, strict=True)]
+    return MeshPiece(np.concatenate([p.vertices for p in parts]), np.concatenate(triangles))
 
 
-def sheets(positions: Array, **attributes: ArrayLike) -> Piece:
-    """Grids of quads, from (sheets, rows, columns, 3) positions."""
+def quad_grids(positions: Array, **attributes: ArrayLike) -> MeshPiece:
+    """Build grids of quads from (grids, rows, columns, 3) positions."""
     at = np.arange(positions[..., 0].size).reshape(positions.shape[:-1])
     a, b, c, d = at[:, :-1, :-1], at[:, :-1, 1:], at[:, 1:, 1:], at[:, 1:, :-1]
-    return piece(np.stack([a, b, c, a, c, d], axis=-1), positions, **attributes)
+    return mesh_piece(np.stack([a, b, c, a, c, d], axis=-1), positions, **attributes)
 
 
-def cards(positions: Array, texture: int) -> Piece:
-    """Sheets of foliage. The texture's stem runs up the middle of each, from its first row."""
+def cards(positions: Array, texture: int) -> MeshPiece:
+    """Build foliage cards. The texture's stem starts at each card's first row, in the middle."""
     rows, columns = positions.shape[1:3]
     texels = np.meshgrid(np.linspace(0, 1, columns), np.linspace(0, 1, rows), texture)
     normals = unit(np.cross(np.gradient(positions, axis=2), np.gradient(positions, axis=1)))
-    return sheets(positions, normal=normals, texel=np.concatenate(texels, axis=-1), leaf=1)
+    return quad_grids(positions, normal=normals, texel=np.concatenate(texels, axis=-1), leaf=1)
 
 
-def tubes(spines: Array, radii: Array, sides: int, texture: int) -> Piece:
-    """Limbs round (limbs, joints, 3) lines, with a radius at each joint."""
+def tubes(spines: Array, radii: Array, sides: int, texture: int) -> MeshPiece:
+    """Sweep a circle along (tubes, joints, 3) polylines, with a radius at each joint."""
     along = unit(np.gradient(spines, axis=1))
     across = unit(np.cross(along, perpendicular(spines[:, -1:] - spines[:, :1])))
-    turns = np.linspace(0, 1, sides + 1)
-    cos, sin = np.cos(2 * np.pi * turns)[:, None], np.sin(2 * np.pi * turns)[:, None]
+    around = np.linspace(0, 1, sides + 1)
+    cos, sin = np.cos(2 * np.pi * around)[:, None], np.sin(2 * np.pi * around)[:, None]
     normals = across[:, :, None] * cos + np.cross(along, across)[:, :, None] * sin
     steps = np.linalg.norm(np.diff(spines, axis=1, prepend=spines[:, :1]), axis=-1)
-    girths = np.cumsum(steps, axis=1) / (2 * np.pi * radii.mean(axis=1, keepdims=True))
-    texels = np.stack(np.broadcast_arrays(turns, girths[..., None] / 2, texture), axis=-1)
-    return sheets(
-        spines[:, :, None] + normals * radii[..., None, None], normal=normals, texel=texels
-    )
+    lengths = np.cumsum(steps, axis=1) / (2 * np.pi * radii.mean(axis=1, keepdims=True))
+    texels = np.stack(np.broadcast_arrays(around, lengths[..., None] / 2, texture), axis=-1)
+    positions = spines[:, :, None] + normals * radii[..., None, None]
+    return quad_grids(positions, normal=normals, texel=texels)
 
 
 def unit(vectors: Array) -> Array:
@@ -108,12 +107,12 @@ def unit(vectors: Array) -> Array:
 
 
 def perpendicular(vectors: Array) -> Array:
-    """Level unit vectors at right angles to these, or nearly level for the upright."""
+    """Return nearly horizontal unit vectors at right angles to these, even to vertical ones."""
     return unit(np.cross(vectors, [0.02, 0.01, 1.0]))
 
 
 def sphere_points(count: int) -> Array:
-    """Evenly spread unit vectors, from the top down, on a spiral of golden angles."""
+    """Return evenly spread unit vectors on a Fibonacci sphere, from the top down."""
     z = 1 - (2 * np.arange(count) + 1) / count
     angles, radii = np.arange(count) * np.pi * (3 - 5**0.5), np.sqrt(1 - z * z)
     return np.column_stack([radii * np.cos(angles), radii * np.sin(angles), z])

@@ -1,31 +1,30 @@
-"""Find the places where a prop might stand, and where each one meets a tile's triangles.
+"""Generate candidate positions for props on a hierarchical jittered grid, and drop them on a tile.
 
-Sites come in layers. Layer k has one in each square of 2^k metres, where a hash of the square puts
-it. Each site has a *threshold*, and is used by any density above that. Coarser layers have lower
-thresholds, so a far tile lists its few sites without looking at the many, and a denser scatter
-holds all the sites of a sparser one.
+Layer k has one candidate in each square of 2^k metres, positioned by a hash of the square. Each
+candidate has a *threshold*, and is used by any density above it. Coarser layers have lower
+thresholds, so a far tile visits only its few candidates, and a denser scatter is a superset of a
+sparser one.
 """
 
 import math
 from typing import Annotated
 
 import numpy as np
-from numpy.typing import NDArray
 
 from outcrop.jit import READ_ONLY, Array1, Array2, inline, kernel, kernel_function
+from outcrop.meshing.terrain import Array
 from outcrop.meshing.tile import CAP, CELLS, TileKey, TileMesh
 
-Array = NDArray[np.float64]
 _Points = Annotated[Array2[np.float32], READ_ONLY]
 
-# The columns of a site. Z is on the triangles, and each draw is a random number from 0 to 1.
-X, Y, Z, CELL, TILE, THRESHOLD, DRAWS, COLUMNS = 0, 1, 2, 3, 4, 5, 6, 14
+# A candidate's columns. Z is on the triangles. From RANDOM on, they are random numbers from 0 to 1.
+X, Y, Z, CELL, TILE, THRESHOLD, RANDOM, COLUMNS = 0, 1, 2, 3, 4, 5, 6, 14
 
 _COARSEST_LAYER = 12
 
 
-class Floors:
-    """The upward triangles of one tile's ground, sorted by the column of cells that holds them."""
+class FloorTriangles:
+    """One tile's upward-facing ground triangles, binned by the column of cells that holds them."""
 
     def __init__(self, key: TileKey, mesh: TileMesh, voxel_size: float) -> None:
         self.cell_m = key.cell_m(voxel_size)
@@ -34,17 +33,17 @@ class Floors:
         self._points = mesh.words[mesh.sections[-1] :].view(np.float32).reshape(-1, 4)
         self._corners, self._starts = _sort_floors(self._points, mesh.words[: mesh.sections[CAP]])
 
-    def sites(self, salt: int, density_m2: float, tile: int) -> Array:
-        """One row for each floor at each site. `tile` only goes into the column of that name."""
-        floors, place = (self._points, self._corners, self._starts), (self.corner_m, self.cell_m)
-        return _sites(*floors, *place, tile, np.uint64(salt), float(density_m2))
+    def candidates(self, salt: int, density_m2: float, tile: int) -> Array:
+        """Return a row for each floor under each candidate. `tile` is just copied to its column."""
+        floors, grid = (self._points, self._corners, self._starts), (self.corner_m, self.cell_m)
+        return _candidates(*floors, *grid, tile, np.uint64(salt), float(density_m2))
 
 
 @kernel
 def _sort_floors(
     points: _Points, indices: Annotated[Array1[np.uint32], READ_ONLY]
 ) -> tuple[Array2[np.int32], Array1[np.int32]]:
-    """Column c has the triangles from `starts[c]` to `starts[c + 1]`."""
+    """Counting-sort the triangles. Column c has those from `starts[c]` to `starts[c + 1]`."""
     columns = np.empty(len(indices) // 3, np.int64)
     starts = np.zeros(CELLS * CELLS + 2, np.int32)
     for triangle in range(len(columns)):
@@ -68,7 +67,7 @@ def _sort_floors(
 
 
 @kernel
-def _sites(
+def _candidates(
     points: _Points,
     corners: Array2[np.int32],
     starts: Array1[np.int32],
@@ -79,38 +78,38 @@ def _sites(
     density_m2: float,
 ) -> Array:
     (x0, y0, z0), width_m = corner_m, CELLS * cell_m
-    sites, count = np.empty((64, COLUMNS)), 0
+    rows, count = np.empty((64, COLUMNS)), 0
     layer, side_m = _COARSEST_LAYER, 2.0**_COARSEST_LAYER
-    # Together, the coarser layers hold a third as many sites as this one.
+    # Together, the coarser layers hold a third as many candidates as this one.
     while 1 / (3 * side_m * side_m) < density_m2:
         for row in range(math.floor(y0 / side_m), math.ceil((y0 + width_m) / side_m)):
             for column in range(math.floor(x0 / side_m), math.ceil((x0 + width_m) / side_m)):
-                state = _mixed(_mixed(_mixed(salt, layer), row), column)
-                threshold = (1 / 3 + _draw(state, 0)) / (side_m * side_m)
-                x, y = (column + _draw(state, 1)) * side_m, (row + _draw(state, 2)) * side_m
+                state = _hash(_hash(_hash(salt, layer), row), column)
+                threshold = (1 / 3 + _random(state, 0)) / (side_m * side_m)
+                x, y = (column + _random(state, 1)) * side_m, (row + _random(state, 2)) * side_m
                 u, v = (x - x0) / cell_m, (y - y0) / cell_m
                 if threshold >= density_m2 or not (0 <= u < CELLS and 0 <= v < CELLS):
                     continue
-                under = int(v) * CELLS + int(u)
-                for triangle in range(starts[under], starts[under + 1]):
+                cell = int(v) * CELLS + int(u)
+                for triangle in range(starts[cell], starts[cell + 1]):
                     height = _height(points, corners, triangle, u, v)
                     if height == -1:
                         continue
-                    if count == len(sites):
-                        sites = doubled(sites)
-                    sites[count, X], sites[count, Y], sites[count, Z] = x, y, z0 + height * cell_m
-                    sites[count, CELL], sites[count, TILE] = cell_m, tile
-                    sites[count, THRESHOLD] = threshold
-                    for draw in range(DRAWS, COLUMNS):
-                        sites[count, draw] = _draw(state, draw)
+                    if count == len(rows):
+                        rows = doubled(rows)
+                    rows[count, X], rows[count, Y], rows[count, Z] = x, y, z0 + height * cell_m
+                    rows[count, CELL], rows[count, TILE] = cell_m, tile
+                    rows[count, THRESHOLD] = threshold
+                    for index in range(RANDOM, COLUMNS):
+                        rows[count, index] = _random(state, index)
                     count += 1
         layer, side_m = layer - 1, side_m / 2
-    return sites[:count]
+    return rows[:count]
 
 
 @inline
-def _mixed(state: np.uint64, value: int) -> np.uint64:
-    """A step of SplitMix64 (Steele, Lea and Flood, 2014)."""
+def _hash(state: np.uint64, value: int) -> np.uint64:
+    """Mix a value into the state with one step of SplitMix64 (Steele, Lea and Flood, 2014)."""
     state += np.uint64(value + 1) * np.uint64(0x9E3779B97F4A7C15)
     state = (state ^ state >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
     state = (state ^ state >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
@@ -118,13 +117,13 @@ def _mixed(state: np.uint64, value: int) -> np.uint64:
 
 
 @inline
-def _draw(state: np.uint64, index: int) -> float:
-    return float(_mixed(state, index) >> np.uint64(11)) / 2.0**53
+def _random(state: np.uint64, index: int) -> float:
+    return float(_hash(state, index) >> np.uint64(11)) / 2.0**53
 
 
 @inline
 def _height(points: _Points, corners: Array2[np.int32], triangle: int, u: float, v: float) -> float:
-    """Of a triangle over a point, or -1 if it is not over it."""
+    """Interpolate a triangle's height at (u, v), or return -1 if the point is outside it."""
     total = height = 0.0
     for corner in range(3):
         a, b = corners[triangle, (corner + 1) % 3], corners[triangle, (corner + 2) % 3]
@@ -137,7 +136,7 @@ def _height(points: _Points, corners: Array2[np.int32], triangle: int, u: float,
 
 @kernel_function(allocates=True)
 def doubled(table: np.ndarray) -> np.ndarray:
-    """A copy with room for as many rows again."""
+    """Return a copy with twice as many rows."""
     larger = np.empty((2 * len(table), table.shape[1]), table.dtype)
     for row in range(len(table)):
         for column in range(table.shape[1]):

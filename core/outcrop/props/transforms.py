@@ -1,4 +1,4 @@
-"""One instance of a prop, laid out as the GPU reads it (see prop.glsl)."""
+"""The per-instance data of a prop, in the layout that props/instance.glsl reads."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -7,12 +7,12 @@ Transforms = NDArray[np.void]
 
 TRANSFORM = np.dtype(
     [
-        ("metre", "<i4", 3),  # The foot is at this plus `offset`, which is exact anywhere.
-        ("rank", "<f4"),  # From 0 to 1. The lower, the farther it shows.
+        ("metre", "<i4", 3),  # The base is at this plus `offset`, which is precise at any distance.
+        ("rank", "<f4"),  # From 0 to 1. Lower ranks are drawn to a greater distance.
         ("offset", "<f4", 3),
-        ("lift", "<f4"),  # How far above the true surface its tile's triangles pass.
+        ("lift", "<f4"),  # The height of the tile's triangles above the exact surface.
         ("rotation", "<f4", 4),  # A unit quaternion: x, y, z, w.
-        ("scale", "<f4", 3),  # Metres for each unit of the shape, so z is its height.
+        ("scale", "<f4", 3),  # A shape is one unit high, so z is the height in metres.
         ("tint", "u1", 4),  # The square roots of linear red, green and blue, and a random byte.
     ]
 )
@@ -20,5 +20,5 @@ NO_TRANSFORMS = np.zeros(0, TRANSFORM)
 
 
 def positions_m(transforms: Transforms) -> NDArray[np.float64]:
-    """The feet, on the true surface."""
+    """Return the instances' bases, on the exact surface."""
     return np.asarray(transforms["metre"] + transforms["offset"].astype(np.float64))

@@ -1,4 +1,4 @@
-// Fetch one prop instance, and apply its distance LOD. See transforms.py and visibility.py.
+// Fetch one prop instance, and apply its distance LOD. See transforms.py and draw_distances.py.
 
 #include "lib/quaternion.glsl"
 #include "props/shape.glsl"

@@ -4,12 +4,12 @@ import pickle
 
 import pytest
 
-from outcrop.base.colour import linear
+from outcrop.base.colour import srgb_to_linear
 from outcrop.materials.look import Look
 
 
 def test_colours_are_decoded_from_srgb():
-    assert linear("#FF8005") == pytest.approx((1, 0.21586, 0.001518), rel=1e-3)
+    assert srgb_to_linear("#FF8005") == pytest.approx((1, 0.21586, 0.001518), rel=1e-3)
 
 
 def test_a_look_is_a_value():

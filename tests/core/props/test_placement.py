@@ -7,7 +7,7 @@ import pytest
 import outcrop as oc
 from outcrop import bench
 from outcrop.meshing.tile import TileKey
-from outcrop.props.placement import place
+from outcrop.props.placement import place_props
 from outcrop.props.transforms import positions_m
 from outcrop.streaming.settings import StreamSettings
 
@@ -20,8 +20,12 @@ def bushes(solid, world=None, **rules):
     return oc.World(solid, props=[oc.scatter(oc.bush(), **ANYWHERE | rules)], **world or {})
 
 
+def place(world, *arguments):
+    return place_props(world, world.look, world.props, *arguments)
+
+
 def tiles_of(world, lod, corner=(0, 0, 0)):
-    """Of the 64 m cube from `corner`, which is counted in such cubes."""
+    """Mesh the 64 m cube at `corner`, which is in units of such cubes."""
     count, builder = 8 >> lod, world.builder()
     indices = itertools.product(*(range(c * count, (c + 1) * count) for c in corner))
     return [(key, builder.tile(key)) for key in (TileKey(lod, *index) for index in indices)]
@@ -32,7 +36,7 @@ def placed(world, lod=3, corner=(0, 0, 0), scatter=0):
     return found[np.lexsort(positions_m(found).T)]
 
 
-def feet(world, **options):
+def bases(world, **options):
     return positions_m(placed(world, **options))
 
 
@@ -73,7 +77,7 @@ def test_a_tile_gets_the_same_bytes_alone_as_among_others():
         assert place(world, [tile])[0][0].tobytes() == together[0].tobytes()
 
 
-def test_a_far_tile_holds_the_first_of_a_near_ones_and_they_are_the_largest():
+def test_a_far_tile_holds_a_prefix_of_the_instances_and_they_are_the_largest():
     world = bushes(FLAT)
     tiles = tiles_of(world, 3)
     ((whole,),), ((few,),) = place(world, tiles), place(world, tiles, lambda scatter, lod: 0.1)
@@ -85,67 +89,67 @@ def test_a_far_tile_holds_the_first_of_a_near_ones_and_they_are_the_largest():
 
 @pytest.mark.parametrize("density", [700, 2000, 9000])
 def test_density_is_by_the_hectare_and_more_only_adds(density):
-    found = feet(bushes(FLAT, density=density))
+    found = bases(bushes(FLAT, density=density))
     assert len(found) == pytest.approx(density * 0.64**2, rel=0.08)
-    assert as_set(found) < as_set(feet(bushes(FLAT, density=density * 1.5)))
+    assert as_set(found) < as_set(bases(bushes(FLAT, density=density * 1.5)))
 
 
-def test_each_seed_and_each_scatter_has_places_of_its_own():
+def test_each_seed_and_each_scatter_has_its_own_positions():
     same = oc.scatter(oc.bush(), **ANYWHERE)
     world = oc.World(FLAT, props=[oc.scatter(oc.boulder()), same, same])
-    first = as_set(feet(world, scatter=1))
-    assert first == as_set(feet(bushes(FLAT)))
-    assert not first & as_set(feet(world, scatter=2))
-    assert not first & as_set(feet(world.replace(seed=1), scatter=1))
-    assert not first & as_set(feet(bushes(FLAT, seed=1)))
+    first = as_set(bases(world, scatter=1))
+    assert first == as_set(bases(bushes(FLAT)))
+    assert not first & as_set(bases(world, scatter=2))
+    assert not first & as_set(bases(world.replace(seed=1), scatter=1))
+    assert not first & as_set(bases(bushes(FLAT, seed=1)))
 
 
 def test_slope_height_and_mask_each_keep_props_out():
     bowl = oc.z - 2 - oc.x**2 / 80  # Its slope is 10° at x = 7.05, and 45° at x = 40.
-    x, _, _ = feet(bushes(bowl, slope=(10, 45))).T
+    x, _, _ = bases(bushes(bowl, slope=(10, 45))).T
     assert 7 < x.min() < 11 and 35 < x.max() < 40.1
-    _, _, z = feet(bushes(bowl, height=(10, 30))).T
+    _, _, z = bases(bushes(bowl, height=(10, 30))).T
     assert 10 <= z.min() < 11 and 26 < z.max() <= 30
     for mask in (oc.y > 20, oc.y + 0 * oc.z > 20, oc.sqrt(oc.y - 20) * 1e9):
-        assert 20 < feet(bushes(bowl, where=mask))[:, 1].min() < 21
-    assert len(feet(bushes(bowl, where=0.25))) == pytest.approx(len(feet(bushes(bowl))) / 4, 0.2)
+        assert 20 < bases(bushes(bowl, where=mask))[:, 1].min() < 21
+    assert len(bases(bushes(bowl, where=0.25))) == pytest.approx(len(bases(bushes(bowl))) / 4, 0.2)
 
 
 def test_clusters_open_gaps():
     def empty_squares(clusters):
-        points = feet(bushes(FLAT, clusters=clusters, density=10_000))
+        points = bases(bushes(FLAT, clusters=clusters, density=10_000))
         return (np.histogram2d(*points.T[:2], 16, [[0, 64]] * 2)[0] == 0).mean()
 
     assert empty_squares(0) == 0
     assert empty_squares(1) > 0.25
 
 
-def test_on_follows_a_material_and_the_biomes_laid_on_it():
+def test_on_follows_a_material_and_the_materials_on_it():
     heath = oc.Material("heath", "#664466", where=oc.y > 32, on="grass")
     shore = {"water": 3, "look": oc.Look(materials=[heath])}
-    x, y, _ = feet(bushes(oc.z - oc.x / 10, shore, on="grass")).T
+    x, y, _ = bases(bushes(oc.z - oc.x / 10, shore, on="grass")).T
     assert x.min() > 50 and y.min() < 10 and y.max() > 54
-    assert feet(bushes(oc.z - oc.x / 10, shore, on="heath"))[:, 1].min() > 32
+    assert bases(bushes(oc.z - oc.x / 10, shore, on="heath"))[:, 1].min() > 32
 
 
 def test_props_keep_out_of_water_unless_asked_or_kept_dry():
     beach, sea = oc.z - 1 - oc.x / 4, {"water": 9}
-    assert 9 <= feet(bushes(beach, sea))[:, 2].min() < 9.5
-    assert feet(bushes(beach, sea, underwater=True))[:, 2].min() < 2
-    _, y, z = feet(bushes(beach, sea | {"look": oc.Look(dry=oc.y < 20)})).T
+    assert 9 <= bases(bushes(beach, sea))[:, 2].min() < 9.5
+    assert bases(bushes(beach, sea, underwater=True))[:, 2].min() < 2
+    _, y, z = bases(bushes(beach, sea | {"look": oc.Look(dry=oc.y < 20)})).T
     assert 15 < y[z < 9].max() < 20
 
 
 def test_props_keep_out_of_caves_unless_asked():
     solid = oc.difference(oc.z - 50.2, oc.box((-9, -9, 20.2), (99, 99, 30)))
-    assert set(feet(bushes(solid))[:, 2].round(1)) == {50.2}
-    assert set(feet(bushes(solid, caves=True))[:, 2].round(1)) == {20.2, 50.2}
-    assert set(feet(bushes(solid, caves=True, size=14))[:, 2].round(1)) == {50.2}
+    assert set(bases(bushes(solid))[:, 2].round(1)) == {50.2}
+    assert set(bases(bushes(solid, caves=True))[:, 2].round(1)) == {20.2, 50.2}
+    assert set(bases(bushes(solid, caves=True, size=14))[:, 2].round(1)) == {50.2}
 
 
 def test_props_stand_under_a_cap_and_never_on_or_in_it():
     cap = oc.union(oc.box((-9, -9, 30), (99, 99, 40)), oc.box((-9, -9, 0), (20, 99, 40)))
-    x, _, z = feet(bushes(FLAT, {"cap": cap})).T
+    x, _, z = bases(bushes(FLAT, {"cap": cap})).T
     assert 20 <= x.min() < 21 and set(z.round(1)) == {3.3}
 
 
@@ -153,16 +157,16 @@ def test_props_stand_under_a_cap_and_never_on_or_in_it():
 @pytest.mark.parametrize("edit", [oc.World.carve, oc.World.fill])
 def test_an_edit_takes_away_just_the_props_within_it(edit, lod):
     world, centre = bushes(FLAT + 0 * oc.x - 20), (30, 30, 23.3)
-    before = feet(world, lod=lod)
+    before = bases(world, lod=lod)
     outside = np.linalg.norm(before - centre, axis=1) > 12
     edit(world, oc.sphere(centre, 12))
-    assert (~outside).sum() > 50 and as_set(feet(world, lod=lod)) == as_set(before[outside])
+    assert (~outside).sum() > 50 and as_set(bases(world, lod=lod)) == as_set(before[outside])
     world.undo()
-    assert as_set(feet(world, lod=lod)) == as_set(before)
+    assert as_set(bases(world, lod=lod)) == as_set(before)
 
 
 @pytest.mark.parametrize("tilt", [0, 1])
-def test_tilt_turns_a_prop_from_upright_to_square_with_the_slope(tilt):
+def test_tilt_turns_a_prop_from_upright_to_perpendicular_to_the_slope(tilt):
     world = bushes(oc.z - 5 - oc.x * 0.75, tilt=tilt)
     x, y, z, w = placed(world)["rotation"].T
     axes = np.column_stack([2 * (x * z + w * y), 2 * (y * z - w * x), 1 - 2 * (x * x + y * y)])
@@ -175,14 +179,14 @@ def test_params_in_any_rule_are_sliders_and_the_world_pickles():
     world = bushes(FLAT, where=oc.x > edge, size=(1, most), density=oc.param("count", 900, 0, 9e3))
     assert list(world.params) == ["count", "edge", "most"]
     moved = pickle.loads(pickle.dumps(world.replace(params={"edge": 40, "most": 5})))
-    assert feet(moved)[:, 0].min() > 40 > feet(world)[:, 0].min()
+    assert bases(moved)[:, 0].min() > 40 > bases(world)[:, 0].min()
     assert placed(moved)["scale"][:, 2].max() > 4
     assert not len(placed(world.replace(params={"count": 0})))
     assert world.identity == oc.World(FLAT).identity
 
 
 @pytest.mark.parametrize(
-    ("make", "error", "words"),
+    ("make", "error", "message"),
     [
         (lambda: oc.scatter(oc.conifer), TypeError, r"such as oc.conifer\(\)"),
         (lambda: oc.World(FLAT, props=[oc.conifer()]), TypeError, "oc.scatter"),
@@ -200,8 +204,8 @@ def test_params_in_any_rule_are_sliders_and_the_world_pickles():
         (lambda: oc.conifer(colour=[]), TypeError, "list of them"),
     ],
 )
-def test_a_mistake_is_named(make, error, words):
-    with pytest.raises(error, match=words):
+def test_a_bad_argument_is_explained(make, error, message):
+    with pytest.raises(error, match=message):
         make()
 
 

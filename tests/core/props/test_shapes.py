@@ -12,7 +12,7 @@ Y_UP = trimesh.transformations.rotation_matrix(-np.pi / 2, (1, 0, 0))
 
 @pytest.mark.parametrize("make", [oc.conifer, oc.broadleaf, oc.bush, oc.grass, oc.boulder])
 @pytest.mark.parametrize("seed", [0, -7])
-def test_a_grown_shape_is_one_unit_high_and_rooted_in_the_ground(make, seed):
+def test_a_generated_shape_is_one_unit_high_and_rooted_in_the_ground(make, seed):
     shape = make(seed=seed).shape
     heights = shape.vertices["position"][:, 2]
     assert np.isfinite(shape.vertices.view(np.float32)).all()
@@ -33,7 +33,7 @@ def bounds(prop):
 
 
 @pytest.mark.parametrize("name", ["a.glb", "a.gltf", "a.obj", "a.ply", "a.stl", "Über 1.GLB"])
-def test_every_format_stands_upright_on_its_foot_at_its_own_size(tmp_path, name):
+def test_every_format_stands_upright_on_its_base_at_its_own_size(tmp_path, name):
     mesh = post() if name.endswith(("ply", "stl")) else post().apply_transform(Y_UP)
     mesh.export(tmp_path / name)
     prop = oc.model(tmp_path / name)
@@ -62,12 +62,14 @@ def test_vertex_colours_become_linear(tmp_path, name, red):
 
 
 @pytest.mark.parametrize(("mode", "cut"), [("MASK", True), ("OPAQUE", False)])
-def test_a_texture_keeps_its_way_up_and_cuts_only_if_the_file_says_so(tmp_path, mode, cut):
+def test_a_texture_keeps_its_orientation_and_is_alpha_tested_only_if_the_file_says_so(
+    tmp_path, mode, cut
+):
     mesh, image = post(), Image.new("RGBA", (8, 8), (255, 0, 0, 255))
     image.paste((0, 0, 255, 0), (0, 4, 8, 8))
     material = trimesh.visual.material.PBRMaterial(baseColorTexture=image, alphaMode=mode)
-    places = np.column_stack([np.zeros(8), mesh.vertices[:, 2] > 9])
-    mesh.visual = trimesh.visual.TextureVisuals(places, material)
+    uvs = np.column_stack([np.zeros(8), mesh.vertices[:, 2] > 9])
+    mesh.visual = trimesh.visual.TextureVisuals(uvs, material)
     mesh.export(tmp_path / "a.glb")
     shape = oc.model(tmp_path / "a.glb", up="z").shape
     np.testing.assert_array_equal(shape.vertices["texel"][:, 1], shape.vertices["position"][:, 2])
@@ -116,7 +118,7 @@ def test_an_objs_materials_are_read_and_watched(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "content", "words"),
+    ("name", "content", "message"),
     [
         ("a.fbx", b"", "not a mesh file"),
         ("a.glb", None, "there is no file"),
@@ -130,8 +132,8 @@ def test_an_objs_materials_are_read_and_watched(tmp_path):
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_a_bad_file_is_named(tmp_path, name, content, words):
+def test_a_bad_file_is_named(tmp_path, name, content, message):
     if content is not None:
         (tmp_path / name).write_bytes(content)
-    with pytest.raises(oc.InputError, match=words):
+    with pytest.raises(oc.InputError, match=message):
         oc.model(tmp_path / name)

@@ -3,7 +3,7 @@ import numpy as np
 from outcrop.meshing.tile import FIRST_SKIRT, TileKey
 from outcrop.streaming import draw_lists
 from outcrop.streaming.cut.tile_table import ROW, draw_order
-from outcrop_viewer.rendering.projection import projection
+from outcrop_viewer.rendering.projection import perspective
 
 
 def test_draw_orders_sort_as_keys_do():
@@ -51,7 +51,7 @@ def test_a_tile_is_hidden_only_if_every_pixel_over_it_is_nearer():
     depths_m, every = np.full((64, 64), 5, np.float32), np.ones(4, bool)
 
     def shown():
-        eye_m, to_clip = np.full(3, 0.5), projection(0.1, 100)
+        eye_m, to_clip = np.full(3, 0.5), perspective(0.1, 100)
         return draw_lists.unoccluded(cubes, 1.0, eye_m, to_clip, depths_m, every).tolist()
 
     assert shown() == [True, True, False, False]

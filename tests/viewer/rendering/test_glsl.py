@@ -7,6 +7,7 @@ one is linked for each combination of `#if` branches, and more until each define
 
 import functools
 import itertools
+import math
 import os
 import re
 import shutil
@@ -22,12 +23,11 @@ import pytest
 
 import outcrop as oc
 import outcrop_shaders
-from outcrop.materials.look import MAX_MATERIALS
+from outcrop.materials.look import BUILT_IN_MATERIALS, MAX_MATERIALS
 from outcrop_viewer.rendering.passes import geometry, lighting, shadows, tone_mapping, upscale
 from outcrop_viewer.rendering.projection import DepthRange
 from outcrop_viewer.rendering.props import prop_pass
 from outcrop_viewer.rendering.settings import Quality, RenderSettings
-from outcrop_viewer.rendering.terrain import gpu_tiles, material_weights
 
 ROOT = Path(outcrop_shaders.__file__).parent
 FILES = [file for suffix in ("vert", "frag", "glsl") for file in ROOT.rglob(f"*.{suffix}")]
@@ -173,46 +173,39 @@ def all_programs():
 
 
 def _materials(count):
-    return [oc.Material(f"m{index}", "#000000", oc.x) for index in range(count)]
+    """Materials with every value of `on`, both with and without a glow."""
+    bases = [None, *BUILT_IN_MATERIALS]
+    return [oc.Material(f"m{i}", "#000000", oc.x, bases[i % 5], glow=i % 2) for i in range(count)]
 
 
-def _layer_counts(materials):
-    """How many attribute vectors there can be, from the plainest look to the fullest."""
-    some = _materials(materials)
-    fullest = oc.Look(materials=some, dry=oc.x, **dict.fromkeys(material_weights._LINES, oc.x))
-    fewest, most = (
-        gpu_tiles._layers(material_weights.Channels.of(look, mapped).names)
-        for look, mapped in ((oc.Look(materials=some), False), (fullest, True))
-    )
-    return range(fewest, most + 1)
+def _vector_counts(materials):
+    """The possible numbers of attribute vectors. Besides the masks, four fields are optional."""
+    return range(math.ceil(materials / 4), math.ceil((materials + 4) / 4) + 1)
 
 
 def _run_lighting(device):
-    lighting_pass, uniforms = lighting.LightingPass(device), {}
-    counts = [(m, n) for m in range(MAX_MATERIALS + 1) for n in _layer_counts(m)]
-    for quality, (materials, vectors), capped, water, mode in itertools.product(
+    lighting_pass = lighting.LightingPass(device)
+    looks = [oc.Look(materials=_materials(count)) for count in range(MAX_MATERIALS + 1)]
+    counts = [(look, n) for look in looks for n in _vector_counts(len(look.materials))]
+    for quality, (look, vectors), capped, water, mode in itertools.product(
         Quality, counts, BOTH, (None, 0), ("shaded", "lod")
     ):
-        environment = Anything(
-            look=oc.Look(materials=_materials(materials)),
-            capped=capped,
-            water=water,
-            material_uniforms={"map_channel": -1},
+        environment = Anything(look=look, capped=capped, water=water)
+        frame = Anything(
+            environment=environment, settings=RenderSettings(quality=quality, mode=mode)
         )
-        settings = RenderSettings(quality=quality, mode=mode)
-        frame = Anything(environment=environment, settings=settings)
         source = Anything(attributes=[None] * vectors, samples=quality.preset.samples)
-        lighting_pass.draw(source, frame, Anything(), uniforms)
+        lighting_pass.draw(source, frame, Anything(), {})
         if quality.preset.reflections and water is not None:
             source.samples = 1
-            lighting_pass.draw_reflection(source, frame, Anything(), uniforms)
+            lighting_pass.draw_reflection(source, frame, Anything(), {})
 
 
 def _run_geometry(device):
     geometry_pass = geometry.GeometryPass(device, Anything(), Anything())
     frame = Anything(tile_uniforms={}, batch=Anything(serials=[]))
     with mock.patch.object(geometry_pass, "_cull", return_value=[]):
-        for vectors in range(_layer_counts(MAX_MATERIALS).stop):
+        for vectors in range(_vector_counts(MAX_MATERIALS).stop):
             target = Anything(attributes=[None] * vectors)
             geometry_pass._draw_terrain(target, frame, [DEPTH_RANGE])
 

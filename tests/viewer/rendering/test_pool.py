@@ -9,7 +9,7 @@ def test_ranges_never_overlap_and_all_merge_again():
     for _ in range(3000):
         if held and random.random() < 0.48:
             start, length = held.pop(random.integers(len(held)))
-            ranges.give_back(start, length)
+            ranges.free(start, length)
             taken[start : start + length] = False
             continue
         length = int(random.integers(1, 30))
@@ -23,13 +23,13 @@ def test_ranges_never_overlap_and_all_merge_again():
         held.append((start, length))
         assert ranges.used == taken.sum()
     for start, length in held:
-        ranges.give_back(start, length)
+        ranges.free(start, length)
     assert ranges.used == 0 and ranges.allocate(ranges.capacity) == 0
 
 
 def test_allocation_is_best_fit():
     ranges = RangeAllocator(100)
     starts = [ranges.allocate(length) for length in (20, 1, 5, 1)]
-    ranges.give_back(starts[0], 20)
-    ranges.give_back(starts[2], 5)
+    ranges.free(starts[0], 20)
+    ranges.free(starts[2], 5)
     assert ranges.allocate(4) == starts[2]

@@ -5,12 +5,11 @@ import pytest
 import trimesh
 
 import outcrop as oc
+from outcrop.props.draw_distances import DrawDistances
 from outcrop.props.transforms import TRANSFORM, positions_m
-from outcrop.props.visibility import Visibility
 from outcrop.streaming.settings import StreamSettings
 from outcrop.streaming.view import Milestone
 from outcrop_viewer.rendering.gl.context import offscreen_context
-from outcrop_viewer.rendering.props.prop_batches import Cell, materialize
 from outcrop_viewer.rendering.renderer import Renderer
 from outcrop_viewer.rendering.scene import Scene
 from outcrop_viewer.rendering.settings import RenderSettings
@@ -21,7 +20,6 @@ SIZE = 128, 96
 LOW, BARE = RenderSettings(quality="low"), RenderSettings(quality="low", props=False)
 CAMERA = oc.Camera(0, 0, 12, 0, -25)
 GROUND = oc.z - 0.1
-WHERE = {"cell": Cell((0, 0, 0), 8), "visibility": Visibility(2, 50, 200, 20), "shadows": False}
 
 
 @pytest.fixture(scope="module")
@@ -35,7 +33,7 @@ def renderer():
 
 @pytest.fixture(scope="module")
 def ball(tmp_path_factory):
-    """A red one, 2 m across."""
+    """A red ball, 2 m across."""
     path = tmp_path_factory.mktemp("model") / "ball.ply"
     trimesh.creation.icosphere(3).export(path)
     return oc.model(path, colour="#ff0000")
@@ -56,36 +54,33 @@ def red(pixels):
     return pixels[..., 0] > pixels[..., 1] + 25
 
 
-def feet(scene):
+def read(pool, batch):
+    """Read a batch's transforms back from the GPU."""
+    size, offset = batch.instances * TRANSFORM.itemsize, batch.first * TRANSFORM.itemsize
+    return np.frombuffer(pool.gpu.buffers[0].read(size, offset), TRANSFORM)
+
+
+def bases(scene):
     pool = scene.renderer.props.pool
-    return np.concatenate([positions_m(pool.read(batch)) for batch in scene.props.shown])
+    return np.concatenate([positions_m(read(pool, batch)) for batch in scene.props.shown])
 
 
-def test_a_batch_holds_its_slice_in_the_order_given_even_after_the_pool_grows(renderer, ball):
+def test_a_batch_holds_its_transforms_in_order_even_after_the_pool_grows(renderer, ball):
     pool, mesh = renderer.props.pool, renderer.props.mesh(ball.shape, 32)
     transforms = np.zeros(50_000, TRANSFORM)
     transforms["metre"] = np.random.default_rng(0).integers(-(10**8), 10**8, (50_000, 3))
     transforms["rank"] = np.random.default_rng(1).random(50_000)
-    slices = (3, 10_003), (49_999, 50_000), (0, 50_000)
-    batches = [materialize(pool, "balls", mesh, transforms, *ends, **WHERE) for ends in slices]
-    for batch, (start, stop) in zip(batches, slices, strict=True):
-        assert pool.read(batch).tobytes() == transforms[start:stop].tobytes()
-        assert (batch.name, batch.mesh, batch.shadows) == ("balls", mesh, False)
-        assert (batch.visibility.end_m, batch.visibility.fade_m) == (200, 20)
+    parts, distances = (
+        [transforms[3:10_003], transforms[-1:], transforms],
+        DrawDistances(2, 5, 20, 2),
+    )
+    batches = [pool.add(mesh, part, ((0, 0, 0), 4), distances, False) for part in parts]
+    for batch, part in zip(batches, parts, strict=True):
+        assert read(pool, batch).tobytes() == part.tobytes()
+        assert pool.cpu_copy[batch.first :][: batch.instances].tobytes() == part.tobytes()
+        assert tuple(np.frombuffer(batch.row)[-4:]) == distances
         pool.free(batch)
-
-
-def test_an_empty_slice_is_no_batch_and_one_out_of_range_is_an_error(renderer, ball):
-    pool, mesh = renderer.props.pool, renderer.props.mesh(ball.shape, 32)
-    transforms = np.zeros(5, TRANSFORM)
-    assert materialize(pool, "a", mesh, transforms[:0], 0, 0, **WHERE) is None
-    assert materialize(pool, "a", mesh, transforms, 5, 5, **WHERE) is None
-    for ends in (0, 6), (-1, 3), (3, 2), (6, 6), (0, -1):
-        with pytest.raises(IndexError, match="5 transforms"):
-            materialize(pool, "a", mesh, transforms, *ends, **WHERE)
-    with pytest.raises(TypeError, match="TRANSFORM"):
-        materialize(pool, "a", mesh, np.zeros((5, 16), np.float32), 0, 5, **WHERE)
-    assert pool.instances == 0
+    assert pool.gpu.ranges.used == 0
 
 
 def test_draw_calls_do_not_grow_with_instances(renderer):
@@ -94,7 +89,7 @@ def test_draw_calls_do_not_grow_with_instances(renderer):
         with scene_of(renderer, oc.scatter(oc.bush(), density=density, clusters=0)) as scene:
             shoot(scene, low := CAMERA._replace(z=1))
             calls = [scene.still(low, SIZE, s).draw_calls for s in (LOW, BARE, BARE)]
-            found.append((renderer.props.pool.instances, calls[0] - calls[2]))
+            found.append((renderer.props.pool.gpu.ranges.used, calls[0] - calls[2]))
     (few, few_calls), (many, many_calls) = found
     assert many > 10 * few and 0 < many_calls <= few_calls <= 4
 
@@ -104,9 +99,9 @@ def test_depth_and_normals_are_those_of_the_props_in_the_picture(renderer, ball,
     camera = oc.Camera(x, 0, 5, 0, -30)
     with scene_of(renderer, oc.scatter(ball, density=300, clusters=0)) as scene:
         shoot(scene, camera)
-        x, y, _ = min(feet(scene), key=lambda foot: np.linalg.norm(foot - camera.eye))
+        x, y, _ = min(bases(scene), key=lambda base: np.linalg.norm(base - camera.eye))
         camera = camera._replace(x=x, y=y - 3)
-        pixels, centres = shoot(scene, camera), feet(scene) + np.array([0, 0, 1])
+        pixels, centres = shoot(scene, camera), bases(scene) + np.array([0, 0, 1])
         depth, normals = renderer.read_geometry(camera, SIZE, LOW)
         bare, _ = renderer.read_geometry(camera, SIZE, BARE)
     hit = depth != bare
@@ -117,12 +112,12 @@ def test_depth_and_normals_are_those_of_the_props_in_the_picture(renderer, ball,
     offsets = offsets[np.arange(len(u)), np.linalg.norm(offsets, axis=2).argmin(axis=1)]
     errors, radii = abs(np.linalg.norm(offsets, axis=1) - 1), np.linalg.norm(offsets, axis=1)
     agreement = (offsets / radii[:, None] * normals[hit]).sum(axis=1)
-    meshed, pictured = depth[hit] < 5.5, depth[hit] > 9
-    assert pictured.sum() > 500 and np.quantile(errors[pictured], 0.9) < 0.1
-    resolved = pictured & (depth[hit] < 16)  # Ten pixels wide. Smaller ones blur their normals.
+    meshes, impostors = depth[hit] < 5.5, depth[hit] > 9
+    assert impostors.sum() > 500 and np.quantile(errors[impostors], 0.9) < 0.1
+    resolved = impostors & (depth[hit] < 16)  # Ten pixels wide. Smaller ones blur their normals.
     assert resolved.sum() > 200 and np.quantile(agreement[resolved], 0.1) > 0.97
-    assert meshed.sum() > 100
-    assert (errors[meshed] < 0.01).all() and (agreement[meshed] > 0.999).all()
+    assert meshes.sum() > 100
+    assert (errors[meshes] < 0.01).all() and (agreement[meshes] > 0.999).all()
 
 
 def test_props_cast_shadows_unless_told_not_to(renderer, ball):
@@ -136,20 +131,20 @@ def test_props_cast_shadows_unless_told_not_to(renderer, ball):
     assert shaded[0] > 200 and shaded[1] == 0
 
 
-def test_pixels_depend_on_neither_workers_nor_the_way_there(renderer, ball):
+def test_pixels_depend_on_neither_workers_nor_the_path_taken(renderer, ball):
     props = oc.scatter(oc.bush(), density=2000), oc.scatter(ball, height=(-9, 1))
     hills, pit = oc.z - oc.noise2(40) * 4, oc.sphere((3, 40, 0), 6)
     with scene_of(renderer, *props, ground=hills) as scene:
         scene.edit(scene.world.carve(pit))
-        direct, instances = shoot(scene), renderer.props.pool.instances
+        direct, instances = shoot(scene), renderer.props.pool.gpu.ranges.used
     with scene_of(renderer, *props[::-1], ground=hills, workers=3) as scene:
         shoot(scene, CAMERA._replace(x=300))
         scene.replace_world(oc.World(hills, props=props))
         shoot(scene, CAMERA._replace(y=-30))
         scene.edit(scene.world.carve(pit))
         np.testing.assert_array_equal(shoot(scene), direct)
-        assert len(feet(scene)) == instances
-    assert renderer.props.pool.instances == 0
+        assert len(bases(scene)) == instances
+    assert renderer.props.pool.gpu.ranges.used == 0
 
 
 def test_digging_removes_props_and_undo_brings_them_back(renderer, ball):
@@ -157,7 +152,7 @@ def test_digging_removes_props_and_undo_brings_them_back(renderer, ball):
         before = shoot(scene)
         scene.edit(scene.world.carve(oc.sphere((0, 25, 0), 12)))
         assert red(shoot(scene)).sum() < red(before).sum() * 0.9
-        assert np.linalg.norm(feet(scene) - (0, 25, 0), axis=1).min() > 11.9
+        assert np.linalg.norm(bases(scene) - (0, 25, 0), axis=1).min() > 11.9
         scene.edit(scene.world.undo())
         np.testing.assert_array_equal(shoot(scene), before)
 
@@ -170,7 +165,9 @@ def frames_until(scene, camera, done, **options):
         time.sleep(0.002)
 
 
-def test_live_props_wait_for_a_whole_view_never_blink_and_go_with_their_tiles(renderer, ball):
+def test_live_props_wait_for_a_complete_view_never_flicker_and_are_freed_with_their_tiles(
+    renderer, ball
+):
     asked = []
     mask = oc.custom(lambda points: asked.append(1) or np.ones(len(points)))
     with scene_of(renderer, oc.scatter(ball, density=300, where=mask, clusters=0)) as scene:
@@ -180,14 +177,16 @@ def test_live_props_wait_for_a_whole_view_never_blink_and_go_with_their_tiles(re
         frames_until(scene, CAMERA, lambda: layer.shown)
 
         def in_the_square():
-            return sorted(map(tuple, (points := feet(scene))[(abs(points) < 16).all(axis=1)]))
+            return sorted(map(tuple, (points := bases(scene))[(abs(points) < 16).all(axis=1)]))
 
         def has_moved_on():
             assert in_the_square() == square
             shown = sum(batch.instances for batch in layer.shown)
-            return not names <= {batch.name for batch in layer.shown} and shown == pool.instances
+            return (
+                not rows <= {batch.row for batch in layer.shown} and shown == pool.gpu.ranges.used
+            )
 
-        square, names = in_the_square(), {batch.name for batch in layer.shown}
+        square, rows = in_the_square(), {batch.row for batch in layer.shown}
         assert len(square) > 20
         frames_until(scene, CAMERA._replace(x=40), has_moved_on)
 
@@ -200,4 +199,4 @@ def test_a_failing_mask_fails_a_capture_and_is_reported_by_a_live_frame(renderer
         scene.replace_world(oc.World(GROUND, props=[oc.scatter(ball, density=300)]))
         assert red(shoot(scene)).any() and scene.layers.error is None
         scene.replace_world(oc.World(GROUND))
-        assert not red(shoot(scene)).any() and renderer.props.pool.instances == 0
+        assert not red(shoot(scene)).any() and renderer.props.pool.gpu.ranges.used == 0

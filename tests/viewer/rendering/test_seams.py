@@ -22,7 +22,7 @@ x, y, z = oc.x, oc.y, oc.z
 def depth_of(scene, camera, skirts=True, size=SIZE):
     tiles = scene.view.tiles
     tiles = tiles if skirts else tiles._replace(masks=tiles.masks | ALL_FACES)
-    scene.renderer.show(without_fades(tiles), scene.stage(camera))
+    scene.renderer.show(without_fades(tiles), scene.environment(camera))
     return scene.renderer.read_geometry(camera, size, LOW)[0]
 
 

@@ -6,7 +6,7 @@ from outcrop.materials.look import Look
 from outcrop_viewer.rendering.gl.device import Uniforms
 from outcrop_viewer.rendering.projection import Array
 from outcrop_viewer.rendering.settings import RenderSettings
-from outcrop_viewer.rendering.terrain.tile_batch import Batch
+from outcrop_viewer.rendering.terrain.tile_batch import TileBatch
 
 
 class Environment(NamedTuple):
@@ -18,14 +18,14 @@ class Environment(NamedTuple):
     capped: bool
     view_radius_m: float  # Tiles extend at least this far from the eye.
     submerged: bool  # Whether the eye is under water.
-    material_uniforms: Uniforms  # Which attribute channel holds each of the look's fields.
 
 
 class FrameContext(NamedTuple):
     environment: Environment
     settings: RenderSettings
     eye_m: Array
-    batch: Batch
+    batch: TileBatch
+    channels: tuple[str, ...]  # The names of the tiles' material attributes.
     tile_uniforms: Uniforms  # For terrain/tile.glsl.
 
     @property

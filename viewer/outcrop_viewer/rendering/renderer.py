@@ -17,7 +17,7 @@ from outcrop.base.camera import Camera
 from outcrop.streaming import draw_lists
 from outcrop.streaming.cut.fades import DrawList
 from outcrop_viewer.rendering.frame_context import Environment, FrameContext
-from outcrop_viewer.rendering.gl.device import Device, Owner, ResourceCache, Uniforms
+from outcrop_viewer.rendering.gl.device import Device, ResourceCache, ResourceOwner, Uniforms
 from outcrop_viewer.rendering.gl.gpu_timer import GpuTimer
 from outcrop_viewer.rendering.passes.geometry import GBuffer, GeometryPass
 from outcrop_viewer.rendering.passes.lighting import LightingPass
@@ -26,18 +26,18 @@ from outcrop_viewer.rendering.passes.tone_mapping import tone_map
 from outcrop_viewer.rendering.passes.upscale import upscale
 from outcrop_viewer.rendering.projection import Projection, clip_planes, eye_uniforms, perspective
 from outcrop_viewer.rendering.props.prop_pass import PropPass
-from outcrop_viewer.rendering.settings import Preset, RenderSettings, Size, ViewMode
+from outcrop_viewer.rendering.settings import QualityPreset, RenderSettings, Size, ViewMode
 from outcrop_viewer.rendering.stats import FrameStats
 from outcrop_viewer.rendering.terrain.gpu_tiles import GpuTiles
-from outcrop_viewer.rendering.terrain.normal_maps import Relief
-from outcrop_viewer.rendering.terrain.tile_batch import Batch, Selection
+from outcrop_viewer.rendering.terrain.normal_maps import NormalMapCache
+from outcrop_viewer.rendering.terrain.tile_batch import Selection, TileBatch
 
 
-class _RenderTargets(Owner):
+class _RenderTargets(ResourceOwner):
     """The buffers whose size follows the frame's."""
 
     def __init__(
-        self, device: Device, size: Size, preset: Preset, vectors: int, supersampled: bool
+        self, device: Device, size: Size, preset: QualityPreset, vectors: int, supersampled: bool
     ) -> None:
         super().__init__()
         self.gbuffer = self.own(GBuffer(device, size, preset.samples, vectors))
@@ -65,34 +65,34 @@ class Renderer:
         self._shadows = device.own(
             ResourceCache(partial(ShadowPass, device, self.tiles, self.props))
         )
-        self._relief = device.own(ResourceCache(partial(Relief, device, self.tiles)))
+        self._normal_maps = device.own(ResourceCache(partial(NormalMapCache, device)))
         self._shown: tuple[DrawList, Environment] | None = None
         self._digest = 0
-        self._batch: tuple[object, Batch] | None = None
+        self._batch: tuple[object, TileBatch] | None = None
 
     def show(self, draw_list: DrawList, environment: Environment) -> None:
         """Set what the next frames draw. Its slots must stay in `tiles` until the next call."""
         if not self._shown or draw_list is not self._shown[0]:
-            self._digest = draw_lists.digest(self.tiles.records, *draw_list)
+            self._digest = draw_lists.digest(self.tiles.rows, *draw_list)
         self._shown = draw_list, environment
 
-    def relief(self, settings: RenderSettings) -> Relief:
+    def normal_maps(self, settings: RenderSettings) -> NormalMapCache:
         """Return the normal maps for this quality. The caller keeps them up to date."""
-        return self._relief.get(settings.quality.preset)
+        return self._normal_maps.get(settings.quality.preset)
 
     def in_view(self, camera: Camera, size: Size, settings: RenderSettings) -> Selection:
         """Return which tiles of `batch` are in the view frustum."""
         to_clip = perspective(1, 2) @ Projection.of(camera, size, settings.fov).to_view()
         sides = clip_planes(to_clip)[[0, 1, 3, 4]]
-        return self.batch(settings).within(np.array(camera.eye, float), sides)
+        return self.batch(settings).in_frustum(np.array(camera.eye, float), sides)
 
-    def batch(self, settings: RenderSettings) -> Batch:
+    def batch(self, settings: RenderSettings) -> TileBatch:
         """Return the draw list's tiles. The object stays the same while only their fades change."""
         assert self._shown, "call `show` before drawing"
         draw_list, environment = self._shown
         key = environment.voxel_size, settings.masks, self._digest
         if self._batch is None or self._batch[0] != key:
-            self._batch = key, Batch(self.tiles.records, draw_list, *key[:2])
+            self._batch = key, TileBatch(self.tiles.rows, draw_list, *key[:2])
         return self._batch[1]
 
     def draw(
@@ -111,13 +111,15 @@ class Renderer:
         """
         started_s, self._device.draw_calls = time.perf_counter(), 0
         frame, preset = self._frame(camera, settings), settings.quality.preset
-        targets = self._targets.get(size, preset, self.tiles.layers, settings.supersample > 1)
+        targets = self._targets.get(
+            size, preset, self.tiles.weight_vectors, settings.supersample > 1
+        )
         shadows, projection = self._shadows.get(preset), Projection.of(camera, size, settings.fov)
         with self.gpu_timer.measure("shadows"):
             shadows.update(frame, shadow_maps)
         shadows_done_s, geometry_s = time.perf_counter(), 0.0
         uniforms = {**self._lighting.uniforms(frame, time_s), **shadows.uniforms(frame)}
-        uniforms |= self.relief(settings).uniforms
+        uniforms |= self.normal_maps(settings).uniforms
         with self.gpu_timer.measure("reflection"):
             self._draw_reflection(targets, frame, projection, uniforms)
         uniforms["reflection"] = targets.reflection.color_attachments[0]
@@ -191,8 +193,9 @@ class Renderer:
         assert self._shown, "call `show` before drawing"
         (draw_list, environment), eye_m = self._shown, np.array(camera.eye, float)
         uniforms = eye_uniforms(eye_m, environment.voxel_size)
-        uniforms["tile_table"] = self.tiles.table(draw_list)
-        return FrameContext(environment, settings, eye_m, self.batch(settings), uniforms)
+        uniforms["tile_table"] = self.tiles.table_texture(draw_list)
+        batch, channels = self.batch(settings), self.tiles.channels
+        return FrameContext(environment, settings, eye_m, batch, channels, uniforms)
 
     def _draw_reflection(
         self, targets: _RenderTargets, frame: FrameContext, view: Projection, uniforms: Uniforms

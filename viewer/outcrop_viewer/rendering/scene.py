@@ -16,7 +16,7 @@ from outcrop.base.camera import Camera
 from outcrop.base.errors import OutcropError, WorldError
 from outcrop.base.limits import Vector
 from outcrop.field.graph import Field, as_field
-from outcrop.materials.weights import under_water
+from outcrop.materials.weights import is_under_water
 from outcrop.meshing.tile import CELLS
 from outcrop.streaming.cut.fades import FADE_S, Fades, without_fades
 from outcrop.streaming.frame_budget import FrameBudget
@@ -36,7 +36,7 @@ from outcrop_viewer.rendering.stats import FrameStats
 _BUDGET_SHARE = 0.07  # Of the frame time, for streaming and all the work that can be deferred.
 _SHADOW_MAPS_PER_FRAME = 3
 _DEFAULT_MAX_LOD = StreamSettings().max_clip_level
-_REACH_PER_ALTITUDE = 4  # The view reaches this many times as far as the eye is high.
+_VIEW_RADIUS_PER_ALTITUDE = 4  # The view reaches this many times as far as the eye is high.
 
 
 class Scene:
@@ -55,8 +55,8 @@ class Scene:
             world.builder(proofs=proofs), renderer.tiles, streaming, trace=trace, linger_s=FADE_S
         )
         renderer.tiles.tile_table = self.streamer.tiles
-        self.weights, self.props = MaterialWeightsLayer(context), PropLayer(context)
-        layers = self.weights, NormalMapLayer(context), self.props
+        self.props = PropLayer(context)
+        layers = MaterialWeightsLayer(context), NormalMapLayer(context), self.props
         self.layers = LayerPipeline(self.streamer, layers)
         self.view = View(NO_TILES, world.voxel_size, Milestone.NONE)
         self.frame_budget, self._fades = FrameBudget(), Fades()
@@ -104,7 +104,9 @@ class Scene:
             self._fit_lods_to_altitude(camera)
             self.view = self.streamer.update(camera.eye, feet=feet, upto=upto)
         rows, now_s = self.streamer.tiles.rows, time.perf_counter()
-        self.renderer.show(self._fades.draw_list(self.view.tiles, rows, now_s), self.stage(camera))
+        self.renderer.show(
+            self._fades.draw_list(self.view.tiles, rows, now_s), self.environment(camera)
+        )
 
     def compile_shaders(self, settings: RenderSettings) -> None:
         """Draw a tiny frame, so that the driver compiles its shaders while the kernels compile.
@@ -115,7 +117,7 @@ class Scene:
             self._has_shaders, camera = True, Camera(0, 0, (self.world.water or 0) + 1)
             self._set_view(camera, (8, 8), settings)
             self.layers.check_inputs()
-            self.renderer.show(without_fades(NO_TILES), self.stage(camera))
+            self.renderer.show(without_fades(NO_TILES), self.environment(camera))
             self.renderer.draw(camera, (8, 8), settings)
 
     def settle(self, camera: Camera, upto: Milestone = Milestone.FULL) -> None:
@@ -129,7 +131,7 @@ class Scene:
         """Draw the tiles of `view` with all their layers, independently of earlier frames."""
         self._set_view(camera, size, settings)
         self.layers.check_inputs(at_once=True)
-        self.renderer.show(without_fades(self.view.tiles), self.stage(camera))
+        self.renderer.show(without_fades(self.view.tiles), self.environment(camera))
         self.layers.finish(self.view)
         return self.renderer.draw(camera, size, settings, time_s)
 
@@ -164,19 +166,17 @@ class Scene:
         colour_map = None if field is None else ColourMap(as_field(field, "field"), *ends)
         self._context.colour_map = colour_map
 
-    def stage(self, camera: Camera) -> Environment:
+    def environment(self, camera: Camera) -> Environment:
         world, voxel_size = self.world, self.view.voxel_size
-        reach_m = self._reach_m(self.streamer.settings)
+        radius_m = self._view_radius_m(self.streamer.settings)
         # Until the first tile shows, the kernels that evaluate the dry mask may still be compiling.
         is_low = world.water is not None and camera.z < world.water and len(self.view.tiles.keys)
         try:
-            submerged = bool(is_low and under_water(world, [camera.eye])[0])
+            submerged = bool(is_low and is_under_water(world, world.look, [camera.eye])[0])
         except WorldError:  # The material weights layer reports errors of the mask.
             submerged = True
-        capped, uniforms = world.cap is not None, self.weights.uniforms
-        return Environment(
-            world.look, voxel_size, world.water, capped, reach_m, submerged, uniforms
-        )
+        capped = world.cap is not None
+        return Environment(world.look, voxel_size, world.water, capped, radius_m, submerged)
 
     def close(self) -> None:
         self.layers.close()
@@ -194,10 +194,13 @@ class Scene:
     def _fit_lods_to_altitude(self, camera: Camera) -> None:
         """Add LODs as the eye rises, unless the user asked for fewer than the default."""
         settings, altitude_m = self._context.streaming, camera.z - (self.world.water or 0)
-        levels, needed_m = range(_DEFAULT_MAX_LOD, limits.MAX_LOD), _REACH_PER_ALTITUDE * altitude_m
-        while settings.max_clip_level in levels and self._reach_m(settings) < needed_m:
+        levels, needed_m = (
+            range(_DEFAULT_MAX_LOD, limits.MAX_LOD),
+            _VIEW_RADIUS_PER_ALTITUDE * altitude_m,
+        )
+        while settings.max_clip_level in levels and self._view_radius_m(settings) < needed_m:
             settings = replace(settings, max_clip_level=settings.max_clip_level + 1)
         self.streamer.configure(settings)
 
-    def _reach_m(self, settings: StreamSettings) -> float:
+    def _view_radius_m(self, settings: StreamSettings) -> float:
         return (settings.clip_radius * CELLS << settings.max_clip_level) * self.view.voxel_size

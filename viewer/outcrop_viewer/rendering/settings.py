@@ -36,7 +36,7 @@ LOD_COLOURS = (
 RAMP_COLOURS = ("#1b1f5e", "#27599c", "#2196a0", "#62c370", "#e3d64a", "#fdf6d8")
 
 
-class Preset(NamedTuple):
+class QualityPreset(NamedTuple):
     """The renderer's parameters for one quality."""
 
     clip_radius: int  # These two are defaults for the streamer.
@@ -50,8 +50,8 @@ class Preset(NamedTuple):
     sky_map_texels: int
     octaves: int  # Of the materials' detail noise.
     reflections: bool  # Whether water reflects the terrain as well as the sky.
-    relief_factor: int  # Normal map texels for each cell, on each axis.
-    relief_pages: int  # The number of tile stacks that can have a normal map.
+    normal_map_factor: int  # Normal map texels for each cell, on each axis.
+    normal_maps: int  # The number of tile stacks that can have a normal map.
 
 
 class Quality(enum.StrEnum):
@@ -60,14 +60,14 @@ class Quality(enum.StrEnum):
     HIGH = "high"
 
     @property
-    def preset(self) -> Preset:
+    def preset(self) -> QualityPreset:
         return _PRESETS[self]
 
 
 _PRESETS = {
-    Quality.LOW: Preset(3, 8, 1, 3, 1024, False, 200_000, 3, 256, 2, False, 2, 512),
-    Quality.MEDIUM: Preset(3, 10, 4, 4, 2048, True, 1_500_000, 5, 512, 3, True, 4, 768),
-    Quality.HIGH: Preset(5, 10, 4, 5, 2048, True, 3_000_000, 7, 512, 4, True, 4, 1280),
+    Quality.LOW: QualityPreset(3, 8, 1, 3, 1024, False, 200_000, 3, 256, 2, False, 2, 512),
+    Quality.MEDIUM: QualityPreset(3, 10, 4, 4, 2048, True, 1_500_000, 5, 512, 3, True, 4, 768),
+    Quality.HIGH: QualityPreset(5, 10, 4, 5, 2048, True, 3_000_000, 7, 512, 4, True, 4, 1280),
 }
 
 

@@ -34,7 +34,7 @@ class RangeAllocator:
         self.used += length
         return start
 
-    def give_back(self, start: int, length: int) -> None:
+    def free(self, start: int, length: int) -> None:
         self.used -= length
         low, high = self._start_by_end.get(start, start), self._end_by_start.get(start + length)
         if low != start:
@@ -46,7 +46,7 @@ class RangeAllocator:
     def grow(self, capacity: int) -> None:
         start, added = self.capacity, capacity - self.capacity
         self.capacity, self.used = capacity, self.used + added
-        self.give_back(start, added)
+        self.free(start, added)
 
     def _add_gap(self, start: int, end: int) -> None:
         bisect.insort(self._gaps, (end - start, start))
@@ -57,7 +57,7 @@ class RangeAllocator:
         del self._end_by_start[start], self._start_by_end[end]
 
 
-class Pool:
+class BufferPool:
     """Parallel buffers that share one allocator. Growing replaces the buffers with larger ones."""
 
     def __init__(self, device: Device, capacity: int, *element_bytes: int) -> None:
@@ -66,11 +66,11 @@ class Pool:
         self.buffers = self._create_buffers(capacity)
 
     @property
-    def unit_bytes(self) -> int:
+    def element_bytes(self) -> int:
         """The size of one element, summed over all the buffers."""
         return sum(self._element_bytes)
 
-    def set_elements(self, index: int, element_bytes: int) -> None:
+    def resize_elements(self, index: int, element_bytes: int) -> None:
         """Replace one buffer with an empty one whose elements have this size."""
         empty = self._create_buffer(self.ranges.capacity * element_bytes)
         self.buffers[index].release()

@@ -25,7 +25,7 @@ STAGE_WRITES = sys.platform == "darwin"  # See `Device.write`.
 Uniforms = Mapping[str, Any]
 
 
-class Attribute(NamedTuple):
+class VertexAttribute(NamedTuple):
     location: int
     buffer: moderngl.Buffer
     format: str  # In moderngl's notation, such as "3f4".
@@ -41,7 +41,7 @@ class Releasable(Protocol):
 Resource = TypeVar("Resource", bound=Releasable)
 
 
-class Owner:
+class ResourceOwner:
     """Owns GL resources, and releases them in reverse order."""
 
     def __init__(self) -> None:
@@ -56,7 +56,7 @@ class Owner:
             self._owned.pop().release()
 
 
-class ResourceCache(Owner, Generic[Resource]):
+class ResourceCache(ResourceOwner, Generic[Resource]):
     """Holds one resource, and recreates it when it is requested with different arguments."""
 
     latest: Resource
@@ -73,7 +73,7 @@ class ResourceCache(Owner, Generic[Resource]):
         return self.latest
 
 
-class Device(Owner):
+class Device(ResourceOwner):
     """A GL context, with the shader programs compiled for it."""
 
     def __init__(self, context: moderngl.Context) -> None:
@@ -122,7 +122,7 @@ class Device(Owner):
         return self._programs[key]
 
     def vertex_array(
-        self, attributes: Iterable[Attribute], indices: moderngl.Buffer
+        self, attributes: Iterable[VertexAttribute], indices: moderngl.Buffer
     ) -> moderngl.VertexArray:
         """Create a vertex array for any program that uses these attribute locations.
 
@@ -178,7 +178,7 @@ class Device(Owner):
         self._tex_buffer(_TEXTURE_BUFFER, _RGBA32I, buffer.glo)
 
     def framebuffer(
-        self, owner: Owner, colours: Sequence[moderngl.Texture] = (), depth: Any = None
+        self, owner: ResourceOwner, colours: Sequence[moderngl.Texture] = (), depth: Any = None
     ) -> moderngl.Framebuffer:
         """Create a framebuffer that `owner` may release at any time, even while it is bound."""
         try:
@@ -191,7 +191,7 @@ class Device(Owner):
         return framebuffer
 
     def colour_target(
-        self, owner: Owner, size: tuple[int, int], dtype: str, depth: Any = None
+        self, owner: ResourceOwner, size: tuple[int, int], dtype: str, depth: Any = None
     ) -> moderngl.Framebuffer:
         """Create a framebuffer with one RGBA texture, which is clamped to its edges."""
         texture = owner.own(self.context.texture(size, 4, dtype=dtype))

@@ -10,37 +10,38 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from outcrop import World
-from outcrop.materials.normal_map import Array, Page, relief_page
+from outcrop.materials.normal_map import NormalMap, bake_normal_map
+from outcrop.meshing.terrain import Array
 from outcrop.streaming.clipmap import WINDOW
 from outcrop.streaming.jobs.background import Pause
 from outcrop.streaming.layers import LayerFrame, TileLayer
 from outcrop.streaming.view import ResidentTile, Slots
 from outcrop_viewer.rendering.layers.context import LayerContext
-from outcrop_viewer.rendering.terrain.normal_maps import Relief
+from outcrop_viewer.rendering.terrain.normal_maps import NormalMapCache
 
 FIRST_LOD = 2  # Finer meshes already show all the detail that the voxels hold.
 
 
 @dataclass(frozen=True)
 class _Inputs:
-    cache: Relief
+    cache: NormalMapCache
     identity: str
     world: World = field(compare=False)  # Maps stay valid when only the look changes.
 
 
-class NormalMapLayer(TileLayer[_Inputs, Page]):
+class NormalMapLayer(TileLayer[_Inputs, NormalMap]):
     name = "normal maps"
     jobs_per_s = 400
     outlives_tiles = True
 
     def __init__(self, context: LayerContext) -> None:
         self._context = context
-        self._cache: Relief | None = None
+        self._cache: NormalMapCache | None = None
         self._requested: object = None  # The shown set for which every map has been requested.
 
     def inputs(self) -> _Inputs:
         context = self._context
-        cache = context.renderer.relief(context.settings)
+        cache = context.renderer.normal_maps(context.settings)
         return _Inputs(cache, context.world.identity, context.world)
 
     def reset(self, inputs: _Inputs | None) -> None:
@@ -59,10 +60,8 @@ class NormalMapLayer(TileLayer[_Inputs, Page]):
             return
         keys = batch.keys[rows]  # They are sorted, so each stack's rows are consecutive.
         starts = np.flatnonzero(np.append(True, (keys[1:, :3] != keys[:-1, :3]).any(axis=1)))
-        ends, serials = (
-            np.append(starts[1:], len(rows)),
-            np.add.reduceat(batch.serials[rows], starts),
-        )
+        ends = np.append(starts[1:], len(rows))
+        serials = np.add.reduceat(batch.serials[rows], starts)
         visible = context.renderer.in_view(context.camera, context.size, context.settings)
         in_view = np.logical_or.reduceat(visible[rows], starts)
         entries = np.column_stack([keys[starts, 0], keys[starts, 2:0:-1] % WINDOW])
@@ -79,15 +78,15 @@ class NormalMapLayer(TileLayer[_Inputs, Page]):
 
     def compute(
         self, inputs: _Inputs, tiles: Sequence[ResidentTile], pause: Pause
-    ) -> Iterator[tuple[ResidentTile, Page]]:
+    ) -> Iterator[tuple[ResidentTile, NormalMap]]:
         world, meshes = inputs.world, {tile.key: tile.mesh for tile in tiles}
 
         def density(points: Array, cell_m: float) -> Array:
             return world.density(points, cell_size=cell_m)
 
         texels_per_cell = inputs.cache.texels_per_cell
-        yield tiles[0], relief_page(density, meshes, world.voxel_size, texels_per_cell, pause)
+        yield tiles[0], bake_normal_map(density, meshes, world.voxel_size, texels_per_cell, pause)
 
-    def upload(self, tile: ResidentTile, data: Page) -> None:
+    def upload(self, tile: ResidentTile, data: NormalMap) -> None:
         assert self._cache
         self._cache.add(tile.key, data)

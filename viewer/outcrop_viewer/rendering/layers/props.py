@@ -12,33 +12,33 @@ from typing import NamedTuple
 
 from outcrop import World, jit, precompile
 from outcrop.meshing.tile import CAP, CELLS, GROUND
-from outcrop.props.placement import place
-from outcrop.props.shape import Finish
+from outcrop.props.draw_distances import DrawDistances, PropBudget
+from outcrop.props.placement import place_props
+from outcrop.props.shape import ShadingModel
 from outcrop.props.transforms import Transforms
-from outcrop.props.visibility import Allowance, Visibility
 from outcrop.streaming.jobs.background import Pause
 from outcrop.streaming.layers import LayerFrame, TileLayer
 from outcrop.streaming.view import Milestone, ResidentTile, Slots, Tiles
 from outcrop_viewer.rendering.layers.context import LayerContext
-from outcrop_viewer.rendering.props.prop_batches import Cell, PropBatch, materialize
+from outcrop_viewer.rendering.props.prop_batches import PropBatch
 from outcrop_viewer.rendering.settings import Quality
 
-ALLOWANCES = {
-    Quality.LOW: Allowance(1.4, 80_000, 30, 18_000, 112, turf=False),
-    Quality.MEDIUM: Allowance(4.5, 1_000_000, 55, 80_000, 160, turf=True),
-    Quality.HIGH: Allowance(7.0, 2_500_000, 80, 200_000, 208, turf=True),
+BUDGETS = {
+    Quality.LOW: PropBudget(1.4, 80_000, 30, 18_000, 112, turf=False),
+    Quality.MEDIUM: PropBudget(4.5, 1_000_000, 55, 80_000, 160, turf=True),
+    Quality.HIGH: PropBudget(7.0, 2_500_000, 80, 200_000, 208, turf=True),
 }
 
 # A job for many tiles costs little more than one for a few, so jobs start at intervals of this many
 # times their own length. While the view is incomplete, they use the maximum interval.
 _INTERVAL_RATIO, _MAX_INTERVAL_S = 40, 0.5
 
-_Placed = list[tuple[Visibility, Transforms]]  # For each scatter of the world.
+_Placed = list[tuple[DrawDistances, Transforms]]  # For each scatter of the world.
 
 
 class _Inputs(NamedTuple):
     world: World
-    allowance: Allowance
+    budget: PropBudget
     clip_radius: int
 
 
@@ -62,7 +62,7 @@ class PropLayer(TileLayer[_Inputs, _Placed]):
     def inputs(self) -> _Inputs | None:
         world, quality = self._context.world, self._context.settings.quality
         clip_radius = self._context.streaming.clip_radius
-        return _Inputs(world, ALLOWANCES[quality], clip_radius) if world.props else None
+        return _Inputs(world, BUDGETS[quality], clip_radius) if world.props else None
 
     def reset(self, inputs: _Inputs | None) -> None:
         self._outdated += itertools.chain(*self._batches.values())
@@ -76,7 +76,7 @@ class PropLayer(TileLayer[_Inputs, _Placed]):
         if view.tiles is self._view or view.voxel_size != inputs.world.voxel_size:
             return
         if self._context.settings.shows_props and (is_still or self._is_due(inputs, frame)):
-            rows, slots = self._context.renderer.tiles.records, view.tiles.slots
+            rows, slots = self._context.renderer.tiles.rows, view.tiles.slots
             self._serials = rows["serial"][slots[rows["draw_order"][slots].argsort()]].tolist()
             self._view, self._started_s = view.tiles, time.perf_counter()
             yield missing
@@ -85,44 +85,34 @@ class PropLayer(TileLayer[_Inputs, _Placed]):
         self, inputs: _Inputs, tiles: Sequence[ResidentTile], pause: Pause
     ) -> Iterator[tuple[ResidentTile, _Placed]]:
         """Each tile gets all the props that are visible from anywhere that its LOD is shown."""
-        (world, allowance, clip_radius), started_s = inputs, time.thread_time()
-        visibilities = [Visibility.of(scatter, allowance) for scatter in world.props]
+        (world, budget, clip_radius), started_s = inputs, time.thread_time()
+        all_distances = [DrawDistances.of(scatter, budget) for scatter in world.props]
 
-        def share(scatter: int, lod: int) -> float:
-            if world.props[scatter].prop.shape.finish is Finish.TURF and not allowance.turf:
+        def max_rank(scatter: int, lod: int) -> float:
+            if world.props[scatter].prop.shape.shading is ShadingModel.TURF and not budget.turf:
                 return 0
             nearest_m = clip_radius * (CELLS << lod) / 2 * world.voxel_size if lod else 0
-            return visibilities[scatter].share(nearest_m)
+            return all_distances[scatter].max_rank(nearest_m)
 
         tiles = [tile for tile in tiles if tile.mesh.sections[CAP] > tile.mesh.sections[GROUND]]
-        placed = place(world, [(tile.key, tile.mesh) for tile in tiles], share, pause)
+        meshes = [(tile.key, tile.mesh) for tile in tiles]
+        placed = place_props(world, world.look, world.props, meshes, max_rank, pause)
         self._job_s = time.thread_time() - started_s
         for tile, transforms in zip(tiles, placed, strict=True):
             if any(map(len, transforms)):
-                yield tile, list(zip(visibilities, transforms, strict=True))
+                yield tile, list(zip(all_distances, transforms, strict=True))
 
     def upload(self, tile: ResidentTile, data: _Placed) -> None:
         assert self._inputs
-        (world, allowance, _), (lod, ix, iy, iz) = self._inputs, tile.key
+        (world, budget, _), (lod, ix, iy, iz) = self._inputs, tile.key
         width_m = (CELLS << lod) * world.voxel_size
-        cell = Cell(((ix + 0.5) * width_m, (iy + 0.5) * width_m, (iz + 0.5) * width_m), width_m)
+        cube = ((ix + 0.5) * width_m, (iy + 0.5) * width_m, (iz + 0.5) * width_m), width_m / 2
         batches = self._batches[tile.serial] = []
-        for scatter, (visibility, transforms) in zip(world.props, data, strict=True):
+        for scatter, (distances, transforms) in zip(world.props, data, strict=True):
             if len(transforms):
-                name, pool = f"{scatter.name} {lod}/{ix},{iy},{iz}", self._pass.pool
-                mesh = self._pass.mesh(scatter.prop.shape, allowance.picture_texels)
-                batch = materialize(
-                    pool,
-                    name,
-                    mesh,
-                    transforms,
-                    0,
-                    len(transforms),
-                    cell=cell,
-                    visibility=visibility,
-                    shadows=scatter.shadows,
-                )
-                batches += [batch] if batch else []
+                mesh = self._pass.mesh(scatter.prop.shape, budget.impostor_texels)
+                batch = self._pass.pool.add(mesh, transforms, cube, distances, scatter.shadows)
+                batches.append(batch)
 
     def commit(self) -> None:
         """Show the new view's props, and free those of the tiles that it lacks."""
@@ -133,8 +123,8 @@ class PropLayer(TileLayer[_Inputs, _Placed]):
         self.shown = list(itertools.chain(*kept.values()))
         self._pass.show(self.shown)
         if self._inputs:
-            world, allowance, _ = self._inputs
-            self._pass.keep_only((s.prop.shape, allowance.picture_texels) for s in world.props)
+            world, budget, _ = self._inputs
+            self._pass.keep_only((s.prop.shape, budget.impostor_texels) for s in world.props)
         else:
             self._pass.keep_only(())
 

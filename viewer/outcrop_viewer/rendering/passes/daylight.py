@@ -17,7 +17,7 @@ _THICKNESS = 0.003  # Of the atmosphere, relative to the planet's radius.
 
 @functools.lru_cache(maxsize=4)
 def look_uniforms(look: Look, sun: tuple[float, float]) -> Uniforms:
-    """Return each colour and number of the look as `look_<name>`, and the light's colours."""
+    """Return each colour and number of the look as `look_<name>`, and the colours of the light."""
     colours = {
         name: np.array(srgb_to_linear(v)) for name, v in vars(look).items() if isinstance(v, str)
     }

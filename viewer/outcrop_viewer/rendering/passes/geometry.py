@@ -11,7 +11,7 @@ import moderngl
 import numpy as np
 
 from outcrop_viewer.rendering.frame_context import FrameContext
-from outcrop_viewer.rendering.gl.device import CLIP_DISTANCE, Device, Owner, set_uniforms
+from outcrop_viewer.rendering.gl.device import CLIP_DISTANCE, Device, ResourceOwner, set_uniforms
 from outcrop_viewer.rendering.projection import DepthRange, Projection, clip_planes, perspective
 from outcrop_viewer.rendering.props.prop_pass import PropPass
 from outcrop_viewer.rendering.settings import Size, ViewMode
@@ -28,7 +28,7 @@ _NO_CLIP_M = -1e9  # Mesa applies `gl_ClipDistance` even when clipping is disabl
 _FIRST_OCCLUDED_LOD = 4
 
 
-class GBuffer(Owner):
+class GBuffer(ResourceOwner):
     """`depth` is metres along the view axis, or 0 for sky. See lib/gbuffer.glsl for `surface`."""
 
     def __init__(self, device: Device, size: Size, samples: int = 1, vectors: int = 0) -> None:
@@ -105,14 +105,14 @@ class GeometryPass:
     ) -> Iterator[Selection]:
         """Yield groups of visible tiles. The caller must draw each group before taking the next."""
         batch, framebuffer = frame.batch, target.framebuffer
-        selection = batch.within(frame.eye_m, depth_range.planes)
+        selection = batch.in_frustum(frame.eye_m, depth_range.planes)
         if is_far and self._device.is_software and target.samples == 1:
             yield selection & (batch.keys[:, 0] < _FIRST_OCCLUDED_LOD)
             selection &= batch.keys[:, 0] >= _FIRST_OCCLUDED_LOD
             depths_m = np.empty((framebuffer.height, framebuffer.width), np.float32)
             self._device.finish()  # Unlike the read, this releases the GIL while it waits.
             framebuffer.read_into(depths_m, components=1, dtype="f4")
-            selection = batch.unhidden(frame.eye_m, depth_range.to_clip, depths_m, selection)
+            selection = batch.unoccluded(frame.eye_m, depth_range.to_clip, depths_m, selection)
         yield selection
 
 

@@ -7,14 +7,17 @@ import numpy as np
 
 from outcrop.base.colour import srgb_to_linear
 from outcrop.materials import noise
+from outcrop.materials.weights import LINES
 from outcrop_viewer.rendering.frame_context import FrameContext
 from outcrop_viewer.rendering.gl.device import Device, Uniforms, set_uniforms
 from outcrop_viewer.rendering.passes.daylight import look_uniforms
 from outcrop_viewer.rendering.passes.geometry import GBuffer
+from outcrop_viewer.rendering.passes.material_shader import compile_rules
 from outcrop_viewer.rendering.projection import Projection
-from outcrop_viewer.rendering.settings import LOD_COLOURS, ViewMode
+from outcrop_viewer.rendering.settings import LOD_COLOURS, RAMP_COLOURS, ViewMode
 
 _LOD_COLOURS = np.array([srgb_to_linear(colour) for colour in LOD_COLOURS])
+_RAMP = np.array([srgb_to_linear(colour) for colour in RAMP_COLOURS])
 _SKY, _LAND, _GENERAL, _PLANT, _DEEP_WATER, _SUBMERGED = range(6)  # See passes/pixel_classes.glsl.
 _MODES = {f"MODE_{mode.name}": index for index, mode in enumerate(ViewMode)}
 
@@ -28,10 +31,12 @@ class LightingPass:
     def uniforms(self, frame: FrameContext, time_s: float) -> Uniforms:
         """Return the uniforms that all views of a frame share."""
         environment, settings = frame.environment, frame.settings
+        channels = {name: index for index, name in enumerate(frame.channels)}
         return {
             **look_uniforms(environment.look, frame.sun),
             **frame.tile_uniforms,
-            **environment.material_uniforms,
+            **{f"{name}_channel": channels.get(name, -1) for name in (*LINES, "dry", "map")},
+            **compile_rules(environment.look)[1],
             "noise": self._noise,
             "noise_transforms": noise.TRANSFORMS,
             "noise_offsets": noise.TO_TEXTURE @ frame.eye_m % 1,
@@ -43,6 +48,7 @@ class LightingPass:
             "time_s": time_s,
             "mode": _MODES[f"MODE_{settings.mode.name}"],
             "lod_colours": _LOD_COLOURS,
+            "ramp": _RAMP,
         }
 
     def draw(
@@ -52,7 +58,8 @@ class LightingPass:
         context, defines = self._device.context, _defines(source, frame)
         uniforms = {**uniforms, **_view_uniforms(source, view)}
         context.enable_only(moderngl.DEPTH_TEST)
-        classes = [_SKY, _LAND, _GENERAL, _PLANT] + [_DEEP_WATER, _SUBMERGED] * defines["WATER"]
+        has_water = frame.environment.water is not None
+        classes = [_SKY, _LAND, _GENERAL, _PLANT] + [_DEEP_WATER, _SUBMERGED] * has_water
         # Compile every class now, so that no frame stalls when the eye goes under water.
         programs = [
             self._program("passes/lighting.frag", **defines, PIXEL_CLASS=c) for c in classes
@@ -78,14 +85,14 @@ class LightingPass:
         self._device.draw_fullscreen(program)
 
 
-def _defines(source: GBuffer, frame: FrameContext) -> dict[str, int]:
+def _defines(source: GBuffer, frame: FrameContext) -> dict[str, int | str]:
     """Return the defines that select a shader variant."""
     environment, preset = frame.environment, frame.settings.quality.preset
-    has_colour_map = environment.material_uniforms["map_channel"] >= 0
-    return _MODES | {
+    return {
+        **_MODES,
         "SAMPLES": source.samples,
         "ATTRIBUTE_VECTORS": len(source.attributes),
-        "MATERIALS": len(environment.look.materials),
+        **compile_rules(environment.look)[0],
         "SUN_CASCADES": preset.sun_cascades,
         "SOFT_SHADOWS": preset.soft_shadows,
         "SKY_DIRECTIONS": preset.sky_directions,
@@ -93,7 +100,7 @@ def _defines(source: GBuffer, frame: FrameContext) -> dict[str, int]:
         "REFLECTIONS": preset.reflections,
         "CAPPED": environment.capped,
         "WATER": environment.water is not None,
-        "DEBUG_VIEW": frame.settings.mode is not ViewMode.SHADED or has_colour_map,
+        "DEBUG_VIEW": frame.settings.mode is not ViewMode.SHADED or "map" in frame.channels,
     }
 
 

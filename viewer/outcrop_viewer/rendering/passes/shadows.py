@@ -12,10 +12,16 @@ import numpy as np
 
 from outcrop.materials import sky
 from outcrop_viewer.rendering.frame_context import FrameContext
-from outcrop_viewer.rendering.gl.device import DEPTH_CLAMP, Device, Owner, Uniforms, set_uniforms
+from outcrop_viewer.rendering.gl.device import (
+    DEPTH_CLAMP,
+    Device,
+    ResourceOwner,
+    Uniforms,
+    set_uniforms,
+)
 from outcrop_viewer.rendering.projection import Array, clip_planes, direction
 from outcrop_viewer.rendering.props.prop_pass import PropPass
-from outcrop_viewer.rendering.settings import Preset
+from outcrop_viewer.rendering.settings import QualityPreset
 from outcrop_viewer.rendering.terrain.gpu_tiles import GpuTiles
 from outcrop_viewer.rendering.terrain.tile_batch import MeshPart, Selection
 
@@ -36,8 +42,10 @@ class _ShadowMap:
     contents: object = None  # While these are unchanged, redrawing would give the same map.
 
 
-class ShadowPass(Owner):
-    def __init__(self, device: Device, tiles: GpuTiles, props: PropPass, preset: Preset) -> None:
+class ShadowPass(ResourceOwner):
+    def __init__(
+        self, device: Device, tiles: GpuTiles, props: PropPass, preset: QualityPreset
+    ) -> None:
         super().__init__()
         self._device, self._tiles, self._props, self._preset = device, tiles, props, preset
         self._program = device.program("passes/shadow.vert", "passes/shadow.frag")
@@ -113,7 +121,7 @@ class ShadowPass(Owner):
         shadow_map.inputs, to_clip = inputs, np.eye(4)
         to_clip[:3, :3], to_clip[:3, 3] = axes / radius_m, (eye_m - centre_m) / radius_m
         to_clip[2] *= -1
-        casters = batch.within(frame.eye_m, clip_planes(to_clip)[:-1]) & batch.current
+        casters = batch.in_frustum(frame.eye_m, clip_planes(to_clip)[:-1]) & batch.current
         if shadow_map is not self._sky[self._preset.sky_directions]:  # Concavity needs every tile.
             min_width_m = min(radius_m * _MIN_CASTER, frame.environment.view_radius_m / 64)
             casters &= batch.widths_m >= min_width_m

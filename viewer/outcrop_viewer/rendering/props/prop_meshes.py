@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from outcrop.props.culling import IMPOSTORS_PER_RUN, RUN
 from outcrop.props.shape import PropShape
-from outcrop_viewer.rendering.gl.device import Attribute, Device, Owner, set_uniforms
+from outcrop_viewer.rendering.gl.device import Device, ResourceOwner, VertexAttribute, set_uniforms
 
 _COLUMNS, _ROWS, _ROW_STEP_RAD = 8, 4, math.pi / 8  # See props/impostor_atlas.glsl.
 ATLAS_DEFINES = {"ATLAS_COLUMNS": _COLUMNS, "ATLAS_ROWS": _ROWS}
@@ -31,7 +31,7 @@ _MESH_LAYOUT = [(0, "3f4", 0), (1, "3f4", 12), (2, "3f4", 24), (3, "4f4", 36)]
 _RUN_LAYOUT = [(5, "2i4", 0), (6, "4f4", 8)]
 
 
-class _InstancedGeometry(Owner):
+class _InstancedGeometry(ResourceOwner):
     """Indexed triangles that are drawn once for each run of prop instances."""
 
     def __init__(
@@ -42,9 +42,9 @@ class _InstancedGeometry(Owner):
         buffer, stride = self.own(context.buffer(vertices.tobytes())), vertices.strides[0]
         indices = self.own(context.buffer(triangles.astype(np.uint32).tobytes()))
         self._runs = runs = self.own(context.buffer(reserve=RUN.itemsize * 64, dynamic=True))
-        attributes = [Attribute(at, buffer, f, offset, stride) for at, f, offset in layout]
+        attributes = [VertexAttribute(at, buffer, f, offset, stride) for at, f, offset in layout]
         attributes += [
-            Attribute(at, runs, f, start, RUN.itemsize, 1) for at, f, start in _RUN_LAYOUT
+            VertexAttribute(at, runs, f, start, RUN.itemsize, 1) for at, f, start in _RUN_LAYOUT
         ]
         self._vertex_array = self.own(device.vertex_array(attributes, indices))
 
@@ -55,7 +55,7 @@ class _InstancedGeometry(Owner):
         return self._triangles * len(runs)
 
 
-class PropMesh(Owner):
+class PropMesh(ResourceOwner):
     def __init__(self, device: Device, shape: PropShape, impostor_texels: int, index: int) -> None:
         super().__init__()
         self.index, context = index, device.context  # The index is unique within a `PropPass`.
@@ -89,7 +89,7 @@ class PropMesh(Owner):
         return (self._quads if impostors else self._mesh).draw(program, runs)
 
     def _bake_impostors(self, device: Device, atlases: list[moderngl.Texture]) -> None:
-        context, temporary = device.context, Owner()
+        context, temporary = device.context, ResourceOwner()
         depth = temporary.own(context.depth_renderbuffer(atlases[0].size))
         framebuffer, previous = device.framebuffer(temporary, atlases, depth), context.fbo
         framebuffer.use()
@@ -116,4 +116,6 @@ def _shape_uniforms(shape: PropShape) -> bytes:
     extents[:, 0], extents[:, 1] = (up - out).min(axis=1), (up + out).max(axis=1)
     bounds = radii.max(), np.hypot(radii, heights).max()
     spread = shape.leafy * min(_FULL_SPREAD_RADIUS / shape.radius, 1)
-    return extents.tobytes() + struct.pack("4fi12x", *bounds, spread, not shape.leafy, shape.finish)
+    return extents.tobytes() + struct.pack(
+        "4fi12x", *bounds, spread, not shape.leafy, shape.shading
+    )

@@ -16,10 +16,10 @@ from outcrop.streaming.cut.fades import DrawList
 from outcrop.streaming.cut.tile_table import Rows, TileTable
 from outcrop.streaming.draw_lists import allocate_ranges, fill_table
 from outcrop.streaming.view import ResidentTile
-from outcrop_viewer.rendering.gl.buffer_pool import Pool
+from outcrop_viewer.rendering.gl.buffer_pool import BufferPool
 from outcrop_viewer.rendering.gl.context import GLError
-from outcrop_viewer.rendering.gl.device import Attribute, Device
-from outcrop_viewer.rendering.terrain.tile_batch import Batch, Selection
+from outcrop_viewer.rendering.gl.device import Device, VertexAttribute
+from outcrop_viewer.rendering.terrain.tile_batch import Selection, TileBatch
 
 TABLE_WIDTH = 1024
 INITIAL_VERTICES, INITIAL_INDICES = 1 << 20, 6 << 20  # Enough for a default view.
@@ -31,12 +31,11 @@ class GpuTiles:
 
     def __init__(self, device: Device) -> None:
         self._device = device
-        self._vertices = Pool(
-            device, INITIAL_VERTICES, VERTEX.itemsize, 4, 0
-        )  # Then slot, weights.
-        self._indices = Pool(device, INITIAL_INDICES, 4)
+        # Three parallel buffers: vertices, slots and weights.
+        self._vertices = BufferPool(device, INITIAL_VERTICES, VERTEX.itemsize, 4, 0)
+        self._indices = BufferPool(device, INITIAL_INDICES, 4)
         self.tile_table = TileTable(None, float, 0)  # The scene replaces it with its streamer's.
-        self._channels: tuple[str, ...] = ()
+        self.channels: tuple[str, ...] = ()  # The name of each channel of the weights.
         self._texture: moderngl.Texture | None = None
         self._texture_draw_list: DrawList | None = None  # What the texture was last written for.
         self._vertex_array: moderngl.VertexArray | None = None
@@ -44,61 +43,58 @@ class GpuTiles:
         self._allocate_ranges(0)
 
     @property
-    def records(self) -> Rows:
+    def rows(self) -> Rows:
         return self.tile_table.rows
 
     def upload(self, tile: ResidentTile) -> tuple[int, int]:
-        words, indices, count = (
-            tile.mesh.words.data,
-            tile.mesh.sections[SECTIONS],
-            _vertex_count(tile.mesh),
-        )
+        words, indices = tile.mesh.words.data, tile.mesh.sections[SECTIONS]
+        count = _vertex_count(tile.mesh)
         slots = memoryview(struct.pack("i", tile.slot) * count)
         first_vertex = self._vertices.add(words[indices:], slots)
         try:
             return first_vertex, self._indices.add(words[:indices])
         except GLError:
-            self._vertices.ranges.give_back(first_vertex, count)
+            self._vertices.ranges.free(first_vertex, count)
             raise
 
     def free(self, tile: ResidentTile, first_vertex: int, first_index: int) -> None:
-        self._vertices.ranges.give_back(first_vertex, _vertex_count(tile.mesh))
-        self._indices.ranges.give_back(first_index, tile.mesh.sections[SECTIONS])
+        self._vertices.ranges.free(first_vertex, _vertex_count(tile.mesh))
+        self._indices.ranges.free(first_index, tile.mesh.sections[SECTIONS])
 
     def set_weight_channels(self, channels: tuple[str, ...]) -> None:
         """Discard all material weights, unless the channels stay the same.
 
         If there is no room for the new channels, this raises and leaves none.
         """
-        if channels != self._channels:
-            self._channels, self.records["has_weights"], self._texture_draw_list = (), False, None
-            self._vertices.set_elements(_WEIGHTS_BUFFER, 0)
-            self._vertices.set_elements(_WEIGHTS_BUFFER, vec4_count(channels) * _VEC4_BYTES)
-            self._channels = channels
+        if channels != self.channels:
+            self.channels, self.rows["has_weights"], self._texture_draw_list = (), False, None
+            self._vertices.resize_elements(_WEIGHTS_BUFFER, 0)
+            self._vertices.resize_elements(_WEIGHTS_BUFFER, vec4_count(channels) * _VEC4_BYTES)
+            self.channels = channels
 
     def write_weights(self, slot: int, weights: NDArray[np.float16]) -> None:
-        first_byte = self.records["first_vertex"].item(slot) * self.layers * _VEC4_BYTES
+        first_byte = self.rows["first_vertex"].item(slot) * self.weight_vectors * _VEC4_BYTES
         self._device.write(self._vertices.buffers[_WEIGHTS_BUFFER], weights, first_byte)
-        self.records["has_weights"][slot], self._texture_draw_list = True, None
+        self.rows["has_weights"][slot], self._texture_draw_list = True, None
 
     @property
-    def layers(self) -> int:
+    def weight_vectors(self) -> int:
         """The number of vec4 attributes that the material weights take."""
-        return vec4_count(self._channels)
+        return vec4_count(self.channels)
 
     @property
     def capacity_bytes(self) -> int:
-        return sum(p.ranges.capacity * p.unit_bytes for p in (self._vertices, self._indices))
+        return sum(p.ranges.capacity * p.element_bytes for p in (self._vertices, self._indices))
 
     @property
     def used_bytes(self) -> int:
-        return sum(p.ranges.used * p.unit_bytes for p in (self._vertices, self._indices))
+        return sum(p.ranges.used * p.element_bytes for p in (self._vertices, self._indices))
 
-    def table(self, draw_list: DrawList) -> moderngl.Texture:
-        """Return the tile table as a texture for tile.glsl, up to date for these tiles."""
+    def table_texture(self, draw_list: DrawList) -> moderngl.Texture:
+        """Return the tile table as a texture for terrain/tile.glsl, up to date for these tiles."""
         if self._texture and draw_list is self._texture_draw_list:
             return self._texture
-        self._texture_draw_list, rows = draw_list, self.records
+        self._texture_draw_list, rows = draw_list, self.rows
         size = (TABLE_WIDTH, len(rows) // TABLE_WIDTH)
         if self._texture is None or self._texture.size != size:
             if self._texture:
@@ -111,7 +107,7 @@ class GpuTiles:
         return self._texture
 
     def draw(
-        self, program: moderngl.Program, batch: Batch, selection: Selection, sections: int
+        self, program: moderngl.Program, batch: TileBatch, selection: Selection, sections: int
     ) -> None:
         """Draw these mesh sections, given as bits, with any program that includes tile.glsl."""
         if not (count := batch.list_ranges(selection, sections, self._ranges)):
@@ -131,18 +127,16 @@ class GpuTiles:
         self._range_addresses = [array.ctypes.data for array in self._ranges]
 
     def _new_vertex_array(self, *buffers: moderngl.Buffer) -> moderngl.VertexArray:
-        (vertices, slots, weights, indices), stride = buffers, self.layers * _VEC4_BYTES
+        (vertices, slots, weights, indices), stride = buffers, self.weight_vectors * _VEC4_BYTES
         if self._vertex_array:
             self._vertex_array.release()
         attributes = [
-            Attribute(0, vertices, "3f4", 0, VERTEX.itemsize),
-            Attribute(1, vertices, "2i2", 12, VERTEX.itemsize),
-            Attribute(2, slots, "1i4", 0, 4),
-            *(
-                Attribute(3 + i, weights, "4f2", i * _VEC4_BYTES, stride)
-                for i in range(self.layers)
-            ),
+            VertexAttribute(0, vertices, "3f4", 0, VERTEX.itemsize),
+            VertexAttribute(1, vertices, "2i2", 12, VERTEX.itemsize),
+            VertexAttribute(2, slots, "1i4", 0, 4),
         ]
+        for i in range(self.weight_vectors):
+            attributes.append(VertexAttribute(3 + i, weights, "4f2", i * _VEC4_BYTES, stride))
         return self._device.vertex_array(attributes, indices)
 
 

@@ -8,19 +8,19 @@ while its own is computed. Frame thread only.
 import moderngl
 import numpy as np
 
-from outcrop.materials.normal_map import Page
+from outcrop.materials.normal_map import NormalMap
 from outcrop.meshing.tile import CELLS, TileKey
 from outcrop.streaming.clipmap import LODS, WINDOW
-from outcrop_viewer.rendering.gl.device import Device, Owner, Uniforms
-from outcrop_viewer.rendering.settings import Preset
+from outcrop_viewer.rendering.gl.device import Device, ResourceOwner, Uniforms
+from outcrop_viewer.rendering.settings import QualityPreset
 
 _Entry = tuple[int, int, int]  # In the lookup texture: the LOD, then iy and ix modulo the window.
 
 
-class Relief(Owner):
-    def __init__(self, device: Device, _: object, preset: Preset) -> None:  # SHIM
+class NormalMapCache(ResourceOwner):
+    def __init__(self, device: Device, preset: QualityPreset) -> None:
         super().__init__()
-        self.texels_per_cell, self.capacity = preset.relief_factor, preset.relief_pages
+        self.texels_per_cell, self.capacity = preset.normal_map_factor, preset.normal_maps
         context, side = device.context, CELLS * self.texels_per_cell + 1
         self._maps = self.own(context.texture_array((side, side, self.capacity), 4))
         device.check_memory("the normal maps", "Lower the quality.")
@@ -37,9 +37,9 @@ class Relief(Owner):
 
     @property
     def uniforms(self) -> Uniforms:
-        return {"relief_pages": self._maps, "relief_table": self._lookup}
+        return {"normal_maps": self._maps, "normal_map_table": self._lookup}
 
-    def add(self, key: TileKey, normal_map: Page) -> None:
+    def add(self, key: TileKey, normal_map: NormalMap) -> None:
         """Store the map of a tile's stack, if it is still wanted. Evicts an unwanted one."""
         entry = key.lod, key.iy % WINDOW, key.ix % WINDOW
         if not self.is_wanted[entry]:

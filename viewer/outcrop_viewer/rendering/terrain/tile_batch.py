@@ -35,7 +35,7 @@ class MeshPart(IntEnum):
 _SECTIONS = 1 << GROUND, 1 << CAP, ALL_FACES << FIRST_SKIRT
 
 
-class Batch:
+class TileBatch:
     def __init__(self, rows: Rows, draw_list: DrawList, voxel_size: float, use_masks: bool):
         slots, skirts, fade_ranges = draw_list
         order = rows["draw_order"][slots].argsort()
@@ -57,11 +57,11 @@ class Batch:
     def has_surface(self) -> Selection:
         return np.asarray(self._drawn & 1 << GROUND > 0)
 
-    def within(self, eye_m: Array, planes: Array) -> Selection:
+    def in_frustum(self, eye_m: Array, planes: Array) -> Selection:
         """Frustum culling: select the tiles that reach the positive side of all these planes."""
         return draw_lists.in_frustum(self._cubes, self._tile_m, eye_m, planes)
 
-    def unhidden(
+    def unoccluded(
         self, eye_m: Array, to_clip: Array, depths_m: NDArray[np.float32], selection: Selection
     ) -> Selection:
         """Occlusion culling: keep the selected tiles that may show in front of these depths."""
