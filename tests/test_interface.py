@@ -6,6 +6,7 @@ import re
 from pathlib import Path
 
 import numpy as np
+import pytest
 import typer
 
 import outcrop
@@ -29,6 +30,19 @@ MEMBERS = {
     "History": "path",
     "heightmap": "cell_size highest lowest shape size voids",
 }
+
+
+OTHER_SPELLING = {"center": "centre", "centre": "center", "color": "colour", "colour": "color"}
+
+
+def spelled_arguments():
+    """Yield each public function or class with a parameter that has two spellings."""
+    for module in (outcrop, outcrop_viewer):
+        for name in module.__all__:
+            value = getattr(module, name)
+            if inspect.isfunction(value) or dataclasses.is_dataclass(value):
+                for parameter in inspect.signature(value).parameters.keys() & OTHER_SPELLING:
+                    yield f"{module.__name__}.{name}", value, parameter
 
 
 def signature(function):
@@ -55,6 +69,8 @@ def python_lines():
             is_made = name in ("World", "Look", "Material") or hasattr(value, "_fields")
             shown = signature(value) if inspect.isfunction(value) or is_made else ""
             yield f"{module.__name__}.{name}{shown}"
+    for name, _, parameter in spelled_arguments():
+        yield f"{name} also takes {OTHER_SPELLING[parameter]}"
     for name, members in MEMBERS.items():
         for member in members.split():
             value = getattr(samples[name], member)
@@ -72,6 +88,22 @@ def command_lines():
 
 def test_the_interface_is_as_pinned():
     assert [*python_lines(), *command_lines()] == PINNED.read_text(encoding="utf-8").splitlines()
+
+
+@pytest.mark.parametrize(
+    ("function", "parameter"), [pytest.param(*rest, id=name) for name, *rest in spelled_arguments()]
+)
+def test_both_spellings_name_one_argument(function, parameter):
+    other = OTHER_SPELLING[parameter]
+    with pytest.raises(TypeError, match=f"{parameter} and {other} are the same argument"):
+        function(**{parameter: None, other: None})
+
+
+def test_the_other_spelling_has_the_same_effect():
+    assert outcrop.sphere(centre=(1, 2, 3), radius=2)([(1, 2, 3)]) == -2
+    material = outcrop.Material("moss", color="#102030", where=1)
+    assert material.color == material.colour == "#102030"
+    assert outcrop.bush(color="#102030") == outcrop.bush(colour="#102030") != outcrop.bush()
 
 
 def test_the_manual_names_all_of_the_python_interface():
