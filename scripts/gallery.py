@@ -1,4 +1,4 @@
-"""Rebuild every picture in the docs, and the small copies that the image tests compare with.
+"""Rebuild every picture in the docs, and the reference images of the tests.
 
     .venv/bin/python scripts/gallery.py [NAME ...]
 
@@ -58,9 +58,9 @@ def render(line: str) -> Image.Image:
             return image.convert("RGB")
 
 
-def small(name: str) -> Image.Image:
-    """Quick to draw, and blurred enough that drivers agree on it."""
-    return render(f"{GALLERY[name]} --size=480x300 --quality=low").reduce(4)
+def reference(name: str) -> Image.Image:
+    """Render a shot as the tests do: quickly, but with every pixel kept, so that a seam shows."""
+    return render(f"{GALLERY[name]} --size=480x300 --quality=low")
 
 
 def animate() -> None:
@@ -80,7 +80,7 @@ def rebuild(name: str) -> None:
         animate()
     elif name in GALLERY:
         render(f"{GALLERY[name]} --size=1280x800").save(PICTURES / f"{name}.jpg", quality=90)
-        small(name).save(REFERENCES / f"{name}.png")
+        reference(name).save(REFERENCES / f"{name}.png", optimize=True)
     elif name != "real_ground" or (ROOT / "examples" / "ground.png").exists():
         render(f"{EXAMPLES[name]} --size=720x400").save(PICTURES / f"{name}.jpg", quality=88)
 
