@@ -37,6 +37,5 @@ def boulder(random: np.random.Generator) -> PropShape:
     shade = np.interp(positions[..., 2:], [-0.1, 0.5], [0.5, 1.1])
     shade *= 0.55 + 0.5 * creases(cube)[..., None]
     white = np.full((1, 1, 1, 4), 255, np.uint8)
-    return PropShape(
-        *quad_grids(positions, normal=normals, colour=shade), white, ShadingModel.STONE
-    )
+    vertices, triangles = quad_grids(positions, normal=normals, colour=shade)
+    return PropShape(vertices, triangles, white, ShadingModel.STONE)

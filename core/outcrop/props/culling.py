@@ -9,8 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from outcrop.jit import Array1, Array2, inline, kernel, kernel_function
-from outcrop.jit.vec3 import cube_reaches_plane, row
-from outcrop.meshing.terrain import Array
+from outcrop.jit.vec3 import cube_reaches_plane, length, row
 from outcrop.props.sites import doubled
 from outcrop.props.transforms import TRANSFORM, Transforms
 
@@ -30,11 +29,11 @@ _RANK, _OFFSET, _LIFT, _HEIGHT = 3, 4, 7, 14  # Indices of 32-bit words in a tra
 
 
 def cull(
-    rows: Array,
+    rows: Array2[np.float64],
     pool: Transforms,
     meshes: int,
-    eye_m: Array,
-    planes: Array,
+    eye_m: Array1[np.float64],
+    planes: Array2[np.float64],
     mesh_range_scale: float = 1.0,
     min_caster_m: float = 0.0,
 ) -> tuple[NDArray[np.void], NDArray[np.int64]]:
@@ -67,9 +66,9 @@ def _cull(
         x, y, z = rows[batch, 0] - eye_m[0], rows[batch, 1] - eye_m[1], rows[batch, 2] - eye_m[2]
         if not _in_frustum(planes, x, y, z, half + tallest * radius * _MAX_SPREAD):
             continue
-        nearest_m = _length(max(abs(x) - half, 0), max(abs(y) - half, 0), max(abs(z) - half, 0))
+        nearest_m = length((max(abs(x) - half, 0), max(abs(y) - half, 0), max(abs(z) - half, 0)))
         first, group = int(rows[batch, FIRST]), 2 * int(rows[batch, MESH])
-        max_rank = _max_rank(rows[batch, DISTANCES + 1], rows[batch, DISTANCES + 2], nearest_m)
+        max_rank = rank_limit(rows[batch, DISTANCES + 1], rows[batch, DISTANCES + 2], nearest_m)
         end = _first_of_rank(words, first, first + int(rows[batch, COUNT]), max_rank)
         mesh_heights = rows[batch, DISTANCES] * mesh_range_scale
         near_end = end if nearest_m < mesh_heights * tallest else first
@@ -79,18 +78,18 @@ def _cull(
             x = metres[i, 0] - eye_m[0] + words[i, _OFFSET]
             y = metres[i, 1] - eye_m[1] + words[i, _OFFSET + 1]
             z = metres[i, 2] - eye_m[2] + words[i, _OFFSET + 2] + words[i, _LIFT]
-            distance_m, height_m = _length(x, y, z), words[i, _HEIGHT]
+            distance_m, height_m = length((x, y, z)), words[i, _HEIGHT]
             radius_m = height_m * radius * _MAX_STRETCH
             if distance_m < mesh_heights * height_m and _in_frustum(planes, x, y, z, radius_m):
-                count = _append(ranges, count, group, distance_m, batch, i, i + 1)
+                count = _append(ranges, count, _sort_key(group, distance_m), batch, i, i + 1)
         if end > first:
-            count = _append(ranges, count, group + 1, nearest_m, batch, first, end)
+            count = _append(ranges, count, _sort_key(group + 1, nearest_m), batch, first, end)
     return _sorted_runs(rows, ranges[:count], 2 * meshes)
 
 
 @kernel_function(allocates=True)
 def _sorted_runs(
-    rows: Array, ranges: NDArray[np.int32], groups: int
+    rows: Array2[np.float64], ranges: NDArray[np.int32], groups: int
 ) -> tuple[NDArray[np.float32], NDArray[np.int64]]:
     """Counting-sort by group, then front to back for early depth rejection, and split into runs."""
     ends = np.zeros(groups * _BUCKETS + 2, np.int64)
@@ -103,18 +102,15 @@ def _sorted_runs(
     for entry in range(len(ranges)):
         bucket, batch, end = ranges[entry, 0] + 1, ranges[entry, 1], ranges[entry, 3]
         for i in range(ranges[entry, 2], end, IMPOSTORS_PER_RUN):
-            integers[ends[bucket], 0], integers[ends[bucket], 1] = (
-                i,
-                min(end - i, IMPOSTORS_PER_RUN),
-            )
+            run, ends[bucket] = ends[bucket], ends[bucket] + 1
+            integers[run, 0], integers[run, 1] = i, min(end - i, IMPOSTORS_PER_RUN)
             for column in range(4):
-                runs[ends[bucket], 2 + column] = rows[batch, DISTANCES + column]
-            ends[bucket] += 1
+                runs[run, 2 + column] = rows[batch, DISTANCES + column]
     return runs, ends[::_BUCKETS]
 
 
 @inline
-def _in_frustum(planes: Array, x: float, y: float, z: float, half: float) -> bool:
+def _in_frustum(planes: Array2[np.float64], x: float, y: float, z: float, half: float) -> bool:
     """Test whether a cube touches the positive side of every plane."""
     for plane in range(len(planes)):
         if not cube_reaches_plane(row(planes, plane), planes[plane, 3], (x, y, z), half):
@@ -123,15 +119,10 @@ def _in_frustum(planes: Array, x: float, y: float, z: float, half: float) -> boo
 
 
 @inline
-def _length(x: float, y: float, z: float) -> float:
-    return math.sqrt(x * x + y * y + z * z)
-
-
-@inline
-def _max_rank(full_m: float, end_m: float, distance_m: float) -> float:
-    """Compute the same value as `DrawDistances.max_rank`."""
+def rank_limit(full_m: float, end_m: float, distance_m: float) -> float:
+    """Return the rank below which instances are drawn at a distance. See `draw_distances.py`."""
     at_end, here = full_m / end_m, full_m / max(distance_m, full_m)
-    return (here * here - at_end * at_end) / (1 - at_end * at_end)
+    return max((here * here - at_end * at_end) / (1 - at_end * at_end), 0.0)
 
 
 @inline
@@ -145,15 +136,11 @@ def _first_of_rank(floats: NDArray[np.float32], lo: int, hi: int, rank: float) -
 
 
 @inline
-def _append(
-    ranges: NDArray[np.int32],
-    count: int,
-    group: int,
-    distance_m: float,
-    batch: int,
-    lo: int,
-    hi: int,
-) -> int:
-    bucket = group * _BUCKETS + min(int(3 * math.log2(1 + distance_m)), _BUCKETS - 1)
-    ranges[count, 0], ranges[count, 1], ranges[count, 2], ranges[count, 3] = bucket, batch, lo, hi
+def _sort_key(group: int, distance_m: float) -> int:
+    return group * _BUCKETS + min(int(3 * math.log2(1 + distance_m)), _BUCKETS - 1)
+
+
+@inline
+def _append(ranges: Array2[np.int32], count: int, key: int, batch: int, lo: int, hi: int) -> int:
+    ranges[count, 0], ranges[count, 1], ranges[count, 2], ranges[count, 3] = key, batch, lo, hi
     return count + 1

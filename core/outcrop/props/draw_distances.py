@@ -2,7 +2,7 @@
 
 Each instance has a *rank* from 0 to 1, and the largest have the lowest. The fraction drawn falls
 with the square of the distance, so a forest keeps a constant screen density and has no visible
-edge. props/instance.glsl applies the same formula.
+edge. `culling.rank_limit` has the formula, and props/instance.glsl its inverse.
 """
 
 import math
@@ -47,9 +47,3 @@ class DrawDistances(NamedTuple):
         mesh_heights = min(wanted * max(2 * shape.radius, 1), affordable)
         full_m = min(budget.full_heights * max(scatter.size), radius_m(budget.full_instances))
         return cls(mesh_heights, full_m, full_m * _END_RATIO, full_m * _END_RATIO * _FADE)
-
-    def max_rank(self, distance_m: float) -> float:
-        """Return the rank below which instances are drawn at this distance."""
-        at_end = (self.full_m / self.end_m) ** 2
-        here = (self.full_m / max(distance_m, self.full_m)) ** 2
-        return max((here - at_end) / (1 - at_end), 0)

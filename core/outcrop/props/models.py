@@ -14,17 +14,8 @@ from trimesh.resolvers import FilePathResolver
 from outcrop.base import limits
 from outcrop.base.errors import InputError
 from outcrop.field import recording
-from outcrop.props.shape import (
-    TEXELS,
-    UP,
-    Array,
-    MeshPiece,
-    Pixels,
-    PropShape,
-    join,
-    mesh_piece,
-    unit,
-)
+from outcrop.props import shape
+from outcrop.props.shape import TEXELS, UP, Array, MeshPiece, Pixels, PropShape, join, unit
 
 _UP_AXES = {".glb": "y", ".gltf": "y", ".obj": "y", ".ply": "z", ".stl": "z"}
 _TO_Z_UP = {"y": np.array([[1, 0, 0], [0, 0, 1], [0, -1, 0]]), "z": np.eye(3)}
@@ -104,7 +95,7 @@ def _convert(mesh: Any, textures: dict[bytes, int], gamma: float) -> MeshPiece:
     """Convert a trimesh mesh, and weld the vertices whose attributes are all equal."""
     colours, image, uvs = _colours_and_texture(mesh, gamma)
     texture = textures.setdefault(image.tobytes(), len(textures))
-    corners = mesh_piece(
+    corners = shape.mesh_piece(
         [],
         np.asarray(mesh.triangles),
         normal=_normals(mesh),

@@ -4,20 +4,9 @@ import numpy as np
 
 from outcrop.base.colour import srgb_to_linear
 from outcrop.props import shape, textures
-from outcrop.props.shape import (
-    UP,
-    Array,
-    MeshPiece,
-    PropShape,
-    ShadingModel,
-    cards,
-    join,
-    tubes,
-    unit,
-)
+from outcrop.props.shape import UP, Array, MeshPiece, PropShape, ShadingModel, cards, tubes, unit
 
 _BARK, _FOLIAGE = range(2)
-_CLUSTERS = 30
 _GRID = 20  # Cells for each unit of height, in the density grid for ambient occlusion.
 
 
@@ -32,7 +21,7 @@ def conifer(random: np.random.Generator) -> PropShape:
     rises = np.interp(depths, [0, 0.15, 0.5, 1], [0.9, 0.1, -0.45, -0.7])
     rises += random.uniform(-0.12, 0.12, count)
 
-    outward, along = _horizontal(angles)[:, None], np.linspace(0, 1, 4)[:, None]
+    outward, along = _outward(angles)[:, None], np.linspace(0, 1, 4)[:, None]
     bends = rises[:, None, None] * along + 0.26 * along**3
     spines = heights[:, None, None] * UP + (outward * along + bends * UP) * lengths[:, None, None]
     rolls = random.uniform(-0.35, 0.35, (count, 1, 1))
@@ -40,11 +29,11 @@ def conifer(random: np.random.Generator) -> PropShape:
     hang = UP * lengths[:, None, None] * random.uniform(0.16, 0.36, (count, 1, 1))
     boughs = cards(np.stack([spines - side - hang, spines, spines + side - hang], 2), _FOLIAGE)
     tips = np.array([[0.94], [1.015]])[:, None] * UP
-    fins = _horizontal(np.arange(3) * np.pi / 3)[:, None, None] * np.array([[-0.008], [0.008]])
+    fins = _outward(np.arange(3) * np.pi / 3)[:, None, None] * np.array([[-0.008], [0.008]])
 
     trunk = np.array([-0.06, 0, 0.012, 0.04, 0.3, 0.65, 0.97])
     radii = np.array([[0.024, 0.019, 0.0145, 0.0125, 0.01, 0.0055, 0.0006]])
-    stubs = np.stack([np.zeros((9, 3)), _horizontal(np.arange(9) * 2.4) * 0.05 - 0.008 * UP], 1)
+    stubs = np.stack([np.zeros((9, 3)), _outward(np.arange(9) * 2.4) * 0.05 - 0.008 * UP], 1)
     stubs *= random.uniform(0.5, 1.2, (9, 1, 1))
     stubs += np.linspace(0.06, 0.16, 9)[:, None, None] * UP
     wood = [
@@ -57,19 +46,18 @@ def conifer(random: np.random.Generator) -> PropShape:
 
 def broadleaf(random: np.random.Generator) -> PropShape:
     """Build a trunk that forks into limbs, each with one cluster of leaves."""
-    directions = unit(shape.sphere_points(36)[:_CLUSTERS] + random.normal(0, 0.16, (_CLUSTERS, 3)))
-    clusters = (
-        directions * [0.25, 0.25, 0.36] * random.uniform(0.62, 1.15, (_CLUSTERS, 1)) + 0.53 * UP
-    )
+    count = 30
+    directions = unit(shape.sphere_points(36)[:count] + random.normal(0, 0.16, (count, 3)))
+    clusters = directions * [0.25, 0.25, 0.36] * random.uniform(0.62, 1.15, (count, 1)) + 0.53 * UP
     clusters[:, :2] *= np.interp(clusters[:, 2:], [0.3, 0.5, 0.9], [1.25, 1.1, 0.8])
-    radii = random.uniform(0.085, 0.135, _CLUSTERS)
+    radii = random.uniform(0.085, 0.135, count)
 
     heights = np.array([-0.08, 0, 0.02, 0.06, 0.18, 0.3, 0.45, 0.62, 0.8])
     sway = np.cumsum(random.normal(0, 0.011, (9, 3)) * (heights[:, None] > 0.1), axis=0) * [1, 1, 0]
     trunk = heights[:, None] * UP + sway
     trunk_radii = np.array([[0.05, 0.038, 0.028, 0.023, 0.021, 0.018, 0.013, 0.008, 0.002]])
     forks = np.clip(clusters[:, 2] - np.hypot(*clusters[:, :2].T) * 0.9 - 0.05, 0.17, 0.7)
-    forks += random.uniform(-0.03, 0.03, _CLUSTERS)
+    forks += random.uniform(-0.03, 0.03, count)
     starts = np.column_stack([np.interp(forks, heights, trunk[:, axis]) for axis in range(3)])
     wood = [tubes(trunk[None], trunk_radii, 9, _BARK), _limbs(random, starts, clusters, 0.009)]
     foliage = [_leaf_clusters(random, clusters, radii, 27, 0.125)]
@@ -88,11 +76,9 @@ def bush(random: np.random.Generator) -> PropShape:
 def grass(random: np.random.Generator) -> PropShape:
     """Build a patch of grass cards, which are lit like the terrain under them."""
     count = 12
-    roots = (
-        _horizontal(np.arange(count) * 2.4) * np.sqrt(np.linspace(0.02, 1, count))[:, None] * 1.5
-    )
+    roots = _outward(np.arange(count) * 2.4) * np.sqrt(np.linspace(0.02, 1, count))[:, None] * 1.5
     heights = np.linspace(1, 0.6, count)[:, None]
-    across = _horizontal(random.uniform(0, 2 * np.pi, count)) * heights * 0.65
+    across = _outward(random.uniform(0, 2 * np.pi, count)) * heights * 0.65
     up = (UP + np.cross(across, UP) * random.uniform(0.2, 0.8, (count, 1))) * heights
     corners = np.array([[[-1, -0.06], [1, -0.06]], [[-1, 1], [1, 1]]])
     tufts = cards(roots[:, None, None] + corners @ np.stack([across, up], axis=1)[:, None], 0)
@@ -101,7 +87,7 @@ def grass(random: np.random.Generator) -> PropShape:
     return PropShape(*tufts, textures.blades()[None], ShadingModel.TURF)
 
 
-def _horizontal(angles: np.ndarray) -> Array:
+def _outward(angles: np.ndarray) -> Array:
     return np.column_stack([np.cos(angles), np.sin(angles), np.zeros(len(angles))])
 
 
@@ -134,23 +120,19 @@ def _leaf_clusters(
 
 
 def _plant(
-    wood: list[MeshPiece],
-    bark: str,
-    foliage: list[MeshPiece],
-    leaf_texture: np.ndarray,
-    density: float,
+    wood: list[MeshPiece], bark: str, foliage: list[MeshPiece], leaves: np.ndarray, density: float
 ) -> PropShape:
     """Join the parts, and bake ambient occlusion into colours and bent normals into leaves."""
-    bark_mesh, crown = join(wood), join(foliage)
+    bark_mesh, crown = shape.join(wood), shape.join(foliage)
     bark_mesh.vertices["colour"] = srgb_to_linear(bark)
-    vertices, triangles = join([bark_mesh, crown])
+    vertices, triangles = shape.join([bark_mesh, crown])
     light, bent = _ambient_occlusion(vertices["position"], crown, density)
     normals, leaf = vertices["normal"], vertices["leaf"][:, None] > 0
     normals = np.where(leaf & ((normals * bent).sum(axis=1, keepdims=True) < 0), -normals, normals)
     vertices["normal"] = np.where(leaf, unit(bent + 0.7 * normals + 0.15 * UP), normals)
     vertices["colour"] *= np.where(leaf, 0.3, 0.55) * (1 - light) + light
     vertices["position"] /= vertices["position"][:, 2].max()
-    return PropShape(vertices, triangles, np.stack([textures.bark(), leaf_texture]))
+    return PropShape(vertices, triangles, np.stack([textures.bark(), leaves]))
 
 
 def _ambient_occlusion(points: Array, crown: MeshPiece, density: float) -> tuple[Array, Array]:

@@ -12,7 +12,6 @@ from typing import Annotated
 import numpy as np
 
 from outcrop.jit import READ_ONLY, Array1, Array2, inline, kernel, kernel_function
-from outcrop.meshing.terrain import Array
 from outcrop.meshing.tile import CAP, CELLS, TileKey, TileMesh
 
 _Points = Annotated[Array2[np.float32], READ_ONLY]
@@ -27,16 +26,15 @@ class FloorTriangles:
     """One tile's upward-facing ground triangles, binned by the column of cells that holds them."""
 
     def __init__(self, key: TileKey, mesh: TileMesh, voxel_size: float) -> None:
-        self.cell_m = key.cell_m(voxel_size)
-        x, y, z = (float(index * CELLS * self.cell_m) for index in key[1:])
-        self.corner_m = x, y, z
+        x, y, z = key.corner_m(voxel_size).tolist()
+        self._grid = (x, y, z), key.cell_m(voxel_size)
         self._points = mesh.words[mesh.sections[-1] :].view(np.float32).reshape(-1, 4)
         self._corners, self._starts = _sort_floors(self._points, mesh.words[: mesh.sections[CAP]])
 
-    def candidates(self, salt: int, density_m2: float, tile: int) -> Array:
+    def candidates(self, salt: int, density_m2: float, tile: int) -> Array2[np.float64]:
         """Return a row for each floor under each candidate. `tile` is just copied to its column."""
-        floors, grid = (self._points, self._corners, self._starts), (self.corner_m, self.cell_m)
-        return _candidates(*floors, *grid, tile, np.uint64(salt), float(density_m2))
+        floors = self._points, self._corners, self._starts
+        return _candidates(*floors, *self._grid, tile, np.uint64(salt), float(density_m2))
 
 
 @kernel
@@ -76,7 +74,7 @@ def _candidates(
     tile: int,
     salt: np.uint64,
     density_m2: float,
-) -> Array:
+) -> Array2[np.float64]:
     (x0, y0, z0), width_m = corner_m, CELLS * cell_m
     rows, count = np.empty((64, COLUMNS)), 0
     layer, side_m = _COARSEST_LAYER, 2.0**_COARSEST_LAYER

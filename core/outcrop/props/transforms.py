@@ -17,8 +17,3 @@ TRANSFORM = np.dtype(
     ]
 )
 NO_TRANSFORMS = np.zeros(0, TRANSFORM)
-
-
-def positions_m(transforms: Transforms) -> NDArray[np.float64]:
-    """Return the instances' bases, on the exact surface."""
-    return np.asarray(transforms["metre"] + transforms["offset"].astype(np.float64))

@@ -1,3 +1,4 @@
+// Shadow pass: transform terrain vertices into a shadow map.
 #include "terrain/tile.glsl"
 
 uniform mat4 to_clip;

@@ -1,3 +1,5 @@
+// Write an impostor to the G-buffer, with its baked normal and depth, or to a shadow map.
+
 const float MIP_BIAS = -0.4;
 const vec2 ATLAS_VIEWS = vec2(ATLAS_COLUMNS, ATLAS_ROWS);
 

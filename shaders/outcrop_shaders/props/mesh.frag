@@ -1,3 +1,5 @@
+// Write a near prop's mesh to the G-buffer or a shadow map, with an alpha test.
+
 #include "props/texture.glsl"
 
 in vec3 uv_layer;

@@ -2,9 +2,6 @@
 
 #include "props/instance.glsl"
 
-uniform mat4 to_clip;
-uniform float clip_height_m;
-
 layout(location = 0) in vec3 position;
 layout(location = 1) in vec3 normal;
 layout(location = 2) in vec3 vertex_uv_layer;

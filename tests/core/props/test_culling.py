@@ -6,7 +6,8 @@ import pytest
 import outcrop as oc
 from outcrop.props import culling
 from outcrop.props.draw_distances import DrawDistances, PropBudget
-from outcrop.props.transforms import TRANSFORM, positions_m
+from outcrop.props.transforms import TRANSFORM
+from support.props import positions_m
 
 DISTANCES = DrawDistances(mesh_heights=5, full_m=60, end_m=240, fade_m=30)
 EACH = 40
@@ -44,7 +45,7 @@ def test_culling_keeps_all_that_a_brute_force_check_sees_and_drops_most_of_the_r
     offsets = positions_m(pool) - eye
     distances, heights = np.linalg.norm(offsets, axis=1), pool["scale"][:, 2]
     seen = (offsets @ planes[:, :3].T / 3 > -heights[:, None]).all(axis=1)
-    seen &= pool["rank"] < [DISTANCES.max_rank(distance) for distance in distances]
+    seen &= pool["rank"] < [culling.rank_limit(60, 240, distance) for distance in distances]
     near, kinds = distances < 5 * heights, np.arange(len(pool)) // EACH % 2
 
     found = groups(forest, eye, planes)
@@ -66,7 +67,9 @@ def test_a_shadow_map_takes_only_casters_that_it_can_resolve(forest):
 
 
 def test_a_forest_thins_without_a_step_and_is_empty_at_its_end():
-    shares = np.array([DISTANCES.max_rank(distance) for distance in np.arange(0, 300, 0.25)])
+    shares = np.array(
+        [culling.rank_limit(60, 240, distance) for distance in np.arange(0, 300, 0.25)]
+    )
     assert shares[240] == 1 and shares[959] > 0 == shares[960]
     assert np.diff(shares).min() > -0.01 and np.diff(shares).max() == 0
 

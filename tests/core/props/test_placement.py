@@ -8,8 +8,8 @@ import outcrop as oc
 from outcrop import bench
 from outcrop.meshing.tile import TileKey
 from outcrop.props.placement import place_props
-from outcrop.props.transforms import positions_m
 from outcrop.streaming.settings import StreamSettings
+from support.props import positions_m
 
 FLAT = oc.z - 3.3
 HILLS = oc.z - 30 - oc.noise2(70, octaves=4) * 14 + oc.noise3(12) * 1.5

@@ -6,13 +6,14 @@ import trimesh
 
 import outcrop as oc
 from outcrop.props.draw_distances import DrawDistances
-from outcrop.props.transforms import TRANSFORM, positions_m
+from outcrop.props.transforms import TRANSFORM
 from outcrop.streaming.settings import StreamSettings
 from outcrop.streaming.view import Milestone
 from outcrop_viewer.rendering.gl.context import offscreen_context
 from outcrop_viewer.rendering.renderer import Renderer
 from outcrop_viewer.rendering.scene import Scene
 from outcrop_viewer.rendering.settings import RenderSettings
+from support.props import positions_m
 
 pytestmark = pytest.mark.gl
 

@@ -15,10 +15,6 @@ from outcrop_viewer.rendering.scene import Scene
 def offscreen_scene(
     world: World, streaming: StreamSettings | None = None, *, trace: Path | None = None
 ) -> Iterator[Scene]:
-    with offscreen_context() as context:
-        renderer = Renderer(context)
-        try:
-            with Scene(renderer, world, streaming, trace=trace) as scene:
-                yield scene
-        finally:
-            renderer.release()
+    with offscreen_context() as context, contextlib.ExitStack() as exits:
+        exits.callback((renderer := Renderer(context)).release)
+        yield exits.enter_context(Scene(renderer, world, streaming, trace=trace))

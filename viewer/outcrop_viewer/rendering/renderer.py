@@ -62,9 +62,8 @@ class Renderer:
         self._geometry = GeometryPass(device, self.tiles, self.props)
         self._lighting = LightingPass(device)
         self._targets = device.own(ResourceCache(partial(_RenderTargets, device)))
-        self._shadows = device.own(
-            ResourceCache(partial(ShadowPass, device, self.tiles, self.props))
-        )
+        shadow_pass = partial(ShadowPass, device, self.tiles, self.props)
+        self._shadows = device.own(ResourceCache(shadow_pass))
         self._normal_maps = device.own(ResourceCache(partial(NormalMapCache, device)))
         self._shown: tuple[DrawList, Environment] | None = None
         self._digest = 0
@@ -111,9 +110,8 @@ class Renderer:
         """
         started_s, self._device.draw_calls = time.perf_counter(), 0
         frame, preset = self._frame(camera, settings), settings.quality.preset
-        targets = self._targets.get(
-            size, preset, self.tiles.weight_vectors, settings.supersample > 1
-        )
+        is_supersampled = settings.supersample > 1
+        targets = self._targets.get(size, preset, self.tiles.weight_vectors, is_supersampled)
         shadows, projection = self._shadows.get(preset), Projection.of(camera, size, settings.fov)
         with self.gpu_timer.measure("shadows"):
             shadows.update(frame, shadow_maps)
@@ -132,7 +130,7 @@ class Renderer:
             with self.gpu_timer.measure("lighting"):
                 self._lighting.draw(targets.gbuffer, frame, view, uniforms)
             targets.is_tone_mapped = False
-            if shadow_maps is None or settings.supersample > 1:
+            if shadow_maps is None or is_supersampled:
                 self._srgb_frame(weight=1 / count)
         return FrameStats(
             tiles_drawn=int(np.count_nonzero(drawn)),
@@ -206,7 +204,7 @@ class Renderer:
             targets.reflection.clear()
         else:
             view = view.reflected(water - eye_height_m)._replace(pixel_rad=view.pixel_rad * 2)
-            self._geometry.draw_reflection(targets.reflection_gbuffer, frame, view)
+            self._geometry.draw(targets.reflection_gbuffer, frame, view)
             targets.reflection.use()
             self._lighting.draw_reflection(targets.reflection_gbuffer, frame, view, uniforms)
 

@@ -13,7 +13,7 @@ from typing import Self
 from outcrop import World, jit, precompile
 from outcrop.base import limits
 from outcrop.base.camera import Camera
-from outcrop.base.errors import OutcropError, WorldError
+from outcrop.base.errors import WorldError
 from outcrop.base.limits import Vector
 from outcrop.field.graph import Field, as_field
 from outcrop.materials.weights import is_under_water
@@ -60,7 +60,6 @@ class Scene:
         self.layers = LayerPipeline(self.streamer, layers)
         self.view = View(NO_TILES, world.voxel_size, Milestone.NONE)
         self.frame_budget, self._fades = FrameBudget(), Fades()
-        self.turns = self.frame_budget  # SHIM
         self._has_shaders, self._frame_started_s = False, time.perf_counter()
 
     def frame(
@@ -142,10 +141,6 @@ class Scene:
     @property
     def reached(self) -> Milestone:
         return self.view.reached
-
-    @property
-    def paint_error(self) -> OutcropError | None:  # SHIM
-        return self.layers.error
 
     def configure(self, streaming: StreamSettings) -> None:
         """Change the streamer's settings. The haze follows the edge of the view."""

@@ -7,7 +7,6 @@ import contextlib
 import ctypes
 from collections import deque
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from outcrop_viewer.rendering.gl.device import Device
 
@@ -16,10 +15,7 @@ _MAX_FRAMES_IN_FLIGHT = 8  # With more results pending, no new queries are issue
 
 PASSES = ("shadows", "reflection", "geometry", "lighting", "present", "hud")
 
-
-class _Query(NamedTuple):
-    render_pass: str
-    name: int  # The OpenGL object name.
+_Queries = list[tuple[str, int]]  # The pass and the OpenGL name of each query in a frame.
 
 
 class GpuTimer:
@@ -32,8 +28,8 @@ class GpuTimer:
         self._begin = device.function("glBeginQuery", uint, uint)
         self._end = device.function("glEndQuery", uint)
         self._get = device.function("glGetQueryObjectui64v", uint, uint, pointer)
-        self._frame: list[_Query] = []
-        self._in_flight: deque[list[_Query]] = deque()
+        self._frame: _Queries = []
+        self._in_flight: deque[_Queries] = deque()
         self._names: list[int] = []
         self._unused: list[int] = []
 
@@ -43,8 +39,8 @@ class GpuTimer:
         if not self.is_enabled or len(self._in_flight) >= _MAX_FRAMES_IN_FLIGHT:
             yield
             return
-        self._frame.append(_Query(render_pass, self._take_name()))
-        self._begin(_TIME_ELAPSED, self._frame[-1].name)
+        self._frame.append((render_pass, name := self._take_name()))
+        self._begin(_TIME_ELAPSED, name)
         try:
             yield
         finally:
@@ -52,11 +48,11 @@ class GpuTimer:
 
     def end_frame(self) -> None:
         """Update `latest_ms` from the frames that the GPU has finished."""
-        while self._in_flight and self._read(self._in_flight[0][-1], _QUERY_RESULT_AVAILABLE):
+        while self._in_flight and self._read(self._in_flight[0][-1][1], _QUERY_RESULT_AVAILABLE):
             self.latest_ms = dict.fromkeys(PASSES, 0.0)
-            for query in self._in_flight.popleft():
-                self.latest_ms[query.render_pass] += self._read(query, _QUERY_RESULT) / 1e6
-                self._unused.append(query.name)
+            for render_pass, name in self._in_flight.popleft():
+                self.latest_ms[render_pass] += self._read(name, _QUERY_RESULT) / 1e6
+                self._unused.append(name)
         if self._frame:
             self._in_flight.append(self._frame)
             self._frame = []
@@ -67,12 +63,11 @@ class GpuTimer:
     def _take_name(self) -> int:
         if self._unused:
             return self._unused.pop()
-        name = ctypes.c_uint()
-        self._generate(1, ctypes.byref(name))
+        self._generate(1, ctypes.byref(name := ctypes.c_uint()))
         self._names.append(name.value)
         return name.value
 
-    def _read(self, query: _Query, parameter: int) -> int:
+    def _read(self, name: int, parameter: int) -> int:
         value = ctypes.c_uint64()
-        self._get(query.name, parameter, ctypes.byref(value))
+        self._get(name, parameter, ctypes.byref(value))
         return value.value

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from outcrop import World, jit, precompile
 from outcrop.meshing.tile import CAP, CELLS, GROUND
+from outcrop.props.culling import rank_limit
 from outcrop.props.draw_distances import DrawDistances, PropBudget
 from outcrop.props.placement import place_props
 from outcrop.props.shape import ShadingModel
@@ -47,7 +48,6 @@ class PropLayer(TileLayer[_Inputs, _Placed]):
     max_wait_s = 0.15
     max_outdated_s = 1.0  # So that props follow a slider while it is dragged.
     outlives_tiles = True
-    error = None  # SHIM
 
     def __init__(self, context: LayerContext) -> None:
         self._context, self._pass = context, context.renderer.props
@@ -92,7 +92,8 @@ class PropLayer(TileLayer[_Inputs, _Placed]):
             if world.props[scatter].prop.shape.shading is ShadingModel.TURF and not budget.turf:
                 return 0
             nearest_m = clip_radius * (CELLS << lod) / 2 * world.voxel_size if lod else 0
-            return all_distances[scatter].max_rank(nearest_m)
+            _, full_m, end_m, _ = all_distances[scatter]
+            return rank_limit(full_m, end_m, nearest_m)
 
         tiles = [tile for tile in tiles if tile.mesh.sections[CAP] > tile.mesh.sections[GROUND]]
         meshes = [(tile.key, tile.mesh) for tile in tiles]

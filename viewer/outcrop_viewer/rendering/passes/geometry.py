@@ -55,6 +55,9 @@ class GeometryPass:
         framebuffer.use()
         framebuffer.clear()
         context.enable_only(moderngl.DEPTH_TEST | moderngl.CULL_FACE)
+        if view.position_m[2]:  # A reflection is mirrored, and clips everything below the water.
+            context.front_face = "cw"
+            context.enable_direct(CLIP_DISTANCE)
         if frame.settings.mode is ViewMode.WIREFRAME:
             context.polygon_offset = (1, 1)
             self._draw_terrain(target, frame, ranges)
@@ -67,17 +70,10 @@ class GeometryPass:
             framebuffer.color_mask = (*masks[:2], *[(False,) * 4] * len(target.attributes))
             self._props.draw(frame, view, ranges, samples=target.samples, lit=lit)
             framebuffer.color_mask = masks
+        context.front_face = "ccw"
+        context.disable_direct(CLIP_DISTANCE)
         self._device.depth_range(0, 1)
         return drawn
-
-    def draw_reflection(self, target: GBuffer, frame: FrameContext, view: Projection) -> None:
-        """Draw from a reflected camera, and clip everything below the water."""
-        context = self._device.context
-        context.front_face = "cw"
-        context.enable_direct(CLIP_DISTANCE)
-        self.draw(target, frame, view)
-        context.disable_direct(CLIP_DISTANCE)
-        context.front_face = "ccw"
 
     def _draw_terrain(
         self, target: GBuffer, frame: FrameContext, ranges: list[DepthRange]
@@ -85,15 +81,11 @@ class GeometryPass:
         device, drawn = self._device, np.zeros(len(frame.batch.serials), bool)
         shaders = "passes/geometry.vert", "passes/geometry.frag"
         program = device.program(*shaders, ATTRIBUTE_VECTORS=len(target.attributes))
-        uniforms = {
-            "wireframe": device.context.wireframe,
-            "clip_height_m": -ranges[0].planes[-1, 3],
-        }
-        set_uniforms(program, {**frame.tile_uniforms, **uniforms})
-        for index, depth_range in enumerate(ranges):
-            device.depth_range(*depth_range.depth_range)
-            set_uniforms(program, {"to_clip": depth_range.to_clip.T})
-            for selection in self._cull(target, frame, depth_range, is_far=index > 0):
+        set_uniforms(program, {**frame.tile_uniforms, "wireframe": device.context.wireframe})
+        for index, (to_clip, planes, depth_range) in enumerate(ranges):
+            device.depth_range(*depth_range)
+            set_uniforms(program, {"to_clip": to_clip.T, "clip_height_m": -planes[-1, 3]})
+            for selection in self._cull(target, frame, ranges[index], is_far=index > 0):
                 for part in MeshPart:
                     set_uniforms(program, {"part": part})
                     self._tiles.draw(program, frame.batch, selection, part.sections)

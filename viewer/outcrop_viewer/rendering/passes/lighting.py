@@ -18,7 +18,8 @@ from outcrop_viewer.rendering.settings import LOD_COLOURS, RAMP_COLOURS, ViewMod
 
 _LOD_COLOURS = np.array([srgb_to_linear(colour) for colour in LOD_COLOURS])
 _RAMP = np.array([srgb_to_linear(colour) for colour in RAMP_COLOURS])
-_SKY, _LAND, _GENERAL, _PLANT, _DEEP_WATER, _SUBMERGED = range(6)  # See passes/pixel_classes.glsl.
+_LIGHTING = "passes/lighting.frag"
+_PLANT, _SUBMERGED = 3, 5  # The last classes without and with water. See passes/pixel_classes.glsl.
 _MODES = {f"MODE_{mode.name}": index for index, mode in enumerate(ViewMode)}
 
 
@@ -58,14 +59,11 @@ class LightingPass:
         context, defines = self._device.context, _defines(source, frame)
         uniforms = {**uniforms, **_view_uniforms(source, view)}
         context.enable_only(moderngl.DEPTH_TEST)
-        has_water = frame.environment.water is not None
-        classes = [_SKY, _LAND, _GENERAL, _PLANT] + [_DEEP_WATER, _SUBMERGED] * has_water
         # Compile every class now, so that no frame stalls when the eye goes under water.
-        programs = [
-            self._program("passes/lighting.frag", **defines, PIXEL_CLASS=c) for c in classes
-        ]
+        classes = range((_SUBMERGED if defines["WATER"] else _PLANT) + 1)
+        programs = [self._program(_LIGHTING, **defines, PIXEL_CLASS=number) for number in classes]
         context.depth_func = "1"
-        self._run(self._program("passes/classify.frag", **defines, PIXEL_CLASS=_SKY), uniforms)
+        self._run(self._program("passes/classify.frag", **defines, PIXEL_CLASS=0), uniforms)
         context.depth_func = "=="
         for pixel_class, program in enumerate(programs):
             if (pixel_class == _SUBMERGED) == frame.environment.submerged:

@@ -27,8 +27,6 @@ _WEIGHTS_BUFFER, _VEC4_BYTES = 2, 8  # Weights are half floats.
 
 
 class GpuTiles:
-    meshes = ()  # SHIM
-
     def __init__(self, device: Device) -> None:
         self._device = device
         # Three parallel buffers: vertices, slots and weights.
