@@ -24,9 +24,11 @@ TO_TEXTURE = np.array([[[c, -s, 0], [s, c, 0], [0, 0, z]] for c, s, z, _ in TRAN
 
 def sample(points: NDArray[np.float64], level: int) -> NDArray[np.float64]:
     """Return the noise value at (N, 3) points, with trilinear filtering as on the GPU."""
-    corner, t = np.divmod(np.einsum("ij,nj->in", TO_TEXTURE[level] * TEXELS, points) - 0.5, 1)
-    x, y, z = (corner.astype(np.int64)[:, None] + [[0], [1]]) % TEXELS
-    values = texels()[z, y[:, None], x[:, None, None], 3].astype(float)
+    coordinates = np.einsum("ij,nj->in", TO_TEXTURE[level] * TEXELS, points) - 0.5
+    corner = np.floor(coordinates)
+    t, (x, y, z) = coordinates - corner, corner.astype(np.int64)[:, None] + [[0], [1]] & TEXELS - 1
+    indices = (z * TEXELS + y[:, None]) * TEXELS + x[:, None, None]
+    values = texels().take(indices * 4 + 3).astype(float)
     for axis in range(3):
         values = values[0] + (values[1] - values[0]) * t[axis]
     return np.asarray((values - 127.5) / _STEPS_PER_DEVIATION)

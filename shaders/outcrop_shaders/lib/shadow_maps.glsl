@@ -14,7 +14,7 @@ uniform float sky_falloff_m;
 
 const float NORMAL_OFFSET_TEXELS = SOFT_SHADOWS == 1 ? 1.8 : 1.1, GOLDEN_ANGLE = 2.4;
 const int PCF_TAPS = 6;
-const float CONCAVITY_RADIUS = 0.018;  // As a fraction of the map's radius.
+const float CONCAVITY_GAIN = 6.0, CONCAVITY_RADIUS = 0.018;  // The radius is a fraction of the map's.
 
 // 1 well inside a map, falling to 0 just before its edge. `point` runs from -1 to 1.
 float edge_fade(vec3 point) {
@@ -106,5 +106,5 @@ float concavity_at(vec3 position) {
     }
     float slope = (mean_height_m / cube.w - point.z) / CONCAVITY_RADIUS;
     // Fade out far below the top surface, as in a cave, and towards the edge of the map.
-    return 6.0 * slope * exp(-2.0 * slope * slope) * (1.0 - smoothstep(0.5, 0.95, length(point)));
+    return CONCAVITY_GAIN * slope * exp(-2.0 * slope * slope) * (1.0 - smoothstep(0.5, 0.95, length(point)));
 }

@@ -15,7 +15,8 @@ uniform vec3 water_emission, water_absorption;  // Absorption is per metre.
 uniform vec3 ground_bounce;  // Light that sunlit ground reflects upward.
 
 const vec3 LAMP_COLOUR = vec3(1.5, 1.3, 1.0);
-const float LAMP_RANGE_VOXELS = 90.0, BIAS_VOXELS = 0.25, BIAS_PER_M = 0.004;
+const float LAMP_RANGE_VOXELS = 90.0, LAMP_SPILL = 0.22, LAMP_OUTER_COS = 0.68, LAMP_INNER_COS = 0.98;
+const float BIAS_VOXELS = 0.25, BIAS_PER_M = 0.004, SKY_BLUR_VOXELS = 2.5, LEAF_SCATTERING = 0.06;
 
 vec3 water_transmittance(float distance_m) {
     return exp(-distance_m * water_absorption);
@@ -25,7 +26,7 @@ vec3 water_transmittance(float distance_m) {
 vec3 lamp_light(vec3 position, vec3 normal) {
     float distance_m = length(position), range_m = LAMP_RANGE_VOXELS * voxel_size;
     vec3 ray = position / max(distance_m, 1e-6);
-    float cone = mix(0.22, 1.0, smoothstep(0.68, 0.98, dot(ray, rays[2])));
+    float cone = mix(LAMP_SPILL, 1.0, smoothstep(LAMP_OUTER_COS, LAMP_INNER_COS, dot(ray, rays[2])));
     float strength = look_lamp * float(lamp) * (1.0 - smoothstep(0.02, 0.25, eye_sky_visibility));
     float diffuse = saturate(0.9 * dot(normal, normalize(UP * 0.25 - ray)) + 0.1);
     return LAMP_COLOUR * strength * cone * diffuse / (1.0 + square(distance_m / range_m));
@@ -41,7 +42,7 @@ float filtered_sky_visibility(vec3 position, vec3 normal, float bias_m) {
         for (int tap = 0; tap < 3; tap++, angle += 2.094) {
             vec3 offset = tangent * cos(angle) + cross(normal, tangent) * sin(angle);
             offset += normal * 4.0 * saturate(0.7 - normal.z);  // Light bounces up to an overhang.
-            sum += sky_visibility(position + offset * voxel_size * 2.5 * (tap + jitter), normal, bias_m);
+            sum += sky_visibility(position + offset * voxel_size * SKY_BLUR_VOXELS * (tap + jitter), normal, bias_m);
         }
         sky = mix(sum / 4.0, sky, smoothstep(0.55, 0.8, sky));
     }
@@ -73,7 +74,7 @@ vec3 shade_surface(vec3 position, vec3 ray, Surface surface, Attributes attribut
     vec3 light = sunlight * diffuse * sun_visibility(position, normal, bias_m);
     vec3 ambient = mix(ground_bounce, skylight, 0.5 + 0.5 * material.normal.z);
     ambient += sun_glow * 0.1 * saturate(dot(material.normal, to_sun) * 0.5 + 0.5);
-    if (is_leaf(surface)) ambient += sunlight * 0.06;  // Scattered by other leaves.
+    if (is_leaf(surface)) ambient += sunlight * LEAF_SCATTERING;
     light += ambient * sky * (1.6 - 0.6 * sky);
 #if WATER
     light *= water_transmittance(is_dry(attributes) ? 0.0 : max(water_m - position.z, 0.0));

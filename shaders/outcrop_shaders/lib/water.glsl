@@ -6,7 +6,8 @@ uniform vec3 look_water;
 uniform sampler2D reflection;  // The planar reflection of the terrain, with premultiplied alpha.
 
 const vec3 WAVE_DRIFT_M_PER_S = vec3(0.25, 0.1, 0.3);
-const float IOR_SQUARED = 1.77, SMOOTH_GLINT = 0.0006, ROUGH_GLINT = 0.012;
+const float IOR_SQUARED = 1.77, SMOOTH_GLINT = 0.0006, ROUGH_GLINT = 0.012, GLINT_STRENGTH = 0.25;
+const float PATH_PER_DEPTH = 1.3, WAVE_TILT = 0.07, SURF_RAD_PER_M = 9.0, SURF_RAD_PER_S = 1.2, FOAM_FALLOFF_PER_M = 2.2;
 
 // Returns the waves' slope in xy, and noise for foam in z. Waves smaller than a pixel fade out.
 vec3 waves_at(vec3 position, float pixel_m) {
@@ -41,12 +42,12 @@ vec3 water_from_above(vec3 position, vec3 ray, vec3 bed, float to_bed_m, out flo
 
     // Refraction steepens the ray, so its path through the water is little longer than the depth.
     float depth_m = to_bed_m * -ray.z;
-    vec3 colour = mix(water_scattering(sky, 0.4 * sky + 0.6 * sun), bed, water_transmittance(depth_m * 1.3));
+    vec3 colour = mix(water_scattering(sky, 0.4 * sky + 0.6 * sun), bed, water_transmittance(depth_m * PATH_PER_DEPTH));
 
     // Wave faces that tilt towards the eye fill most of a distant pixel, and reflect a higher sky.
     float roughness = pixel_m / (pixel_m + 1.0);
     vec3 bounced = reflect(ray, normal);
-    bounced = normalize(vec3(bounced.xy, abs(bounced.z) + 0.07 * roughness));
+    bounced = normalize(vec3(bounced.xy, abs(bounced.z) + WAVE_TILT * roughness));
 #if REFLECTIONS
     vec2 ripple = vec2(dot(waves.xy, normalize(rays[0].xy)) * 0.15, dot(waves.xy, ray.xy) * 0.7);
     vec4 terrain = textureLod(reflection, ndc * 0.5 + 0.5 + ripple * saturate(depth_m * 0.5), 0.0);
@@ -55,15 +56,15 @@ vec3 water_from_above(vec3 position, vec3 ray, vec3 bed, float to_bed_m, out flo
 #else
     vec3 reflected = atmosphere_colour(bounced) * sky * sky;
 #endif
-    colour = mix(colour, reflected, fresnel(0.07 * roughness - dot(ray, normal)) * saturate(depth_m * 8.0));
+    colour = mix(colour, reflected, fresnel(WAVE_TILT * roughness - dot(ray, normal)) * saturate(depth_m * 8.0));
 
     vec3 halfway = normalize(to_sun - ray);
     float lobe = mix(SMOOTH_GLINT, ROUGH_GLINT, roughness);
     float specular = exp((dot(halfway, normal) - 1.0) * 2.0 / lobe) / lobe;
-    colour += sunlight * sun * specular * fresnel(dot(halfway, to_sun)) * 0.25 * float(CAPPED == 0);
+    colour += sunlight * sun * specular * fresnel(dot(halfway, to_sun)) * GLINT_STRENGTH * float(CAPPED == 0);
 
-    float surf = 0.5 + 0.5 * sin(depth_m * 9.0 + time_s * 1.2 + waves.z * 0.6);
-    float foam = smoothstep(0.5, 1.1, exp(-depth_m * 2.2) * (0.75 + 0.4 * surf + 0.2 * waves.z));
+    float surf = 0.5 + 0.5 * sin(depth_m * SURF_RAD_PER_M + time_s * SURF_RAD_PER_S + waves.z * 0.6);
+    float foam = smoothstep(0.5, 1.1, exp(-depth_m * FOAM_FALLOFF_PER_M) * (0.75 + 0.4 * surf + 0.2 * waves.z));
     vec3 foam_light = skylight * sky + sunlight * sun * saturate(to_sun.z) + look_glow;
     return mix(colour, foam_light * 0.8, foam * 0.7 * saturate(depth_m * 30.0));
 }

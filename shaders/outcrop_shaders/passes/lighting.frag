@@ -5,7 +5,7 @@
 
 uniform float look_exposure;
 
-const float MAX_HALF_FLOAT = 65504.0;
+const float MAX_HALF_FLOAT = 65504.0, EDGE_DEPTH_RATIO = 0.01, EDGE_NORMAL_DISTANCE = 0.2;
 
 out vec4 pixel_colour;
 
@@ -39,8 +39,8 @@ int samples_to_shade() {
     Surface first = read_surface(0);
     for (int index = 1; index < SAMPLES; index++) {
         Surface other = read_surface(index);
-        if (abs(surface_distance_m(index) - first_m) > 0.01 * first_m) return SAMPLES;
-        if (distance(other.normal, first.normal) > 0.2) return SAMPLES;
+        if (abs(surface_distance_m(index) - first_m) > EDGE_DEPTH_RATIO * first_m) return SAMPLES;
+        if (distance(other.normal, first.normal) > EDGE_NORMAL_DISTANCE) return SAMPLES;
         if ((DEBUG_VIEW == 1 || first.part == PART_PROP) && other != first) return SAMPLES;
     }
     return 1;

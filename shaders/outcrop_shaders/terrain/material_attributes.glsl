@@ -7,10 +7,11 @@ uniform int snow_line_channel, grass_line_channel, dry_channel, map_channel;  //
 
 struct Attributes { vec4 vectors[3]; };
 
+vec4 one_hot(int index) { return vec4(equal(ivec4(index), ivec4(0, 1, 2, 3))); }
+
 float attribute_or(Attributes attributes, int channel, float fallback) {
     vec4 vector = channel < 4 ? attributes.vectors[0] : channel < 8 ? attributes.vectors[1] : attributes.vectors[2];
-    float value = dot(vector, vec4(equal(ivec4(channel & 3), ivec4(0, 1, 2, 3))));
-    return ATTRIBUTE_VECTORS == 0 || channel < 0 ? fallback : value;
+    return ATTRIBUTE_VECTORS == 0 || channel < 0 ? fallback : dot(vector, one_hot(channel & 3));
 }
 
 bool is_dry(Attributes attributes) {

@@ -12,7 +12,7 @@ uniform vec4 layer_colours[2 * LAYERS];  // For each layer: its colour and glow,
 const int BROAD_LEVEL = 8, PATCHES_LEVEL = 6, STRATA_LEVEL = 9;
 const float THICK_STRATA_M = 170.0, THIN_STRATA_M = 26.0, STRATA_FOLD_M = 4.0;
 const float SLOPE_JITTER = 0.07, BUMP_STRENGTH = 0.1 + 0.04 * OCTAVES, LEDGE_STRENGTH = 0.16;
-const float EMISSION = 2.0, HALO_EMISSION = 0.45, HALO_TINT = 1.5;
+const float EMISSION = 2.0, HALO_EMISSION = 0.45, HALO_TINT = 1.5, CRACK_ALBEDO = 0.66;
 
 struct Material { vec3 albedo, normal; float emission; };
 
@@ -33,14 +33,14 @@ void add_layer(inout LayerStack stack, RuleInputs at, int index, Layer layer) {
     vec3 albedo = mix(colour_and_glow.rgb, layer_colours[2 * index + 1].rgb, saturate(layer.blend));
     albedo *= exp2(layer.stops);
 #if OCTAVES > 2  // With fewer octaves, cracks would be mere specks.
-    albedo *= mix(1.0, 0.66 + 0.34 * smoothstep(-1.9, -0.7, at.detail), layer.cracked);
+    albedo *= mix(1.0, mix(CRACK_ALBEDO, 1.0, smoothstep(-1.9, -0.7, at.detail)), layer.cracked);
 #endif
     float halo = colour_and_glow.a * square(saturate(layer.halo)) * layer.on, coverage = layer.coverage * layer.on;
     stack.albedo *= mix(vec3(1.0), colour_and_glow.rgb * HALO_TINT, saturate(halo));
     stack.albedo = mix(stack.albedo, albedo, coverage);
     stack.emission = mix(stack.emission + halo * HALO_EMISSION, colour_and_glow.a * EMISSION, coverage);
     if (layer.smoothness >= 0.0) stack.smoothness = mix(stack.smoothness, layer.smoothness, coverage);
-    if (layer.built_in >= 0) stack.built_in = mix(stack.built_in, vec4(equal(ivec4(layer.built_in), ivec4(0, 1, 2, 3))), coverage);
+    if (layer.built_in >= 0) stack.built_in = mix(stack.built_in, one_hot(layer.built_in), coverage);
 }
 
 // Rock strata: noise that is compressed vertically, and gently folded.

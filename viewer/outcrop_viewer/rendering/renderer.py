@@ -1,6 +1,6 @@
 """The deferred renderer: runs the shadow, reflection, geometry, lighting and tone mapping passes.
 
-Render thread only. The renderer owns every GL object that it creates. It knows nothing about
+Frame thread only. The renderer owns every GL object that it creates. It knows nothing about
 worlds or streaming: `Scene` gives it a draw list.
 """
 

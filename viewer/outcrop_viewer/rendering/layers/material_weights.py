@@ -24,13 +24,13 @@ from outcrop_viewer.rendering.terrain.gpu_tiles import vec4_count
 Weights = NDArray[np.float16]  # [vertex, channel], padded to a multiple of four channels.
 
 
-class _Inputs(NamedTuple):
+class _WeightInputs(NamedTuple):
     world: World
     colour_map: ColourMap | None
     channels: tuple[str, ...]
 
 
-class MaterialWeightsLayer(TileLayer[_Inputs, Weights]):
+class MaterialWeightsLayer(TileLayer[_WeightInputs, Weights]):
     name = "material weights"
     is_urgent = True
 
@@ -38,14 +38,14 @@ class MaterialWeightsLayer(TileLayer[_Inputs, Weights]):
         self._context, self._tiles = context, context.renderer.tiles
         self.reset(None)
 
-    def inputs(self) -> _Inputs | None:
+    def inputs(self) -> _WeightInputs | None:
         world, colour_map = self._context.world, self._context.colour_map
         channels = [f"mask {material.name}" for material in world.look.materials]
         channels += [name for name in LINES if not isinstance(getattr(world.look, name), float)]
         channels += ["dry"] * (world.look.dry != 0) + ["map"] * (colour_map is not None)
-        return _Inputs(world, colour_map, tuple(channels)) if channels else None
+        return _WeightInputs(world, colour_map, tuple(channels)) if channels else None
 
-    def reset(self, inputs: _Inputs | None) -> None:
+    def reset(self, inputs: _WeightInputs | None) -> None:
         self._calls_user_code = False
         # If the GPU has no room for the channels, this raises and the terrain is drawn without.
         self._tiles.set_weight_channels(inputs.channels if inputs else ())
@@ -54,12 +54,12 @@ class MaterialWeightsLayer(TileLayer[_Inputs, Weights]):
             fields = walk(*world.look.fields, *([colour_map.field] if colour_map else []))
             self._calls_user_code = any(field.operation is CUSTOM for field in fields)
 
-    def may_compute_in_frame(self, inputs: _Inputs) -> bool:
+    def may_compute_in_frame(self, inputs: _WeightInputs) -> bool:
         """New tiles need their colours at once, but a user's function may take any time."""
         return not self._calls_user_code
 
     def compute(
-        self, inputs: _Inputs, tiles: Sequence[ResidentTile], pause: Pause
+        self, inputs: _WeightInputs, tiles: Sequence[ResidentTile], pause: Pause
     ) -> Iterator[tuple[ResidentTile, Weights]]:
         world, colour_map, channels = inputs
         for tile in tiles:

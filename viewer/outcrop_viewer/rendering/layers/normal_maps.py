@@ -23,13 +23,13 @@ FIRST_LOD = 2  # Finer meshes already show all the detail that the voxels hold.
 
 
 @dataclass(frozen=True)
-class _Inputs:
+class _BakeInputs:
     cache: NormalMapCache
     identity: str
     world: World = field(compare=False)  # Maps stay valid when only the look changes.
 
 
-class NormalMapLayer(TileLayer[_Inputs, NormalMap]):
+class NormalMapLayer(TileLayer[_BakeInputs, NormalMap]):
     name = "normal maps"
     jobs_per_s = 400
     outlives_tiles = True
@@ -39,17 +39,17 @@ class NormalMapLayer(TileLayer[_Inputs, NormalMap]):
         self._cache: NormalMapCache | None = None
         self._requested: object = None  # The shown set for which every map has been requested.
 
-    def inputs(self) -> _Inputs:
+    def inputs(self) -> _BakeInputs:
         context = self._context
         cache = context.renderer.normal_maps(context.settings)
-        return _Inputs(cache, context.world.identity, context.world)
+        return _BakeInputs(cache, context.world.identity, context.world)
 
-    def reset(self, inputs: _Inputs | None) -> None:
+    def reset(self, inputs: _BakeInputs | None) -> None:
         self._cache, self._requested = inputs.cache if inputs else None, None
         if self._cache:
             self._cache.clear()
 
-    def plan(self, inputs: _Inputs, frame: LayerFrame, missing: Slots) -> Iterator[Slots]:
+    def plan(self, inputs: _BakeInputs, frame: LayerFrame, missing: Slots) -> Iterator[Slots]:
         """A stack needs a new map when any of its tiles comes or goes, so `missing` is unused."""
         context, cache = self._context, inputs.cache
         batch = context.renderer.batch(context.settings)
@@ -77,7 +77,7 @@ class NormalMapLayer(TileLayer[_Inputs, NormalMap]):
             self._requested = batch.shown
 
     def compute(
-        self, inputs: _Inputs, tiles: Sequence[ResidentTile], pause: Pause
+        self, inputs: _BakeInputs, tiles: Sequence[ResidentTile], pause: Pause
     ) -> Iterator[tuple[ResidentTile, NormalMap]]:
         world, meshes = inputs.world, {tile.key: tile.mesh for tile in tiles}
 

@@ -37,13 +37,13 @@ _INTERVAL_RATIO, _MAX_INTERVAL_S = 40, 0.5
 _Placed = list[tuple[DrawDistances, Transforms]]  # For each scatter of the world.
 
 
-class _Inputs(NamedTuple):
+class _PropInputs(NamedTuple):
     world: World
     budget: PropBudget
     clip_radius: int
 
 
-class PropLayer(TileLayer[_Inputs, _Placed]):
+class PropLayer(TileLayer[_PropInputs, _Placed]):
     name = "props"
     max_wait_s = 0.15
     max_outdated_s = 1.0  # So that props follow a slider while it is dragged.
@@ -52,25 +52,25 @@ class PropLayer(TileLayer[_Inputs, _Placed]):
     def __init__(self, context: LayerContext) -> None:
         self._context, self._pass = context, context.renderer.props
         self.shown: list[PropBatch] = []
-        self._inputs: _Inputs | None = None
+        self._inputs: _PropInputs | None = None
         self._batches: dict[int, list[PropBatch]] = {}  # By the tile's serial.
         self._outdated: list[PropBatch] = []  # Made for earlier inputs; perhaps still on screen.
         self._view: Tiles | None = None  # The view of the latest job,
         self._serials: list[int] = []  # and its tiles in draw order.
         self._started_s, self._job_s = -math.inf, 0.0
 
-    def inputs(self) -> _Inputs | None:
+    def inputs(self) -> _PropInputs | None:
         world, quality = self._context.world, self._context.settings.quality
         clip_radius = self._context.streaming.clip_radius
-        return _Inputs(world, BUDGETS[quality], clip_radius) if world.props else None
+        return _PropInputs(world, BUDGETS[quality], clip_radius) if world.props else None
 
-    def reset(self, inputs: _Inputs | None) -> None:
+    def reset(self, inputs: _PropInputs | None) -> None:
         self._outdated += itertools.chain(*self._batches.values())
         self._inputs, self._batches, self._view, self._serials = inputs, {}, None, []
         if inputs is None:
             self.commit()
 
-    def plan(self, inputs: _Inputs, frame: LayerFrame, missing: Slots) -> Iterator[Slots]:
+    def plan(self, inputs: _PropInputs, frame: LayerFrame, missing: Slots) -> Iterator[Slots]:
         view, is_still = frame.view, frame.frame_s == math.inf
         # Tiles of another voxel size belong to the previous world, and are about to go.
         if view.tiles is self._view or view.voxel_size != inputs.world.voxel_size:
@@ -82,7 +82,7 @@ class PropLayer(TileLayer[_Inputs, _Placed]):
             yield missing
 
     def compute(
-        self, inputs: _Inputs, tiles: Sequence[ResidentTile], pause: Pause
+        self, inputs: _PropInputs, tiles: Sequence[ResidentTile], pause: Pause
     ) -> Iterator[tuple[ResidentTile, _Placed]]:
         """Each tile gets all the props that are visible from anywhere that its LOD is shown."""
         (world, budget, clip_radius), started_s = inputs, time.thread_time()
@@ -129,7 +129,7 @@ class PropLayer(TileLayer[_Inputs, _Placed]):
         else:
             self._pass.keep_only(())
 
-    def _is_due(self, inputs: _Inputs, frame: LayerFrame) -> bool:
+    def _is_due(self, inputs: _PropInputs, frame: LayerFrame) -> bool:
         interval_s = _MAX_INTERVAL_S
         if frame.view.reached is Milestone.FULL:
             interval_s = min(_INTERVAL_RATIO * self._job_s, _MAX_INTERVAL_S)

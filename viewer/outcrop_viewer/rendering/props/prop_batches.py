@@ -1,4 +1,4 @@
-"""Instance batches: the GPU transforms of props that share a mesh and a tile. Render thread only.
+"""Instance batches: the GPU transforms of props that share a mesh and a tile. Frame thread only.
 
 All batches share one instance buffer, so that one call can draw any number of them.
 """

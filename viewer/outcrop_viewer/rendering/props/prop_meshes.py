@@ -1,6 +1,6 @@
 """A prop's GPU resources: a mesh for near instances, and an impostor atlas for far ones.
 
-Render thread only. The impostors are baked here from 8 azimuths and 4 elevations, and hold albedo,
+Frame thread only. The impostors are baked here from 8 azimuths and 4 elevations, and hold albedo,
 normals and depth. A far instance is then one quad, which is lit like any other surface.
 """
 

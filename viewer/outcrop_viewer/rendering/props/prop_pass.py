@@ -1,6 +1,6 @@
 """Cull and draw prop batches with instancing, into the G-buffer or a shadow map.
 
-Render thread only. Each depth range or shadow map takes at most two draw calls for each mesh: one
+Frame thread only. Each depth range or shadow map takes at most two draw calls for each mesh: one
 for its near instances, and one for the impostors of its far ones.
 """
 
