@@ -159,7 +159,7 @@ def _fly(
         for x, y, z in route:
             context.finish()
             began, state.camera = time.perf_counter(), start._replace(x=x, y=y, z=z)
-            with scene.streamer.chores.holding():
+            with scene.streamer.background.paused():
                 stats = scene.frame(state.camera, size, state.settings, 0)
                 drawn = time.perf_counter()
                 hud.draw(stats, size, 1, FRAME_S)
@@ -171,7 +171,7 @@ def _fly(
             rows.append([*stages, sum(stages), *timer.latest_ms.values()])
             time.sleep(max(began + FRAME_S - time.perf_counter(), 0))
         canvas.close()
-    names = "streaming and relief", "uploads", "draw submission and props", "HUD", "frame"
+    names = "streaming", "uploads", "draw submission and tile layers", "HUD", "frame"
     names += PASSES * gpu_timers
     return dict(zip(names, np.transpose(rows[1:]).tolist(), strict=True))
 

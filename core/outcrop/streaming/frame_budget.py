@@ -37,5 +37,3 @@ class FrameBudget:
         """Report how long some work took, whether or not it was due."""
         work = self._work.setdefault(name, _Work(0.0))
         work.cost_s, work.waited_s = (work.cost_s + seconds) / 2, 0.0
-
-    took = record  # SHIM

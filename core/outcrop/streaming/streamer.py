@@ -77,7 +77,6 @@ class Streamer:
         self._scheduler = Scheduler(settings or StreamSettings(), self._trace)
         self._pool = pool(self._scheduler, self._cache)
         self.background = self._pool.background
-        self.chores = self.background  # SHIM
         self.tiles = TileTable(store, self._pool.now, linger_s)
         self.shown = ShownSet(self.tiles, self._trace)
         self._changes = WorldChanges(source, lambda new: self._pool.prepare(lambda: _prepare(new)))

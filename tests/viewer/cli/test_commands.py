@@ -1,6 +1,7 @@
 import json
 import re
 import signal
+import sys
 import time
 from pathlib import Path
 
@@ -108,6 +109,7 @@ def test_a_failing_world_is_reported_and_no_image_is_saved(run, capsys):
 
 
 @pytest.mark.gl
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows kills with no signal to catch")
 def test_a_recording_that_is_terminated_leaves_no_file(tmp_path):
     (tmp_path / "hills.py").write_text(HILLS)
     options = "--size=64x40", "--seconds=30", "--fps=1000", "--out=out/a.mp4"

@@ -1,4 +1,5 @@
 import gc
+import shlex
 import time
 import weakref
 
@@ -39,10 +40,8 @@ def test_saves_of_every_kind_reload_and_keep_changed_params(path):
     path.write_text(SOURCE.format(3, 1))  # A new default replaces the changed value.
     assert next_result(reloader, world).density([0, 0, 0]) == -4
     reloader.reload(seed=7)
-    assert (
-        command_line_options(next_result(reloader, world).replace(params={"a b": 2}))
-        == "--seed=7 --set 'a b=2'"
-    )
+    options = command_line_options(next_result(reloader, world).replace(params={"a b": 2}))
+    assert shlex.split(options) == ["--seed=7", "--set", "a b=2"]
     reloader.close()
 
 

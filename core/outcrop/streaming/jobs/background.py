@@ -85,8 +85,6 @@ class BackgroundQueue:
                 if self._unfinished and not was_paused:
                     self._has_work.notify_all()
 
-    holding = paused  # SHIM
-
     def take(self, *, only_urgent: bool = False) -> BackgroundJob | None:
         with self._has_work:
             ready = self.waiting and (self.waiting[0].urgent or not only_urgent)

@@ -12,8 +12,7 @@ from numpy.typing import NDArray
 
 from outcrop.meshing.tile import TileKey
 from outcrop.streaming.cut.shown_set import Failure
-from outcrop.streaming.jobs.job import JobSpan as JobSpan  # SHIM
-from outcrop.streaming.jobs.policies import Reason as Reason  # SHIM
+from outcrop.streaming.jobs.policies import Reason
 from outcrop.streaming.settings import StreamSettings
 from outcrop.streaming.view import Milestone
 

@@ -31,7 +31,7 @@ class Trace:
 
     def __init__(self, path: Path | None) -> None:
         self.is_enabled = bool(path)
-        self._path = files.writable("trace", Path(path), ".jsonl", ".json") if path else None
+        self._path = files.check_writable("trace", Path(path), ".jsonl", ".json") if path else None
         self._events: deque[tuple[float, str, Event]] = deque(maxlen=MAX_EVENTS)
         self._origin_m = [0.0, 0.0, 0.0]
 
@@ -86,7 +86,7 @@ class Trace:
         if self._path is None:
             return
         events = _with_requests(sorted(self._events, key=lambda event: event[0]))
-        with files.whole(self._path) as draft, draft.open("w", encoding="utf-8") as file:
+        with files.atomic_write(self._path) as draft, draft.open("w", encoding="utf-8") as file:
             if self._path.suffix.lower() == ".jsonl":
                 file.writelines(json.dumps(event) + "\n" for event in events)
             else:
