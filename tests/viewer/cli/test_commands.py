@@ -92,6 +92,7 @@ def test_record_follows_a_path_or_plans_a_flight(run):
 
 
 @pytest.mark.gl
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems always have a display")
 def test_with_no_display_view_says_so_and_records_the_spawn(tmp_path):
     (tmp_path / "hills.py").write_text(HILLS)
     status, out, err = finish(start("hills.py", *SMALL, "--size=64x40", folder=tmp_path))
