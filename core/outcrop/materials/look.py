@@ -107,6 +107,10 @@ class Look:
             object.__setattr__(self, name, value)
 
     @property
+    def linear_colours(self) -> dict[str, limits.Vector]:
+        return {name: srgb_to_linear(v) for name, v in vars(self).items() if isinstance(v, str)}
+
+    @property
     def fields(self) -> "list[Field]":
         """Every field that the look uses."""
         values = [getattr(self, name) for name in _MAY_BE_FIELDS]

@@ -82,7 +82,7 @@ _SAND = [Condition(_BEACH, 0.4), Condition({"one": 30, "slope": -1}, 4)]
 
 def material_rules(look: Look) -> list[MaterialRule]:
     """List a look's rules from the bottom layer up. The world's own materials come last."""
-    rgb = {name: srgb_to_linear(v) for name, v in vars(look).items() if isinstance(v, str)}
+    rgb = look.linear_colours
     strata = {"one": 0.3, "cliff_strata": 0.3, "broad": 0.12}
     stone = {"grain": 0.045, "concavity": -0.2}
     rock = Appearance(rgb["rock"], rgb["strata"], strata, stops=stone, cracked=True, smoothness=0)

@@ -90,11 +90,8 @@ def leaves() -> Pixels:
 @functools.cache
 def blades() -> Pixels:
     """Draw blades of grass that bend outward, and a few taller stalks with seed heads."""
-    canvas, random, along = (
-        _TextureCanvas(_shade(0.82)),
-        np.random.default_rng(4),
-        np.linspace(0, 1, 7),
-    )
+    canvas, random = _TextureCanvas(_shade(0.82)), np.random.default_rng(4)
+    along = np.linspace(0, 1, 7)
     for index, light in enumerate(np.linspace(0.6, 1, 60)):
         root, is_stalk = random.uniform(-0.3, 0.3), index % 14 == 0
         height = random.uniform(0.75, 0.92) if is_stalk else random.uniform(0.25, 0.75)
@@ -112,12 +109,8 @@ def bark() -> Pixels:
     """Draw grey vertical ridges between dark furrows. The texture tiles on both axes."""
     random = np.random.default_rng(3)
     ridges = np.minimum(abs(_tiling_noise(random, 14, 4)), 1) ** 0.8
-    light = (
-        0.42
-        + 0.42 * ridges
-        + 0.055 * _tiling_noise(random, 50, 60)
-        + 0.04 * _tiling_noise(random, 3, 4)
-    )
+    grain, blotches = _tiling_noise(random, 50, 60), _tiling_noise(random, 3, 4)
+    light = 0.42 + 0.42 * ridges + 0.055 * grain + 0.04 * blotches
     pixels = np.full((TEXELS, TEXELS, 4), 255, np.uint8)
     pixels[..., :3] = np.clip(light, 0, 1)[..., None] * 255
     return pixels

@@ -103,9 +103,8 @@ class Scene:
             self._fit_lods_to_altitude(camera)
             self.view = self.streamer.update(camera.eye, feet=feet, upto=upto)
         rows, now_s = self.streamer.tiles.rows, time.perf_counter()
-        self.renderer.show(
-            self._fades.draw_list(self.view.tiles, rows, now_s), self.environment(camera)
-        )
+        draw_list = self._fades.draw_list(self.view.tiles, rows, now_s)
+        self.renderer.show(draw_list, self.environment(camera))
 
     def compile_shaders(self, settings: RenderSettings) -> None:
         """Draw a tiny frame, so that the driver compiles its shaders while the kernels compile.

@@ -16,7 +16,6 @@ import numpy as np
 import outcrop_shaders
 from outcrop_viewer.rendering.gl.context import GLError, is_software, too_old
 
-CLIP_DISTANCE, DEPTH_CLAMP = 0x3000, 0x864F
 _UNSIGNED_INT, _TEXTURE0, _TEXTURE_BUFFER, _RGBA32I = 0x1405, 0x84C0, 0x8C2A, 0x8D82
 _TEXTURES = moderngl.Texture, moderngl.Texture3D, moderngl.TextureArray
 

@@ -5,7 +5,6 @@ import math
 
 import numpy as np
 
-from outcrop.base.colour import srgb_to_linear
 from outcrop.materials.look import Look
 from outcrop_viewer.rendering.gl.device import Uniforms
 from outcrop_viewer.rendering.projection import Array, direction
@@ -18,9 +17,7 @@ _THICKNESS = 0.003  # Of the atmosphere, relative to the planet's radius.
 @functools.lru_cache(maxsize=4)
 def look_uniforms(look: Look, sun: tuple[float, float]) -> Uniforms:
     """Return each colour and number of the look as `look_<name>`, and the colours of the light."""
-    colours = {
-        name: np.array(srgb_to_linear(v)) for name, v in vars(look).items() if isinstance(v, str)
-    }
+    colours = {name: np.array(rgb) for name, rgb in look.linear_colours.items()}
     numbers = {name: value for name, value in vars(look).items() if isinstance(value, float)}
     elevation, to_sun = sun[1], direction(*sun)[2]
     # The sky is lit at high altitude, where the sun sets later and is less red.

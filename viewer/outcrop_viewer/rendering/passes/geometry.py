@@ -11,7 +11,7 @@ import moderngl
 import numpy as np
 
 from outcrop_viewer.rendering.frame_context import FrameContext
-from outcrop_viewer.rendering.gl.device import CLIP_DISTANCE, Device, ResourceOwner, set_uniforms
+from outcrop_viewer.rendering.gl.device import Device, ResourceOwner, set_uniforms
 from outcrop_viewer.rendering.projection import DepthRange, Projection, clip_planes, perspective
 from outcrop_viewer.rendering.props.prop_pass import PropPass
 from outcrop_viewer.rendering.settings import Size, ViewMode
@@ -22,6 +22,7 @@ from outcrop_viewer.rendering.terrain.tile_batch import MeshPart, Selection
 # is split in two, with a small overlap. Each part has near and far in voxels, then a depth range.
 _RANGES = ((0.2, 260.0, (0.0, 0.5)), (256.0, 1e7, (0.5, 1.0)))
 _REFLECTION_RANGES = ((2.0, 1e7, (0.0, 1.0)),)  # Ripples hide any z-fighting.
+_GL_CLIP_DISTANCE0 = 0x3000
 _NO_CLIP_M = -1e9  # Mesa applies `gl_ClipDistance` even when clipping is disabled.
 # Occlusion culling, for software rasterisers, where triangles are costly and readback is cheap.
 # Finer LODs are drawn first, and tiles from this LOD up are tested against their depths.
@@ -57,7 +58,7 @@ class GeometryPass:
         context.enable_only(moderngl.DEPTH_TEST | moderngl.CULL_FACE)
         if view.position_m[2]:  # A reflection is mirrored, and clips everything below the water.
             context.front_face = "cw"
-            context.enable_direct(CLIP_DISTANCE)
+            context.enable_direct(_GL_CLIP_DISTANCE0)
         if frame.settings.mode is ViewMode.WIREFRAME:
             context.polygon_offset = (1, 1)
             self._draw_terrain(target, frame, ranges)
@@ -68,10 +69,10 @@ class GeometryPass:
             # A prop keeps the attributes of the terrain behind it, which say whether it is dry.
             masks = framebuffer.color_mask
             framebuffer.color_mask = (*masks[:2], *[(False,) * 4] * len(target.attributes))
-            self._props.draw(frame, view, ranges, samples=target.samples, lit=lit)
+            self._props.draw(frame, view, ranges, msaa=target.samples, lit=lit)
             framebuffer.color_mask = masks
         context.front_face = "ccw"
-        context.disable_direct(CLIP_DISTANCE)
+        context.disable_direct(_GL_CLIP_DISTANCE0)
         self._device.depth_range(0, 1)
         return drawn
 

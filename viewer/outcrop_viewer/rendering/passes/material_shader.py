@@ -27,13 +27,12 @@ def _statements(rule: MaterialRule, index: int, mask_channel: int) -> str:
     appearance, blend = rule.appearance, _sum(rule.appearance.blend)
     if appearance.extra_blend:
         blend += f" + {appearance.extra_blend[0]} * {_step(appearance.extra_blend[1])}"
-    layer = [
-        " * ".join(map(_step, rule.conditions)) or "1.0",
-        f"stack.built_in[{BUILT_IN_MATERIALS.index(rule.on)}]" if rule.on else "1.0",
-        BUILT_IN_MATERIALS.index(rule.name) if mask_channel < 0 else -1,
-        *(blend, _sum(appearance.stops), _sum(appearance.halo), float(appearance.cracked)),
-        -1.0 if appearance.smoothness is None else float(appearance.smoothness),
-    ]
+    coverage = " * ".join(map(_step, rule.conditions)) or "1.0"
+    on = f"stack.built_in[{BUILT_IN_MATERIALS.index(rule.on)}]" if rule.on else "1.0"
+    built_in = BUILT_IN_MATERIALS.index(rule.name) if mask_channel < 0 else -1
+    smoothness = -1.0 if appearance.smoothness is None else float(appearance.smoothness)
+    stops, halo, cracked = _sum(appearance.stops), _sum(appearance.halo), float(appearance.cracked)
+    layer = coverage, on, built_in, blend, stops, halo, cracked, smoothness
     mask = f"at.mask = attribute_or(attributes, {mask_channel}, ABSENT); " * (mask_channel >= 0)
     return f"{mask}add_layer(stack, at, {index}, Layer({', '.join(map(str, layer))}));"
 

@@ -12,19 +12,14 @@ import numpy as np
 
 from outcrop.materials import sky
 from outcrop_viewer.rendering.frame_context import FrameContext
-from outcrop_viewer.rendering.gl.device import (
-    DEPTH_CLAMP,
-    Device,
-    ResourceOwner,
-    Uniforms,
-    set_uniforms,
-)
+from outcrop_viewer.rendering.gl.device import Device, ResourceOwner, Uniforms, set_uniforms
 from outcrop_viewer.rendering.projection import Array, clip_planes, direction
 from outcrop_viewer.rendering.props.prop_pass import PropPass
 from outcrop_viewer.rendering.settings import QualityPreset
 from outcrop_viewer.rendering.terrain.gpu_tiles import GpuTiles
 from outcrop_viewer.rendering.terrain.tile_batch import MeshPart, Selection
 
+_GL_DEPTH_CLAMP = 0x864F
 _FIRST_SUN_RADIUS_VOXELS = 256  # The last cascade covers the whole view.
 _SKY_RADII_VOXELS = (512, 8192)
 _STEPS_PER_RADIUS = 8  # A map follows the eye in steps of this fraction of its radius.
@@ -130,11 +125,11 @@ class ShadowPass(ResourceOwner):
         if contents == shadow_map.contents:
             return 0
         shadow_map.centre_m, shadow_map.contents = centre_m, contents
-        self._device.context.enable_direct(DEPTH_CLAMP)
+        self._device.context.enable_direct(_GL_DEPTH_CLAMP)
         self._draw_terrain(shadow_map, frame, to_clip, casters)
         if props:
             triangles += self._props.draw_shadows(props, frame, to_clip, axes[2])
-        self._device.context.disable_direct(DEPTH_CLAMP)
+        self._device.context.disable_direct(_GL_DEPTH_CLAMP)
         return triangles
 
     def _draw_terrain(

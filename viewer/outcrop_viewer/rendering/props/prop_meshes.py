@@ -31,7 +31,7 @@ _MESH_LAYOUT = [(0, "3f4", 0), (1, "3f4", 12), (2, "3f4", 24), (3, "4f4", 36)]
 _RUN_LAYOUT = [(5, "2i4", 0), (6, "4f4", 8)]
 
 
-class _InstancedGeometry(ResourceOwner):
+class _InstancedMesh(ResourceOwner):
     """Indexed triangles that are drawn once for each run of prop instances."""
 
     def __init__(
@@ -43,9 +43,8 @@ class _InstancedGeometry(ResourceOwner):
         indices = self.own(context.buffer(triangles.astype(np.uint32).tobytes()))
         self._runs = runs = self.own(context.buffer(reserve=RUN.itemsize * 64, dynamic=True))
         attributes = [VertexAttribute(at, buffer, f, offset, stride) for at, f, offset in layout]
-        attributes += [
-            VertexAttribute(at, runs, f, start, RUN.itemsize, 1) for at, f, start in _RUN_LAYOUT
-        ]
+        for at, f, offset in _RUN_LAYOUT:
+            attributes.append(VertexAttribute(at, runs, f, offset, RUN.itemsize, divisor=1))
         self._vertex_array = self.own(device.vertex_array(attributes, indices))
 
     def draw(self, program: moderngl.Program, runs: NDArray[np.void]) -> int:
@@ -60,12 +59,10 @@ class PropMesh(ResourceOwner):
         super().__init__()
         self.index, context = index, device.context  # The index is unique within a `PropPass`.
         self.radius = float(np.linalg.norm(shape.vertices["position"], axis=1).max())
-        self._mesh = self.own(
-            _InstancedGeometry(device, shape.vertices, _MESH_LAYOUT, shape.triangles)
-        )
+        self._mesh = self.own(_InstancedMesh(device, shape.vertices, _MESH_LAYOUT, shape.triangles))
         corners = np.array(list(np.ndindex(IMPOSTORS_PER_RUN, 2, 2)), np.int32)[:, ::-1].copy()
         quads = np.arange(IMPOSTORS_PER_RUN)[:, None] * 4 + [0, 1, 3, 0, 3, 2]
-        self._quads = self.own(_InstancedGeometry(device, corners, [(0, "3i4", 0)], quads))
+        self._quads = self.own(_InstancedMesh(device, corners, [(0, "3i4", 0)], quads))
         layers, side = shape.textures.shape[:2]
         textures = self.own(context.texture_array((side, side, layers), 4, shape.textures.data))
         textures.build_mipmaps()
@@ -73,9 +70,8 @@ class PropMesh(ResourceOwner):
         # Each view has the area of a square of `impostor_texels`, and the shape's aspect ratio.
         aspect = np.clip(2 * shape.radius, 1 / 4, 4) ** np.array([0.5, -0.5])
         width, height = (32 * np.ceil(impostor_texels * aspect / 32).astype(int)).tolist()
-        atlases = [
-            self.own(context.texture((_COLUMNS * width, _ROWS * height), 4)) for _ in range(2)
-        ]
+        size = _COLUMNS * width, _ROWS * height
+        atlases = [self.own(context.texture(size, 4)) for _ in range(2)]
         device.check_memory("a prop's impostors", "Lower the quality.")
         self._textures: list[Any] = [textures, *atlases]
         self._uniform_block = self.own(context.buffer(_shape_uniforms(shape)))

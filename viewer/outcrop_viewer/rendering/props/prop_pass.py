@@ -62,16 +62,11 @@ class PropPass:
         self.has_batches = bool(batches)
 
     def draw(
-        self,
-        frame: FrameContext,
-        view: Projection,
-        ranges: list[DepthRange],
-        samples: int,
-        lit: bool,
+        self, frame: FrameContext, view: Projection, ranges: list[DepthRange], msaa: int, lit: bool
     ) -> None:
         """Draw into the bound G-buffer, one depth range at a time."""
         self._device.context.enable_only(moderngl.DEPTH_TEST)
-        defines, camera = {"SHADOW": 0, "LIT": lit, "SAMPLES": samples}, (*view.position_m, 1)
+        defines, camera = {"SHADOW": 0, "LIT": lit, "SAMPLES": msaa}, (*view.position_m, 1)
         mesh_range_scale = float(not view.position_m[2])  # A reflection has only impostors.
         for to_clip, planes, depth_range in ranges:
             self._device.depth_range(*depth_range)
