@@ -1,3 +1,5 @@
+import sys
+
 import numpy as np
 import pytest
 
@@ -46,6 +48,7 @@ def test_control_characters_in_an_error_are_escaped(tmp_path):
     assert str(raised.value).endswith('ValueError: \\x1b[2J\n    raise ValueError("\\x1b[2J")')
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a symlink loop")
 def test_an_inaccessible_file_is_not_reported_as_missing(tmp_path):
     (tmp_path / "loop").symlink_to("loop")  # Unlike a permission, this stops root too.
     with pytest.raises(oc.InputError, match="the world cannot be"):

@@ -16,6 +16,3 @@ def srgb_to_linear(colour: object, name: str = "colour") -> Vector:
     srgb = (byte / 255 for byte in bytes.fromhex(colour[1:]))
     red, green, blue = (v / 12.92 if v <= 0.04045 else ((v + 0.055) / 1.055) ** 2.4 for v in srgb)
     return red, green, blue
-
-
-linear = srgb_to_linear

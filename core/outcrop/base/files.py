@@ -92,6 +92,3 @@ def _replace(temporary: Path, path: Path) -> None:
         f"cannot replace {path}: it is read-only, or open in another program."
         f" The new file was saved as {fallback}"
     )
-
-
-whole, writable = atomic_write, check_writable

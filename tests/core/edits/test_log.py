@@ -41,7 +41,8 @@ def sql(path, statement):
 
 @pytest.fixture
 def file(tmp_path):
-    return tmp_path / "a ?#%é" / "my.edits"
+    folder = "a #%é" if sys.platform == "win32" else "a ?#%é"  # Windows forbids "?" in a name.
+    return tmp_path / folder / "my.edits"
 
 
 @pytest.fixture

@@ -245,6 +245,8 @@ def test_srtm_takes_its_georeference_from_its_name(tmp_path):
 
 @pytest.mark.parametrize("name", ["Höhe über NN.TIF", "a#1?b!c%20&.tiff", "zip:x.tif"])
 def test_unusual_file_names_load(tmp_path, name):
+    if sys.platform == "win32":  # Windows forbids these characters in a name.
+        name = name.replace("?", "").replace(":", "")
     path = write_raster(tmp_path / "map.tif", HILLS, **UTM).rename(tmp_path / name)
     assert_heights(oc.heightmap(path), HILLS)
 

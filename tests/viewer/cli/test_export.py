@@ -11,7 +11,7 @@ from PIL import Image
 from rasterio.transform import Affine
 
 import outcrop as oc
-from outcrop.base.colour import linear
+from outcrop.base.colour import srgb_to_linear
 from outcrop_viewer import cli
 from support.heightmaps import UTM, hills, samples_of, write_raster
 
@@ -78,7 +78,7 @@ def test_a_glb_has_y_up_true_normals_and_linear_colours(export):
     )
     top, north = positions[:, 1] > 1.05, positions[:, 2] < -4.1
     assert normals[top] == pytest.approx(np.tile([0, 1, 0], (top.sum(), 1)), abs=1e-4)
-    assert np.unique(colours[north], axis=0).ravel() == pytest.approx(linear("#c04010"))
+    assert np.unique(colours[north], axis=0).ravel() == pytest.approx(srgb_to_linear("#c04010"))
     assert (colours[top & ~north].argmax(axis=1) == 1).all()
     assert (
         trimesh.load_mesh("a.ply", process=False).visual.vertex_colors[north] == (192, 64, 16, 255)
