@@ -8,6 +8,7 @@ never written to. `history` interprets the rows.
 import contextlib
 import sqlite3
 import threading
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -76,13 +77,26 @@ def read(path: Path) -> list[LogEntry]:
 def appending(path: Path) -> Iterator[LogTransaction]:
     """Open a write transaction, which commits when the block ends without an error."""
     with _connected(path, "save to") as database:
-        database.execute("BEGIN IMMEDIATE")
+        _begin_write(database)
         if _is_blank(database, path):
             database.execute(f"PRAGMA application_id = {int.from_bytes(_APPLICATION_ID)}")
             database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
             database.execute(_CREATE_TABLE)
         yield LogTransaction(database)
         database.execute("COMMIT")
+
+
+def _begin_write(database: sqlite3.Connection) -> None:
+    """Retry often: SQLite's own wait backs off to 100 ms, so a busy writer could starve us."""
+    deadline = time.monotonic() + _LOCK_TIMEOUT_S
+    database.execute("PRAGMA busy_timeout = 1")
+    while not database.in_transaction:
+        try:
+            database.execute("BEGIN IMMEDIATE")
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+    database.execute(f"PRAGMA busy_timeout = {_LOCK_TIMEOUT_S * 1000:.0f}")
 
 
 @contextlib.contextmanager
