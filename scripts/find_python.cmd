@@ -25,7 +25,12 @@ echo outcrop: Python 3.11 or newer is needed. Install it or uv, or set PYTHON to
 exit /b 1
 
 :check
-rem Clears OUTCROP_PYTHON unless it works. tomllib is new in Python 3.11.
-call %OUTCROP_PYTHON% -c "import tomllib" <nul >nul 2>&1
-if not "%ERRORLEVEL%"=="0" set OUTCROP_PYTHON=
+rem Clears OUTCROP_PYTHON unless it works. Only a suitable Python exits with 11.
+call :run
+if not "%ERRORLEVEL%"=="11" set OUTCROP_PYTHON=
 exit /b 0
+
+:run
+rem A subroutine of its own, because `python` may be a batch file, which would not return here.
+%OUTCROP_PYTHON% -c "import sys; sys.exit(min(sys.version_info[1], 11))" <nul >nul 2>&1
+exit /b %ERRORLEVEL%
