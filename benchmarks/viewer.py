@@ -31,8 +31,8 @@ from outcrop.streaming.streamer import FRAME_S, Streamer
 from outcrop.streaming.view import Milestone
 from outcrop_viewer import startup
 from outcrop_viewer.hud.canvas import Canvas
-from outcrop_viewer.hud.overlay import Hud
-from outcrop_viewer.hud.readings import Panel
+from outcrop_viewer.hud.layout import Hud
+from outcrop_viewer.hud.panel import Panel
 from outcrop_viewer.rendering.gl.context import offscreen_context
 from outcrop_viewer.rendering.gl.gpu_timer import PASSES
 from outcrop_viewer.rendering.settings import Quality, Size

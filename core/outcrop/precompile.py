@@ -15,10 +15,10 @@ from outcrop.field.ops.arithmetic import COPY, SQUARE
 from outcrop.jit import EntryPoint
 from outcrop.meshing.builder import terrain_fields
 from outcrop.meshing.mesher import MESHER
-from outcrop.props import culling, placement, sites
+from outcrop.props import candidates, culling, placement
 from outcrop.streaming import draw_lists
 from outcrop.streaming.cut import fades, shown_set
-from outcrop.walking import motion, patch
+from outcrop.walking import collision_mesh, motion
 from outcrop.world import World
 
 _OTHER_MODULES = "outcrop._api", "outcrop.audit.rays"
@@ -55,8 +55,8 @@ def for_empty_frame() -> list[EntryPoint]:
 
 
 def for_props(world: World) -> list[EntryPoint]:
-    fields = placement.fields_evaluated(world)
-    return [*jit.entry_points_in(culling, sites), *for_operations(*fields)] if world.props else []
+    fields = [field for scatter in world.props for field in placement.placement_fields(scatter)]
+    return [*jit.entry_points_in(culling, candidates), *for_operations(*fields)] if fields else []
 
 
 def for_editing() -> list[EntryPoint]:
@@ -64,7 +64,7 @@ def for_editing() -> list[EntryPoint]:
 
 
 def for_walking() -> list[EntryPoint]:
-    return jit.entry_points_in(motion, patch)
+    return jit.entry_points_in(collision_mesh, motion)
 
 
 def everything() -> list[EntryPoint]:

@@ -18,7 +18,7 @@ from outcrop.base import limits
 from outcrop.edits.history import Boxes, EditHistory
 from outcrop.export import Progress, no_progress, writers
 from outcrop.export.box import ExportBox
-from outcrop.export.solid import mesh_box
+from outcrop.export.box_mesh import mesh_box
 from outcrop.export.welding import Mesh
 from outcrop.field import recording
 from outcrop.field.graph import Field, Value

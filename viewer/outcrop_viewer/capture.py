@@ -24,7 +24,7 @@ class FrameCapture:
         self.state, self._exits, self._hud = state, contextlib.ExitStack(), None
         if with_hud:  # imgui is slow to import, and most captures do not need it.
             from outcrop_viewer.hud.canvas import Canvas
-            from outcrop_viewer.hud.overlay import Hud
+            from outcrop_viewer.hud.layout import Hud
 
             self._hud = Hud(self._exits.enter_context(contextlib.closing(Canvas())), state)
 

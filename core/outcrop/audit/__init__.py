@@ -4,6 +4,6 @@ Each check takes the meshes and neighbour masks that a renderer would get, and c
 the field or with one another. It is then run on a planted fault, which it must detect.
 """
 
-from outcrop.audit.runs import CHECKS, describe, run
+from outcrop.audit.runner import CHECKS, describe, run
 
 __all__ = ["CHECKS", "describe", "run"]

@@ -32,13 +32,14 @@ def check_writable(name: str, path: Path, *suffixes: str) -> Path:
     folder = next(parent for parent in path.absolute().parents if parent.exists())
     if not folder.is_dir():
         raise InputError(f"{name} needs a folder at {folder}, which is a file")
-    probe = _temporary_path(folder / path.name)  # `os.access` ignores Windows ACLs.
+    # `os.access` ignores Windows ACLs, and only creating a name shows Windows that it is too long.
+    probe = folder / _temporary_path(path).name.ljust(len(path.name), "_")
     try:
         probe.touch()
         probe.unlink()
     except OSError as error:
-        message = f"{name} is in {folder}, which you may not write to ({error.strerror})"
-        raise InputError(message) from None
+        cause = f"you may not write to {folder}, or the name is too long"
+        raise InputError(f"{name} cannot be {path.name}: {cause} ({error.strerror})") from None
     return path
 
 

@@ -7,7 +7,7 @@
 from collections.abc import Callable
 
 MESH_SUFFIXES = (".glb", ".obj", ".ply", ".stl")
-HEIGHTS_SUFFIXES = (".png", ".r16")
+HEIGHTMAP_SUFFIXES = (".png", ".r16")
 
 Progress = Callable[[str, float], None]  # Called with a stage's name and its completed fraction.
 

@@ -23,6 +23,10 @@ from outcrop.jit.entry_points import ENTRY_POINTS, EntryPoint
 MAX_PROCESSES = 8  # Each takes 300 MB. With more, the largest kernel alone sets the time.
 
 _IMPORT_PATH = os.pathsep.join(filter(None, sys.path))  # Read before a world file changes it.
+# Children run at a low priority, so that they never slow down the window.
+_CREATION_FLAGS = 0
+if sys.platform == "win32":
+    _CREATION_FLAGS = subprocess.CREATE_NO_WINDOW | subprocess.BELOW_NORMAL_PRIORITY_CLASS
 
 
 class Compilation:
@@ -95,7 +99,7 @@ class Compilation:
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
             env=os.environ | {"PYTHONPATH": _IMPORT_PATH, "OPENBLAS_NUM_THREADS": "1"},
-            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+            creationflags=_CREATION_FLAGS,
         )
         exits.enter_context(contextlib.suppress(OSError))  # Closing the pipe of a dead child.
         exits.enter_context(child)
@@ -125,6 +129,8 @@ def _finish(entry: EntryPoint, compiled: bytes | None) -> None:
 
 def _run_child() -> None:
     """Serve compile requests. Exits with an `EOFError` when the parent closes the pipe."""
+    if sys.platform != "win32":
+        os.nice(10)
     gc.disable()  # Garbage collection takes a tenth of the time, and a child is short-lived.
     requests, replies, sys.stdout = sys.stdin.buffer, sys.stdout.buffer, sys.stderr
     while True:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from outcrop.jit import Array1, Array2, inline, kernel, kernel_function
 from outcrop.jit.vec3 import cube_reaches_plane, length, row
-from outcrop.props.sites import doubled
+from outcrop.props.candidates import doubled
 from outcrop.props.transforms import TRANSFORM, Transforms
 
 # The columns of a batch's row. Its cell is a cube, and no instance extends beyond it by more than

@@ -7,7 +7,6 @@ and edits can only remove them, so nothing appears in a pit and no tree sinks wh
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 import xxhash
@@ -21,10 +20,10 @@ from outcrop.materials.look import Look
 from outcrop.materials.weights import is_under_water, surface_materials
 from outcrop.meshing.terrain import Array, Terrain
 from outcrop.meshing.tile import CELLS, TileKey, TileMesh
+from outcrop.props.candidates import CELL, RANDOM, THRESHOLD, TILE, FloorTriangles, Z
 from outcrop.props.draw_distances import HECTARE_M2
 from outcrop.props.floor_search import MAX_SEARCH_CELLS, floor_heights, normals_at
 from outcrop.props.scatter import Scatter
-from outcrop.props.sites import CELL, RANDOM, THRESHOLD, TILE, FloorTriangles, Z
 from outcrop.props.transforms import NO_TRANSFORMS, TRANSFORM, Transforms
 
 # What each of a candidate's random numbers decides.
@@ -66,10 +65,6 @@ def place_props(
     return placed
 
 
-def fields_evaluated(world: Any) -> list[Field]:
-    return [field for scatter in world.props for field in placement_fields(scatter)]
-
-
 @functools.lru_cache(2 * limits.MAX_SCATTERS)
 def placement_fields(scatter: Scatter) -> tuple[Field, Field, Field]:
     """Return the fields that placement evaluates: a 2D probability, the mask, and tint noise.
@@ -84,7 +79,7 @@ def placement_fields(scatter: Scatter) -> tuple[Field, Field, Field]:
 
 
 class _Placer:
-    """Applies one scatter's rules to candidates, which are rows in the format of `sites.py`."""
+    """Applies one scatter's rules to candidates, which are rows as in `candidates.py`."""
 
     def __init__(self, terrain: Terrain, look: Look, scatter: Scatter) -> None:
         self._terrain, self._look, self._scatter = terrain, look, scatter

@@ -102,9 +102,10 @@ def fill_table(
 
 
 @kernel(nogil=False)
-def in_frustum(cubes: Matrix, tile_m: float, eye_m: Position, planes: Matrix) -> Selection:
-    """Frustum culling: select the tiles that reach the positive side of every plane."""
-    found = np.ones(cubes.shape[1], np.bool_)
+def in_frustum(
+    cubes: Matrix, tile_m: float, eye_m: Position, planes: Matrix, found: Selection
+) -> Selection:
+    """Frustum culling: deselect the tiles of `found` that are outside any plane, and return it."""
     for plane in range(len(planes)):
         normal, offset = vec3.row(planes, plane), planes[plane, 3]
         for tile in range(len(found)):  # Branch-free, so that it vectorises.
@@ -127,13 +128,17 @@ def unoccluded(
     `depths_m` is the depth drawn so far, as clip-space w. It is 0 where nothing is drawn.
     """
     height, width = depths_m.shape
-    farthest_m = np.zeros((height // _BLOCK + 1, width // _BLOCK + 1), np.float32)
+    farthest_m = np.empty((height // _BLOCK + 1, width // _BLOCK + 1), np.float32)
+    for row in range(farthest_m.shape[0]):  # `np.zeros` would take 0.3 s to compile.
+        for column in range(farthest_m.shape[1]):
+            farthest_m[row, column] = 0
     for row in range(height):
         for column in range(width):
             at, depth_m = (row // _BLOCK, column // _BLOCK), depths_m[row, column]
             farthest_m[at] = max(farthest_m[at], depth_m if depth_m > 0 else np.inf)
-    found = np.zeros(len(selection), np.bool_)
+    found = np.empty(len(selection), np.bool_)
     for tile in range(len(selection)):
+        found[tile] = False
         if selection[tile]:
             x, y, z, half = _cube(cubes, tile, tile_m, eye_m)
             left, right, bottom, top, nearest_m = _screen_bounds(to_clip, x, y, z, half * 1.001)

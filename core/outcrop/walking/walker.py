@@ -17,8 +17,8 @@ from outcrop.meshing.tile import CELLS
 from outcrop.streaming.support import support_tile
 from outcrop.walking import motion, unstuck
 from outcrop.walking.capsule import RADIUS_M
+from outcrop.walking.collision_mesh import CollisionMesh, ShownTiles
 from outcrop.walking.motion import COYOTE_TIME_S, TICK_S, BodyState, TickInput
-from outcrop.walking.patch import CollisionMesh, ShownTiles
 
 WALK_M_S, RUN_M_S = 4.0, 9.0
 MIN_VOXEL_SIZE_M = 1 / 16  # With smaller voxels, LOD0 may not reach the feet.

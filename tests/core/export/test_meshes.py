@@ -5,9 +5,9 @@ import pytest
 
 import outcrop as oc
 from outcrop.base import limits
-from outcrop.export import view
+from outcrop.export import view_mesh
 from outcrop.export.box import ExportBox
-from outcrop.export.solid import mesh_box
+from outcrop.export.box_mesh import mesh_box
 from outcrop.streaming.settings import StreamSettings
 from support import meshes
 
@@ -164,10 +164,10 @@ def test_a_bad_box_is_named(hi, lod, words):
 
 @pytest.mark.parametrize("skirts", [True, False])
 def test_a_view_covers_its_ground_once_and_its_skirts_close_every_step(monkeypatch, skirts):
-    monkeypatch.setattr(view, "ALL_FACES", view.ALL_FACES * skirts)
+    monkeypatch.setattr(view_mesh, "ALL_FACES", view_mesh.ALL_FACES * skirts)
     world = oc.World(oc.z - oc.noise2(14) * 3)
     settings = StreamSettings(clip_radius=2, max_clip_level=1)
-    mesh = view.mesh_view(world, (FAR[0], FAR[1], 2), settings)
+    mesh = view_mesh.mesh_view(world, (FAR[0], FAR[1], 2), settings)
     assert_valid(mesh, closed=False)
     areas = meshes.area_vectors(corners_of(mesh))
     assert areas[:, 2].clip(0).sum() == pytest.approx(96**2)

@@ -111,7 +111,7 @@ def test_a_slow_store_does_not_grow_while_it_holds_tiles_that_are_due_to_be_free
 
     before, behind = stored(), 0
     rig.frame(far := (1e6, 0, 4.6))  # The whole view retires at once.
-    while rig.streamer.snapshot().receipts_pending:
+    while rig.streamer.snapshot().frees_pending:
         assert stored() <= before
         before, behind = stored(), behind + 1
         rig.frame(far)
@@ -123,10 +123,10 @@ def test_crossing_a_recentre_distance_changes_no_tile_and_frees_each_once(tmp_pa
     rig.until_idle((230.0, 1.0, 4.6))
     rig.until_idle((256.0, 1.0, 4.6))
     tiles, uploads = rig.frame((256.0, 1.0, 4.6)).tiles, rig.store.uploads
-    pending = rig.streamer.snapshot().receipts_pending
+    pending = rig.streamer.snapshot().frees_pending
     assert all(rig.frame((256.1, 1.0, 4.6)).tiles is tiles for _ in range(3))
     assert rig.store.uploads == uploads
-    assert rig.streamer.snapshot().receipts_pending == pending > 0
+    assert rig.streamer.snapshot().frees_pending == pending > 0
     rig.streamer.close()
     assert rig.store.frees == uploads and not rig.store.live
     events = map(json.loads, (tmp_path / "trace.jsonl").read_text().splitlines())

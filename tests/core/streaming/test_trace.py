@@ -14,7 +14,7 @@ def traced(path):
     rig.until_idle(eye)
     rig.edit((1, 300, 3), 1)
     rig.until_idle(eye)
-    frees = rig.store.frees + rig.streamer.snapshot().receipts_pending
+    frees = rig.store.frees + rig.streamer.snapshot().frees_pending
     rig.streamer.close()
     return frees
 

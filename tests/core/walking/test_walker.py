@@ -223,7 +223,7 @@ def test_a_far_teleport_leaves_a_waiting_walker_where_it_was():
     feet = walker.feet
     for _ in range(30):
         frame(rig, walker, world)
-    assert rig.streamer.snapshot().receipts_pending
+    assert rig.streamer.snapshot().frees_pending
     assert walker.state is MovementState.WAITING and walker.feet == feet
     rig.streamer.close()
     assert rig.store.frees == rig.store.uploads

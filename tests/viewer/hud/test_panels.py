@@ -9,7 +9,7 @@ from outcrop.streaming.telemetry.status import LodMap
 from outcrop_viewer.hud import theme
 from outcrop_viewer.hud.clipmap_panel import merged_rectangles
 from outcrop_viewer.hud.history import HISTORY_FRAMES, FrameHistory
-from outcrop_viewer.hud.overlay import column_lefts
+from outcrop_viewer.hud.layout import column_lefts
 from outcrop_viewer.hud.workers_panel import timeline_bars
 from outcrop_viewer.rendering.stats import FrameStats
 

@@ -6,7 +6,12 @@ import random
 
 import pytest
 
-from outcrop_viewer.rendering.auto_quality import Level, QualityController, levels_for, target_fps
+from outcrop_viewer.rendering.auto_quality import (
+    QualityController,
+    QualityLevel,
+    levels_for,
+    target_fps,
+)
 from outcrop_viewer.rendering.settings import Quality
 
 PRESET_COSTS = {Quality.LOW: 0.25, Quality.MEDIUM: 1.0, Quality.HIGH: 2.2}
@@ -60,7 +65,9 @@ def test_on_any_gpu_it_settles_at_about_the_best_level_that_holds_the_rate(displ
 
 
 def test_a_large_gpu_gets_the_best_look_and_a_laptop_holds_its_rate():
-    assert simulate(lambda _: 2, display_scale=2, seconds=10)[-1][1] == Level(Quality.HIGH, 1)
+    assert simulate(lambda _: 2, display_scale=2, seconds=10)[-1][1] == QualityLevel(
+        Quality.HIGH, 1
+    )
     frames = simulate(lambda _: 90, display_scale=2, seconds=30)
     late = [frame_s > 1.01 / 60 for now_s, _, frame_s in frames if now_s > 5]
     assert sum(late) < 0.02 * len(late)
@@ -69,7 +76,7 @@ def test_a_large_gpu_gets_the_best_look_and_a_laptop_holds_its_rate():
 def test_it_follows_a_view_that_becomes_costly_and_then_cheap():
     frames = simulate(lambda now_s: 50 if 20 < now_s < 40 else 5, seconds=80)
     at = {int(now_s): level for now_s, level, _ in frames}
-    assert at[19] == at[79] == Level(Quality.HIGH, 1)
+    assert at[19] == at[79] == QualityLevel(Quality.HIGH, 1)
     assert gpu_s(at[25], 50) < 1 / 60
 
 
@@ -79,7 +86,7 @@ def test_a_view_that_keeps_changing_makes_it_settle_low_instead_of_oscillating()
 
 
 def test_a_slow_cpu_does_not_lower_the_quality():
-    assert simulate(lambda _: 3, cpu_ms=30, seconds=20)[-1][1] == Level(Quality.HIGH, 1)
+    assert simulate(lambda _: 3, cpu_ms=30, seconds=20)[-1][1] == QualityLevel(Quality.HIGH, 1)
 
 
 @pytest.mark.parametrize("timers", [0, 3])
@@ -90,9 +97,9 @@ def test_timers_that_read_zero_or_too_much_still_hold_the_rate(timers):
 
 
 def test_levels_keep_a_fixed_scale_and_stay_within_the_limits():
-    assert levels_for(2, 0.6) == [Level(quality, 0.6) for quality in reversed(Quality)]
+    assert levels_for(2, 0.6) == [QualityLevel(quality, 0.6) for quality in reversed(Quality)]
     for display_scale in 0.8, 1, 1.25, 2, 3, 5:
         levels = levels_for(display_scale)
-        assert levels[0] == Level(Quality.HIGH, 1)
+        assert levels[0] == QualityLevel(Quality.HIGH, 1)
         assert all(0.25 <= level.render_scale <= 1 for level in levels)
     assert [target_fps(144, limit, False) for limit in (None, 30)] == [120, 30]

@@ -182,11 +182,11 @@ def test_with_no_room_for_weights_the_terrain_is_drawn_without_them_and_says_why
     with monkeypatch.context() as patch:
         patch.setattr("outcrop_viewer.rendering.gl.buffer_pool.MAX_BUFFER_BYTES", 1 << 20)
         scene.replace_world(WORLD)
-        scene.paint(oc.x)
+        scene.show_field(oc.x)
         scene.frame(CAMERA, SIZE, LOW, 0)
     assert "Lower the clip radius" in str(scene.layers.error)
     assert scene.renderer.context.error == "GL_NO_ERROR"
-    scene.paint(None)
+    scene.show_field(None)
     draw_until(scene, CAMERA, is_striped)
     assert scene.layers.error is None
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from outcrop.base import files, limits
 from outcrop.base.errors import InputError
-from outcrop.export import HEIGHTS_SUFFIXES, MESH_SUFFIXES, Progress
+from outcrop.export import HEIGHTMAP_SUFFIXES, MESH_SUFFIXES, Progress
 from outcrop.streaming.settings import StreamSettings
 from outcrop_viewer.cli import options
 from outcrop_viewer.cli.options import LODS, ViewOptions, WorldOptions, option, path_option, ranged
@@ -33,7 +33,7 @@ def export(
     json: options.JsonFlag = False,
 ) -> None:
     """Save terrain as a mesh or a heightmap. A --box gives one watertight mesh."""
-    files.check_writable("--out", out, *MESH_SUFFIXES, *HEIGHTS_SUFFIXES)
+    files.check_writable("--out", out, *MESH_SUFFIXES, *HEIGHTMAP_SUFFIXES)
     if view == (box is not None):
         raise InputError("give either --box=X0,Y0,Z0,X1,Y1,Z1 or --view")
     if box is not None:
@@ -43,7 +43,7 @@ def export(
         for corner in corners[:3], corners[3:]:
             limits.position("--box", corner)
         result, text = _export_box(world.load(), corners, lod or 0, clipmap.workers, out)
-    elif lod is not None or out.suffix.lower() in HEIGHTS_SUFFIXES:
+    elif lod is not None or out.suffix.lower() in HEIGHTMAP_SUFFIXES:
         raise InputError("--lod and heightmaps need --box, not --view")
     else:
         result, text = _export_view(world.load(), clipmap, out)
@@ -55,19 +55,19 @@ def _export_box(
 ) -> Summary:
     from outcrop import precompile
     from outcrop.export.box import ExportBox
-    from outcrop.export.heights import save_heights
-    from outcrop.export.solid import mesh_box
+    from outcrop.export.box_mesh import mesh_box
+    from outcrop.export.heightmap import save_heightmap
     from outcrop_viewer import startup
 
-    as_heights = out.suffix.lower() in HEIGHTS_SUFFIXES
+    as_heights = out.suffix.lower() in HEIGHTMAP_SUFFIXES
     files.refuse_overwriting(world.files, [out])
-    max_cells = limits.MAX_HEIGHTS_AREA_CELLS if as_heights else limits.MAX_MESH_AREA_CELLS
+    max_cells = limits.MAX_HEIGHTMAP_AREA_CELLS if as_heights else limits.MAX_MESH_AREA_CELLS
     box = ExportBox.checked(corners[:3], corners[3:], lod, world.voxel_size, max_cells)
     startup.load(precompile.for_meshing(world))
     with _progress_bar() as progress:
         if not as_heights:
             return _save_mesh(world, mesh_box(world, box, workers, progress), out, progress)
-        result = save_heights(world, box, out, workers, progress, look=world.look)
+        result = save_heightmap(world, box, out, workers, progress, look=world.look)
     (rows, columns), (lo, hi) = result["shape"], result["height_range"]
     text = f"{columns} x {rows} samples, with masks of {', '.join(result['masks'])}."
     if result["clipped"]:
@@ -78,7 +78,7 @@ def _export_box(
 
 def _export_view(world: "World", clipmap: ViewOptions, out: Path) -> Summary:
     from outcrop import precompile
-    from outcrop.export.view import mesh_view
+    from outcrop.export.view_mesh import mesh_view
     from outcrop_viewer import startup
 
     files.refuse_overwriting(world.files, [out])

@@ -10,7 +10,7 @@ from outcrop.meshing.tile import CELLS, TileKey
 from outcrop.streaming.telemetry.status import LodMap, TileState
 from outcrop_viewer.hud import theme
 from outcrop_viewer.hud import widgets as ui
-from outcrop_viewer.hud.readings import PanelData
+from outcrop_viewer.hud.panel import PanelData
 from outcrop_viewer.hud.theme import packed
 from outcrop_viewer.rendering.settings import LOD_COLOURS
 

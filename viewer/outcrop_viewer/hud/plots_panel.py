@@ -10,7 +10,7 @@ from imgui_bundle import imgui, implot
 from outcrop_viewer.hud import theme
 from outcrop_viewer.hud import widgets as ui
 from outcrop_viewer.hud.history import HISTORY_FRAMES, FrameHistory
-from outcrop_viewer.hud.readings import PanelData
+from outcrop_viewer.hud.panel import PanelData
 from outcrop_viewer.rendering.gl.gpu_timer import PASSES
 
 _CPU_STAGES = {"stream_ms": "stream", "upload_ms": "upload", "draw_ms": "draw", "hud_ms": "HUD"}

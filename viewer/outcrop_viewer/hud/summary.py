@@ -4,7 +4,7 @@ from outcrop.streaming.telemetry.status import Snapshot
 from outcrop.streaming.view import Milestone
 from outcrop_viewer.hud import plots_panel, theme
 from outcrop_viewer.hud import widgets as ui
-from outcrop_viewer.hud.readings import PanelData
+from outcrop_viewer.hud.panel import PanelData
 from outcrop_viewer.rendering.settings import LOD_COLOURS
 from outcrop_viewer.state import ViewerState
 

@@ -8,7 +8,7 @@ from outcrop.streaming.jobs.policies import Reason
 from outcrop.streaming.telemetry.status import Snapshot
 from outcrop_viewer.hud import theme
 from outcrop_viewer.hud import widgets as ui
-from outcrop_viewer.hud.readings import PanelData
+from outcrop_viewer.hud.panel import PanelData
 from outcrop_viewer.hud.widgets import format_count, format_mb
 from outcrop_viewer.rendering.settings import LOD_COLOURS
 
@@ -38,7 +38,7 @@ def draw(data: PanelData) -> None:
     ui.row("Draw calls", str(stats.draw_calls))
     ui.row("GPU buffers", f"{format_mb(stats.pool_used_bytes)} of {format_mb(stats.pool_bytes)}")
     ui.row("Mesh cache", f"{format_mb(snapshot.cache_bytes)}, {snapshot.cache_hits:,} hits")
-    ui.row("Deferred frees", f"{snapshot.receipts_pending:,}")
+    ui.row("Deferred frees", f"{snapshot.frees_pending:,}")
 
 
 def _table(snapshot: Snapshot) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from outcrop.streaming.jobs.job import JobSpan
 from outcrop_viewer.hud import theme
 from outcrop_viewer.hud import widgets as ui
-from outcrop_viewer.hud.readings import PanelData
+from outcrop_viewer.hud.panel import PanelData
 from outcrop_viewer.rendering.settings import LOD_COLOURS
 
 _MAX_SPAN_S, _MAX_HEIGHT = 3.0, 128

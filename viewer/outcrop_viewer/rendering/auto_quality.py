@@ -31,7 +31,7 @@ _FIRST_WAIT_S, _MAX_WAIT_S = 1.5, 200.0
 _PRIOR_PRESET_RATIO = 1.8
 
 
-class Level(NamedTuple):
+class QualityLevel(NamedTuple):
     quality: Quality
     render_scale: float
 
@@ -41,13 +41,13 @@ def target_fps(refresh_hz: float, frame_limit: float | None, is_software: bool) 
     return min(refresh_hz, frame_limit or math.inf, ceiling)
 
 
-def levels_for(display_scale: float, fixed_scale: float | None = None) -> list[Level]:
+def levels_for(display_scale: float, fixed_scale: float | None = None) -> list[QualityLevel]:
     """List the levels, best first. On a HiDPI display the scale drops before the preset does."""
     if fixed_scale:
-        return [Level(quality, fixed_scale) for quality in _STEPS_BELOW_POINTS]
+        return [QualityLevel(quality, fixed_scale) for quality in _STEPS_BELOW_POINTS]
     to_points = max(round(math.log(1 / display_scale, _SCALE_STEP)), 0)
     levels = (
-        Level(quality, round(max(_SCALE_STEP**step, limits.RENDER_SCALES[0]), 2))
+        QualityLevel(quality, round(max(_SCALE_STEP**step, limits.RENDER_SCALES[0]), 2))
         for quality, below in _STEPS_BELOW_POINTS.items()
         for step in range(0 if quality is Quality.HIGH else to_points, to_points + below + 1)
     )
@@ -55,7 +55,7 @@ def levels_for(display_scale: float, fixed_scale: float | None = None) -> list[L
 
 
 class QualityController:
-    def __init__(self, levels: list[Level], start: Quality, fps: float) -> None:
+    def __init__(self, levels: list[QualityLevel], start: Quality, fps: float) -> None:
         self._levels, self._budget_s = levels, 1 / fps
         self._index = [level.quality for level in levels].index(start)
         self._frames: list[tuple[float, float]] = []
@@ -66,10 +66,10 @@ class QualityController:
         self._headroom_s = 0.0  # For how long the next better level has been predicted to fit.
 
     @property
-    def level(self) -> Level:
+    def level(self) -> QualityLevel:
         return self._levels[self._index]
 
-    def update(self, frame_s: float, gpu_s: float, *, may_rise: bool = True) -> Level:
+    def update(self, frame_s: float, gpu_s: float, *, may_rise: bool = True) -> QualityLevel:
         """Record one frame. `gpu_s` is 0 where the driver's timers do not work."""
         if self._skip:
             self._skip -= 1

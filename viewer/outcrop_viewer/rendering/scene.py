@@ -154,7 +154,7 @@ class Scene:
         """Show the world's latest edits, which changed it only within these boxes."""
         self.streamer.edit(self.world.builder(proofs=self._proofs), boxes)
 
-    def paint(self, field: Field | None, lo: float = 0.0, hi: float = 1.0) -> None:
+    def show_field(self, field: Field | None, lo: float = 0.0, hi: float = 1.0) -> None:
         """Draw a field on the terrain as a colour map from `lo` to `hi`. None removes it."""
         ends = limits.number("lo", lo), limits.number("hi", hi)
         colour_map = None if field is None else ColourMap(as_field(field, "field"), *ends)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from types import MappingProxyType
 
-from outcrop_viewer.hud.readings import Panel, PanelData
+from outcrop_viewer.hud.panel import Panel, PanelData
 from outcrop_viewer.window.input_handler import FrameInput
 
 

@@ -11,7 +11,7 @@ import pyglet
 from imgui_bundle import imgui
 
 from outcrop_viewer.hud.canvas import Canvas
-from outcrop_viewer.hud.overlay import Hud
+from outcrop_viewer.hud.layout import Hud
 from outcrop_viewer.state import ViewerState
 from outcrop_viewer.window.key_bindings import KeyBindings
 from outcrop_viewer.window.platform_window import PlatformWindow, captured_motion_unit, wheel_up

@@ -9,7 +9,7 @@ from outcrop.base.camera import Camera
 from outcrop.base.garbage import frozen_gc
 from outcrop_viewer.capture import FrameCapture
 from outcrop_viewer.hud.canvas import Canvas
-from outcrop_viewer.hud.overlay import Hud
+from outcrop_viewer.hud.layout import Hud
 from outcrop_viewer.rendering.auto_quality import target_fps
 from outcrop_viewer.rendering.gl.context import GLError, is_software, window_context
 from outcrop_viewer.rendering.settings import Quality, scaled_size

@@ -13,7 +13,12 @@ from typing import Any
 import pyglet
 
 from outcrop.base.errors import OutcropError
-from outcrop_viewer.rendering.gl.context import GL_VERSION, GLError, no_driver, too_old
+from outcrop_viewer.rendering.gl.context import (
+    GL_VERSION,
+    GLError,
+    no_driver_message,
+    old_driver_message,
+)
 from outcrop_viewer.rendering.settings import DEFAULT_SIZE, Size
 
 # On Windows pyglet needs its hidden window to request an OpenGL version. Elsewhere that would
@@ -145,7 +150,7 @@ def _open(size: Size, title: str) -> Any:
         # Compare names, because these classes are unavailable if pyglet's own import failed.
         kinds = {kind.__name__ for kind in type(error).__mro__}
         if kinds & {"ContextException", "MissingFunctionException", "ShaderException"}:
-            raise GLError(too_old()) from error
+            raise GLError(old_driver_message()) from error
         if kinds & {"ImportError", "NoSuchConfigException", "ConfigException"}:
-            raise GLError(no_driver(error)) from error
+            raise GLError(no_driver_message(error)) from error
         raise

@@ -67,7 +67,7 @@ class TelemetryCollector:
                 backlog_peak_bytes=stats.backlog_peak_bytes,
                 uploaded_tiles=len(table),
                 uploaded_bytes=table.nbytes,
-                receipts_pending=len(table.retired),
+                frees_pending=len(table.retired),
                 cache_bytes=self.cache.nbytes,
                 cache_hits=self.cache.hits,
                 triangles=triangles.surface,

@@ -72,7 +72,7 @@ class Snapshot(NamedTuple):
     backlog_peak_bytes: int
     uploaded_tiles: int
     uploaded_bytes: int
-    receipts_pending: int  # Retired tiles that await their deferred free.
+    frees_pending: int  # Retired tiles that await their deferred free.
     cache_bytes: int
     cache_hits: int  # Tiles.
     triangles: int  # Of the shown tiles, without skirts.

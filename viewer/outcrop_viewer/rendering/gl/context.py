@@ -36,7 +36,7 @@ def window_context() -> moderngl.Context:
     moderngl.init_context()
     context = moderngl.get_context()
     if context.version_code < _VERSION_CODE:
-        raise GLError(too_old(context.info["GL_VERSION"]))
+        raise GLError(old_driver_message(context.info["GL_VERSION"]))
     return context
 
 
@@ -44,12 +44,12 @@ def is_software(context: moderngl.Context) -> bool:
     return any(name in context.info["GL_RENDERER"].lower() for name in _SOFTWARE)
 
 
-def too_old(found: str = "an older one") -> str:
+def old_driver_message(found: str = "an older one") -> str:
     """Return the message for a driver that works but lacks OpenGL 4.1."""
     return f"Outcrop needs OpenGL 4.1, and this driver has {found}. Update the graphics driver."
 
 
-def no_driver(error: Exception) -> str:
+def no_driver_message(error: Exception) -> str:
     """Return the message for a machine on which no context can be created."""
     fix = "Install a graphics driver."
     if sys.platform == "linux":
@@ -68,8 +68,8 @@ def _diagnose(error: Exception) -> str:
         context = _standalone(200)
     except Exception:
         if "eglCreateContext" in str(error):  # A driver answered, but has no core profile at all.
-            return too_old()
-        return no_driver(error)
+            return old_driver_message()
+        return no_driver_message(error)
     found = context.info["GL_VERSION"]
     context.release()
-    return too_old(found)
+    return old_driver_message(found)

@@ -14,7 +14,7 @@ import moderngl
 import numpy as np
 
 import outcrop_shaders
-from outcrop_viewer.rendering.gl.context import GLError, is_software, too_old
+from outcrop_viewer.rendering.gl.context import GLError, is_software, old_driver_message
 
 _UNSIGNED_INT, _TEXTURE0, _TEXTURE_BUFFER, _RGBA32I = 0x1405, 0x84C0, 0x8C2A, 0x8D82
 _TEXTURES = moderngl.Texture, moderngl.Texture3D, moderngl.TextureArray
@@ -216,7 +216,7 @@ class Device(ResourceOwner):
         # moderngl's own loader works for both window contexts and EGL contexts.
         address = self.context.mglo._context.load_opengl_function(name)
         if not address:
-            raise GLError(too_old(f"no {name}"))
+            raise GLError(old_driver_message(f"no {name}"))
         return (ctypes.CFUNCTYPE if slow else ctypes.PYFUNCTYPE)(result, *arguments)(address)
 
     def _begin_draw(self, program: moderngl.Program, vertices: moderngl.VertexArray) -> None:

@@ -59,7 +59,8 @@ class TileBatch:
 
     def in_frustum(self, eye_m: Array, planes: Array) -> Selection:
         """Frustum culling: select the tiles that reach the positive side of all these planes."""
-        return draw_lists.in_frustum(self._cubes, self._tile_m, eye_m, planes)
+        every = np.ones(len(self.slots), bool)
+        return draw_lists.in_frustum(self._cubes, self._tile_m, eye_m, planes, every)
 
     def unoccluded(
         self, eye_m: Array, to_clip: Array, depths_m: NDArray[np.float32], selection: Selection

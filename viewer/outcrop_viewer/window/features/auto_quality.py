@@ -1,7 +1,7 @@
 """Apply the preset and render scale that `QualityController` chooses, while quality is `auto`."""
 
 from outcrop.streaming.view import Milestone
-from outcrop_viewer.rendering.auto_quality import Level, QualityController, levels_for
+from outcrop_viewer.rendering.auto_quality import QualityController, QualityLevel, levels_for
 from outcrop_viewer.rendering.settings import Quality, clipmap_for
 from outcrop_viewer.request import ViewRequest
 from outcrop_viewer.state import ViewerState
@@ -19,7 +19,7 @@ class AutoQuality(Feature):
         state.auto_quality = "quality" not in request.overrides
         state.auto_scale = request.render_scale is None
         state.render_scale = request.render_scale or 1.0
-        self._levels: list[Level] = []
+        self._levels: list[QualityLevel] = []
         self._controller: QualityController | None = None
         self._has_streamed = False
 

@@ -10,7 +10,7 @@ from outcrop.base.errors import OutcropError
 from outcrop.edits.history import Boxes
 from outcrop_viewer.hud import theme
 from outcrop_viewer.hud import widgets as ui
-from outcrop_viewer.hud.readings import Panel, PanelData
+from outcrop_viewer.hud.panel import Panel, PanelData
 from outcrop_viewer.state import ViewerState
 from outcrop_viewer.tools.brush_stroke import BrushStroke, would_bury
 from outcrop_viewer.tools.brushes import RADII_M, Brush, BrushDab, BrushMode, BrushShape, Points

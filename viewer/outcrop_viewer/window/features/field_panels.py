@@ -4,7 +4,7 @@ import moderngl
 import numpy as np
 
 from outcrop_viewer.hud import widgets as ui
-from outcrop_viewer.hud.readings import Panel, PanelData
+from outcrop_viewer.hud.panel import Panel, PanelData
 from outcrop_viewer.rendering.settings import RAMP_COLOURS
 from outcrop_viewer.state import ViewerState
 from outcrop_viewer.tools import field_charts
@@ -32,7 +32,7 @@ class FieldMapPanel(Feature):
         wanted = field, self._range if field is not None else (0.0, 1.0)
         if wanted != self._on_terrain:
             self._on_terrain = wanted
-            self._state.scene.paint(field, *self._range)
+            self._state.scene.show_field(field, *self._range)
 
     def close(self) -> None:
         self._view.close()

@@ -7,7 +7,7 @@ from outcrop.base.camera import Camera
 from outcrop.base.errors import InputError
 from outcrop_viewer.daemon_task import DaemonTask
 from outcrop_viewer.hud import widgets as ui
-from outcrop_viewer.hud.readings import Panel, PanelData
+from outcrop_viewer.hud.panel import Panel, PanelData
 from outcrop_viewer.state import ViewerState
 from outcrop_viewer.tools.bookmarks import Bookmarks
 from outcrop_viewer.window.feature import Feature

@@ -7,7 +7,7 @@ from outcrop.base.errors import InputError
 from outcrop_captures.camera_path import CameraPath, Keyframe
 from outcrop_viewer import terminal
 from outcrop_viewer.hud import widgets as ui
-from outcrop_viewer.hud.readings import Panel, PanelData
+from outcrop_viewer.hud.panel import Panel, PanelData
 from outcrop_viewer.state import ViewerState
 from outcrop_viewer.window.feature import Feature, timestamped_path
 from outcrop_viewer.window.input_handler import FrameInput

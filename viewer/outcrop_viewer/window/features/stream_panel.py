@@ -5,7 +5,7 @@ from imgui_bundle import imgui
 from outcrop.base import limits
 from outcrop.streaming.settings import Admission, Order, default_workers
 from outcrop_viewer.hud import widgets as ui
-from outcrop_viewer.hud.readings import Panel, PanelData
+from outcrop_viewer.hud.panel import Panel, PanelData
 from outcrop_viewer.state import ViewerState
 from outcrop_viewer.window.feature import Feature
 

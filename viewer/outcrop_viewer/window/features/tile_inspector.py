@@ -5,7 +5,7 @@ import math
 from outcrop.meshing.tile import CELLS
 from outcrop.streaming.telemetry.status import TileReport, TileState
 from outcrop_viewer.hud import widgets as ui
-from outcrop_viewer.hud.readings import Panel, PanelData
+from outcrop_viewer.hud.panel import Panel, PanelData
 from outcrop_viewer.rendering.settings import LOD_COLOURS
 from outcrop_viewer.state import ViewerState
 from outcrop_viewer.tools.brushes import box_edges

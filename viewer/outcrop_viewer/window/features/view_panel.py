@@ -6,7 +6,7 @@ from imgui_bundle import imgui
 
 from outcrop.base import limits
 from outcrop_viewer.hud import widgets as ui
-from outcrop_viewer.hud.readings import Panel, PanelData
+from outcrop_viewer.hud.panel import Panel, PanelData
 from outcrop_viewer.rendering.settings import AUTO, Quality, ViewMode, clipmap_for
 from outcrop_viewer.state import ViewerState
 from outcrop_viewer.window.feature import Feature

@@ -9,7 +9,7 @@ from outcrop.streaming.view import Milestone
 from outcrop_viewer import terminal
 from outcrop_viewer.daemon_task import DaemonTask
 from outcrop_viewer.hud import widgets as ui
-from outcrop_viewer.hud.readings import Panel, PanelData
+from outcrop_viewer.hud.panel import Panel, PanelData
 from outcrop_viewer.state import ViewerState
 from outcrop_viewer.tools.reloading import Reloader, changed_params, command_line_options
 from outcrop_viewer.tools.world_diagnostics import is_inside_rock, slow_streaming_hint

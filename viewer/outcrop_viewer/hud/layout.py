@@ -10,7 +10,7 @@ from outcrop_viewer.hud import widgets as ui
 from outcrop_viewer.hud.canvas import Canvas
 from outcrop_viewer.hud.clipmap_panel import ClipmapPanel
 from outcrop_viewer.hud.history import FrameHistory
-from outcrop_viewer.hud.readings import Panel, PanelData
+from outcrop_viewer.hud.panel import Panel, PanelData
 from outcrop_viewer.hud.theme import CARD_WIDTH, MARGIN, packed
 from outcrop_viewer.rendering.settings import Size
 from outcrop_viewer.rendering.stats import FrameStats

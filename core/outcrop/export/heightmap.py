@@ -22,7 +22,7 @@ _MAX_LEVEL = 65535
 _BAND_ROWS = 32
 
 
-def save_heights(
+def save_heightmap(
     terrain: Terrain,
     box: ExportBox,
     path: Path,
