@@ -154,7 +154,8 @@ def _source() -> dict[str, Any]:
     except ValueError as error:
         raise SetupError(f"pyproject.toml: {error}") from None
     build = tables.get("tool", {}).get("hatch")
-    return {"root": str(ROOT), "project": tables.get("project"), "build": build}
+    paths = {"root": str(ROOT), "python": str(PYTHON.resolve())}
+    return {**paths, "project": tables.get("project"), "build": build}
 
 
 @contextlib.contextmanager
@@ -194,7 +195,7 @@ def _install(extras: Sequence[str]) -> None:
     _UNFINISHED.touch()
     name, installer = _installer()
     say(f"Installing Outcrop and its libraries with {name}")
-    status = _call([*installer, "pip", "--editable", f".[{','.join(extras)}]"])
+    status = _call([*installer, "pip", "--editable", f".[{','.join(extras)}]"])  # pip too.
     if status:
         # An installer that reports a failure, such as no network, leaves the old packages intact.
         if was_working and status > 0:
@@ -249,7 +250,8 @@ def _installer() -> tuple[str, list[str | Path]]:
 def _pip() -> list[str | Path]:
     """.venv's own pip, or the base Python's, which saves the seconds that ensurepip takes."""
     own: list[str | Path] = [PYTHON, "-m", "pip"]
-    borrowed: list[str | Path] = [sys.executable, "-m", "pip", "--python", PYTHON]
+    base = getattr(sys, "_base_executable", sys.executable)  # We may be running in .venv.
+    borrowed: list[str | Path] = [base, "-m", "pip", "--python", PYTHON]
     for pip in own, borrowed:
         if _succeeds([*pip, "--version"]):
             return pip

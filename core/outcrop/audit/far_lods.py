@@ -18,30 +18,31 @@ _OFFSET_M = 1.0
 _COARSE_CELLS = 4
 
 
-def examine_ground(view: SettledView) -> CheckResult:
+def examine_vertices(view: SettledView) -> CheckResult:
     counts, findings = {"ground vertices": 0, "cap vertices": 0}, []
     for key, mesh in view.surfaces(FIRST_FAR_LOD):
         for section, name in zip((GROUND, CAP), counts, strict=True):
-            misplaced = used_vertices(mesh, section, section + 1)
-            counts[name] += len(misplaced)
+            suspects = used_vertices(mesh, section, section + 1)
+            counts[name] += len(suspects)
             limit_m = max(TOLERANCE_M, _FLOAT32_CELLS * view.cell_m(key.lod))
             for samples in (2, 65):  # The second pass finds features thinner than the tolerance.
                 offsets = np.linspace(-limit_m, limit_m, samples)[:, None, None] * np.eye(3)
-                points = view.to_world(key, misplaced["position"])[:, None] + offsets.reshape(-1, 3)
+                points = view.to_world(key, suspects["position"])[:, None] + offsets.reshape(-1, 3)
                 solid = view.is_solid(points, key.lod)
-                misplaced = misplaced[solid.all(axis=1) | ~solid.any(axis=1)]
-            if len(misplaced):
-                problem = f"{len(misplaced)} {name} are over {100 * limit_m:.3g} cm off the surface"
-                findings.append(view.finding(key, problem, misplaced[0]))
+                suspects = suspects[solid.all(axis=1) | ~solid.any(axis=1)]
+            if len(suspects):
+                problem = f"{len(suspects)} {name} are over {100 * limit_m:.3g} cm off the surface"
+                findings.append(view.finding(key, problem, suspects[0]))
     return counts, findings
 
 
 def plant_offset(view: SettledView) -> list[Finding] | None:
+    """The negative control: move one tile's vertices off the surface."""
     for key, _ in view.surfaces(FIRST_FAR_LOD):
         vertices = (mesh := view.copy_mesh(key)).vertices
         offsets_m = unpack_normals(vertices["normal"]) * _OFFSET_M
         vertices["position"] += offsets_m / view.cell_m(key.lod)
-        return examine_ground(replace(view, meshes={key: mesh}))[1]
+        return examine_vertices(replace(view, meshes={key: mesh}))[1]
     return None
 
 

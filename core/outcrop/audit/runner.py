@@ -26,7 +26,7 @@ CHECKS = (
     AuditCheck("proofs", proofs.examine, {"a bound made too tight": proofs.plant_tight_bound}),
     AuditCheck("borders", borders.examine, {"one tile nudged": borders.plant_shift}),
     AuditCheck("coverage", coverage.examine, coverage.FAULTS),
-    AuditCheck("far ground", far_lods.examine_ground, {"a 100 cm offset": far_lods.plant_offset}),
+    AuditCheck("far ground", far_lods.examine_vertices, {"a 100 cm offset": far_lods.plant_offset}),
     AuditCheck("far cap", far_lods.examine_cap, {"a band dropped": far_lods.plant_missing_row}),
 )
 _MAX_FINDINGS_PRINTED = 5

@@ -21,6 +21,7 @@ from outcrop.jit import cache
 from outcrop.jit.entry_points import ENTRY_POINTS, EntryPoint
 
 MAX_PROCESSES = 8  # Each takes 300 MB. With more, the largest kernel alone sets the time.
+_POLL_S = 0.1
 
 _IMPORT_PATH = os.pathsep.join(filter(None, sys.path))  # Read before a world file changes it.
 # Children run at a low priority, so that they never slow down the window.
@@ -45,7 +46,7 @@ class Compilation:
         for entry in self._queue:
             entry.pending = Future()
             entry.is_wanted = entry in first
-        self._lock = threading.Lock()
+        self._lock, self._closed = threading.Lock(), threading.Event()
         self._children: list[subprocess.Popen[bytes]] = []
         self._threads = [
             threading.Thread(target=self._serve, args=[0 < index == cores - 1], daemon=True)
@@ -61,6 +62,7 @@ class Compilation:
 
     def close(self) -> None:
         with self._lock:
+            self._closed.set()
             abandoned, self._queue = self._queue, []
             for child in self._children:
                 child.kill()
@@ -79,18 +81,22 @@ class Compilation:
         child = None
         with contextlib.ExitStack() as exits:
             while entry := self._take(only_wanted):
-                compiled = None
-                with contextlib.suppress(OSError, EOFError, pickle.UnpicklingError):
+                try:
                     child = child or self._start_child(exits)
                     compiled = _request(child, entry)
+                except (OSError, EOFError, pickle.UnpicklingError):
+                    child = compiled = None  # The next entry point gets a new child.
                 _finish(entry, compiled)
 
     def _take(self, only_wanted: bool) -> EntryPoint | None:
-        with self._lock:
-            self._queue.sort(key=lambda entry: not entry.is_wanted)
-            if self._queue and (self._queue[0].is_wanted or not only_wanted):
-                return self._queue.pop(0)
-            return None
+        while True:
+            with self._lock:
+                if not self._queue:
+                    return None
+                self._queue.sort(key=lambda entry: not entry.is_wanted)
+                if self._queue[0].is_wanted or not only_wanted:
+                    return self._queue.pop(0)
+            self._closed.wait(_POLL_S)
 
     def _start_child(self, exits: contextlib.ExitStack) -> subprocess.Popen[bytes]:
         child = subprocess.Popen(
@@ -106,6 +112,8 @@ class Compilation:
         exits.callback(child.kill)
         with self._lock:
             self._children.append(child)
+            if self._closed.is_set():
+                child.kill()
         return child
 
 

@@ -4,7 +4,7 @@
 
 A layer says what to compute and where to put it. `LayerPipeline` does the rest for every layer:
 it finds the tiles that lack data, submits and cancels jobs, limits uploads and reports errors.
-Everything except `compute` runs on the frame thread. docs/architecture.md has an example.
+All but `compute` runs on the frame thread. docs/extending.md has an example.
 """
 
 import functools
@@ -35,7 +35,7 @@ _BEHIND_S = 0.1  # The workers count as behind once the view has been incomplete
 
 class LayerFrame(NamedTuple):
     view: View
-    frame_s: float  # The time since the previous frame, or infinity for a still picture.
+    frame_s: float  # The time since the previous frame, or infinity for a still.
     is_complete: bool  # The streamer has no more tiles to build.
 
 
@@ -68,7 +68,7 @@ class TileLayer(ABC, Generic[Inputs, Data]):
     def compute(
         self, inputs: Inputs, tiles: Sequence[ResidentTile], pause: Pause
     ) -> Iterable[tuple[ResidentTile, Data]]:
-        """Run a job, on a worker. Call `pause` every few milliseconds between results."""
+        """Run a job, on any thread. Call `pause` every few milliseconds between results."""
 
     def may_compute_in_frame(self, inputs: Inputs) -> bool:
         """Whether the frame thread should call `compute` itself while the workers are behind."""
@@ -117,7 +117,7 @@ class LayerPipeline:
                 budget.record(runner.layer.name, time.perf_counter() - started_s)
 
     def finish(self, view: View) -> None:
-        """Complete every layer for a still picture of this view, or raise the first error."""
+        """Complete every layer for a still of this view, or raise the first error."""
         for runner in reversed(self._runners):  # List slow layers last, so that they start first.
             runner.collect(math.inf)
             runner.submit(LayerFrame(view, math.inf, True))
@@ -159,7 +159,7 @@ class _Runner(Generic[Inputs, Data]):
         self._results: deque[_Result[Data]] = deque()
         self._missing: tuple[Tiles, Slots] | None = None  # Cached for one set of shown tiles.
         self._submitted_s, self._uploads = 0.0, 0
-        self._needs_commit = self._has_committed = False
+        self._needs_commit = self._has_committed = self._is_outdated = False
 
     def check_inputs(self, *, at_once: bool) -> None:
         inputs, limit_s = self.layer.inputs(), 0 if at_once else self.layer.max_outdated_s
@@ -167,6 +167,7 @@ class _Runner(Generic[Inputs, Data]):
             self.inputs = inputs  # It may differ in fields that the comparison ignores.
         elif not self._needs_commit or time.perf_counter() - self._submitted_s >= limit_s:
             self.restart(inputs)
+        self._is_outdated = inputs != self.inputs
 
     def restart(self, inputs: Inputs | None) -> None:
         self._cancel_jobs()
@@ -183,7 +184,7 @@ class _Runner(Generic[Inputs, Data]):
         share = _FRAME_SHARE if self._has_committed else _FIRST_VIEW_SHARE
         deadline_s = time.perf_counter() + frame.frame_s * share
         self.collect(deadline_s)
-        if self.inputs is None or self._reset_error or self._results:
+        if self.inputs is None or self._reset_error or self._results or self._is_outdated:
             return
         if workers_are_behind and self.layer.may_compute_in_frame(self.inputs):
             self._compute_in_frame(self.inputs, frame.view, deadline_s)

@@ -6,12 +6,15 @@ import shutil
 import signal
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
 import outcrop
+from outcrop.jit import processes
 from support.commands import finish, start
 
 PROGRAM = """
@@ -92,3 +95,29 @@ def test_ctrl_c_ends_a_first_run_while_it_compiles(tmp_path):
         assert "Compiling" in process.stderr.readline()
         process.send_signal(signal.SIGINT)
         assert finish(process) == (130, "", "")
+
+
+def test_a_dead_compiler_process_is_replaced_and_a_late_request_gets_the_spare_core(monkeypatch):
+    entries = [Mock(needs_compiling=True, pending=None) for _ in range(3)]
+    slow, fatal, late = entries
+    started, release = threading.Event(), threading.Event()
+
+    def request(child, entry):
+        if entry is slow:
+            started.set()
+            release.wait(10)
+        child.is_dead |= entry is fatal
+        if child.is_dead:
+            raise EOFError
+        return b"code"
+
+    monkeypatch.setattr(processes, "_request", request)
+    monkeypatch.setattr(processes.Compilation, "_start_child", lambda *_: Mock(is_dead=False))
+    with processes.Compilation([], entries, cores=2):
+        assert started.wait(10)
+        results = [entry.pending for entry in entries]
+        fatal.is_wanted = True
+        assert results[1].result(5) is None
+        late.is_wanted = True
+        assert results[2].result(5) == b"code" and not results[0].done()
+        release.set()

@@ -114,6 +114,17 @@ def test_a_job_may_outlast_its_inputs_except_for_a_still():
     assert rig.layer.data == rig.expected("b")
 
 
+def test_no_new_job_starts_with_outdated_inputs():
+    rig = LayerRig()
+    rig.layer.max_outdated_s = math.inf
+    rig.update(frame_s=0.001)  # A job of four tiles, so that there is more to do after it.
+    rig.layer.label = "b"
+    for _ in range(3):
+        rig.run_jobs()
+        rig.update(frame_s=0.001)
+    assert "b" in {label for label, _ in rig.layer.data.values()}
+
+
 def test_uploads_keep_to_the_budget_and_the_commit_comes_after_the_last():
     rig = LayerRig()
     rig.update()

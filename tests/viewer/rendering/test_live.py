@@ -11,6 +11,8 @@ import numpy as np
 import pytest
 
 import outcrop as oc
+from outcrop.materials.normal_map import NormalMap
+from outcrop.meshing.tile import TileKey
 from outcrop.streaming.settings import StreamSettings
 from outcrop.streaming.view import Milestone
 from outcrop_viewer.rendering.offscreen import offscreen_scene
@@ -92,6 +94,15 @@ def test_new_tiles_get_weights_while_the_workers_never_rest(scene):
     draw_until(scene, far, lambda pixels: not is_striped(pixels))
     draw_until(scene, far, is_striped)
     assert any(lod.queued for lod in scene.streamer.snapshot().lods)
+
+
+def test_a_late_normal_map_does_not_replace_a_newer_one(scene, monkeypatch):
+    cache, key, written = scene.renderer.normal_maps(LOW), TileKey(2, 0, 0, 0), []
+    monkeypatch.setattr(cache, "_write_entry", lambda *entry: written.append(entry[3]))
+    cache.is_wanted[2, 0, 0], cache.requested_for[2, 0, 0] = True, 7
+    for serials in 7, 5:
+        cache.add(key, NormalMap(np.zeros((2, 2, 4), np.uint8), serials, 1), serials)
+    assert written == [7]
 
 
 def test_a_failed_tile_does_not_keep_weights_from_the_rest(scene):

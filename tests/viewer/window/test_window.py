@@ -154,14 +154,15 @@ pyglet.clock.schedule(lambda _: 1 / (not pathlib.Path("crash").exists()))
 
 def test_the_frame_thread_never_opens_the_edits_file_to_carve_undo_or_redo(display, tmp_path):
     logs_threads = """
-import sqlite3, threading
+import sqlite3, sys, threading
 
 def connect(*args, original=sqlite3.connect, **keywords):
     with open("threads", "a") as log:
         print(threading.current_thread() is threading.main_thread(), file=log)
     return original(*args, **keywords)
 
-sqlite3.connect = connect
+if "pytest" not in sys.modules:  # The test loads this file too.
+    sqlite3.connect = connect
 """
     options = "--camera=0,0,20,0,-89", "--size=800x400"
     with viewer(display, tmp_path, *options, source=HILLS + logs_threads) as window:

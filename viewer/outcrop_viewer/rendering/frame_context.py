@@ -1,4 +1,4 @@
-"""The read-only inputs that all render passes of one frame share."""
+"""The frame context: the read-only inputs that all render passes of one frame share."""
 
 from typing import NamedTuple
 

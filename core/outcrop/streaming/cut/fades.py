@@ -23,11 +23,11 @@ _SKIRTS_BY_MASK = np.arange(1 << FACES)[:, None] >> np.arange(FACES) & 1 == 0
 
 
 class DrawList(NamedTuple):
-    """The tiles that appear in a frame, including those that are fading out."""
+    """A frame's draw list: the tiles that appear in it, including those that are fading out."""
 
     slots: Slots
     skirts: NDArray[np.bool_]  # (N, 6): which skirts to draw.
-    fade_ranges: NDArray[np.int32]  # (N, 2): the half-open range of thresholds that draw the tile.
+    fade_ranges: NDArray[np.int32]  # (N, 2): a fade range is the thresholds that draw the tile.
 
 
 def without_fades(tiles: Tiles) -> DrawList:

@@ -95,7 +95,7 @@ class TileTable:
         if not self._free_slots:
             self._free_slots.append(len(self._tiles) + len(self.retired) + 1)
         tile = ResidentTile(self._free_slots[-1], next(_serials), key, mesh)
-        offsets = self._store.upload(tile) if self._store else (0, 0)
+        offsets = (0, 0) if self._store is None else self._store.upload(tile)
         after_s, slot = self._clock(), self._free_slots.pop()
         if slot == len(self.rows):
             self.rows = np.concatenate([self.rows, np.zeros_like(self.rows)])
@@ -162,7 +162,7 @@ class TileTable:
     def _free_oldest(self) -> int:
         """Returns the mesh's size in bytes."""
         (_, tile), rows = self.retired.popleft(), self.rows
-        if self._store:
+        if self._store is not None:
             offsets = rows["first_vertex"].item(tile.slot), rows["first_index"].item(tile.slot)
             self._store.free(tile, *offsets)
         rows["serial"][tile.slot] = 0

@@ -10,7 +10,7 @@ from outcrop.meshing.tile import Request, TileMesh, TileSource
 
 
 class WorldSnapshot(NamedTuple):
-    """One immutable state of the world. Every job carries the snapshot that it meshes."""
+    """A world snapshot: one immutable state of the world. Each job carries the one it meshes."""
 
     version: int  # Increases with every reload, edit and restart.
     source: TileSource

@@ -12,7 +12,7 @@ from outcrop_viewer.rendering.settings import RenderSettings, Size
 
 @dataclass(frozen=True, eq=False)
 class ColourMap:
-    """A field to draw on the terrain in `RAMP_COLOURS`, and the values at the ramp's ends."""
+    """A field to draw on the terrain as a colour ramp, and the values at its ends."""
 
     field: Field
     lo: float

@@ -1,6 +1,6 @@
 """The normal map layer: bake the detail that distant meshes lack, one job for each stack of tiles.
 
-Stacks in the view frustum come first, and a still picture computes no others.
+Stacks in the view frustum come first, and a still computes no others.
 """
 
 import math
@@ -21,6 +21,8 @@ from outcrop_viewer.rendering.terrain.normal_maps import NormalMapCache
 
 FIRST_LOD = 2  # Finer meshes already show all the detail that the voxels hold.
 
+_Baked = tuple[NormalMap, int]  # With the sum of the serials of the tiles that it was baked from.
+
 
 @dataclass(frozen=True)
 class _BakeInputs:
@@ -29,7 +31,7 @@ class _BakeInputs:
     world: World = field(compare=False)  # Maps stay valid when only the look changes.
 
 
-class NormalMapLayer(TileLayer[_BakeInputs, NormalMap]):
+class NormalMapLayer(TileLayer[_BakeInputs, _Baked]):
     name = "normal maps"
     jobs_per_s = 400
     outlives_tiles = True
@@ -78,15 +80,17 @@ class NormalMapLayer(TileLayer[_BakeInputs, NormalMap]):
 
     def compute(
         self, inputs: _BakeInputs, tiles: Sequence[ResidentTile], pause: Pause
-    ) -> Iterator[tuple[ResidentTile, NormalMap]]:
+    ) -> Iterator[tuple[ResidentTile, _Baked]]:
         world, meshes = inputs.world, {tile.key: tile.mesh for tile in tiles}
 
         def density(points: Array, cell_m: float) -> Array:
             return world.density(points, cell_size=cell_m)
 
-        texels_per_cell = inputs.cache.texels_per_cell
-        yield tiles[0], bake_normal_map(density, meshes, world.voxel_size, texels_per_cell, pause)
+        baked = bake_normal_map(
+            density, meshes, world.voxel_size, inputs.cache.texels_per_cell, pause
+        )
+        yield tiles[0], (baked, sum(tile.serial for tile in tiles))
 
-    def upload(self, tile: ResidentTile, data: NormalMap) -> None:
+    def upload(self, tile: ResidentTile, data: _Baked) -> None:
         assert self._cache
-        self._cache.add(tile.key, data)
+        self._cache.add(tile.key, *data)

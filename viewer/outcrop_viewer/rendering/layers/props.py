@@ -30,8 +30,8 @@ BUDGETS = {
     Quality.HIGH: PropBudget(7.0, 2_500_000, 80, 200_000, 208, turf=True),
 }
 
-# A job for many tiles costs little more than one for a few, so jobs start at intervals of this many
-# times their own length. While the view is incomplete, they use the maximum interval.
+# A job's cost is mostly fixed, so tiles are batched: the next job waits this many times the last
+# one's duration. While the view is incomplete, it waits for the maximum interval.
 _INTERVAL_RATIO, _MAX_INTERVAL_S = 40, 0.5
 
 _Placed = list[tuple[DrawDistances, Transforms]]  # For each scatter of the world.
@@ -84,7 +84,7 @@ class PropLayer(TileLayer[_PropInputs, _Placed]):
     def compute(
         self, inputs: _PropInputs, tiles: Sequence[ResidentTile], pause: Pause
     ) -> Iterator[tuple[ResidentTile, _Placed]]:
-        """Each tile gets all the props that are visible from anywhere that its LOD is shown."""
+        """Place every prop that is visible from the nearest distance at which its LOD is shown."""
         (world, budget, clip_radius), started_s = inputs, time.thread_time()
         all_distances = [DrawDistances.of(scatter, budget) for scatter in world.props]
 
@@ -95,6 +95,7 @@ class PropLayer(TileLayer[_PropInputs, _Placed]):
             _, full_m, end_m, _ = all_distances[scatter]
             return rank_limit(full_m, end_m, nearest_m)
 
+        # Only ground triangles carry props.
         tiles = [tile for tile in tiles if tile.mesh.sections[CAP] > tile.mesh.sections[GROUND]]
         meshes = [(tile.key, tile.mesh) for tile in tiles]
         placed = place_props(world, world.look, world.props, meshes, max_rank, pause)

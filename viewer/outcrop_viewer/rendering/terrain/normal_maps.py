@@ -39,9 +39,11 @@ class NormalMapCache(ResourceOwner):
     def uniforms(self) -> Uniforms:
         return {"normal_maps": self._maps, "normal_map_table": self._lookup}
 
-    def add(self, key: TileKey, normal_map: NormalMap) -> None:
+    def add(self, key: TileKey, normal_map: NormalMap, serials: int) -> None:
         """Store the map of a tile's stack, if it is still wanted. Evicts an unwanted one."""
         entry = key.lod, key.iy % WINDOW, key.ix % WINDOW
+        if serials != self.requested_for[entry]:  # The stack has changed since.
+            return
         if not self.is_wanted[entry]:
             self.requested_for[entry] = 0
             return
