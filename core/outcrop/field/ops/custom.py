@@ -64,6 +64,11 @@ class CustomFunction:
         return lower, upper
 
 
+def store_failure(failure: BaseException) -> None:
+    """Keep an exception from any callback of this thread's kernel call, for `raise_failure`."""
+    _THREAD.failure = failure
+
+
 def raise_failure() -> None:
     """Re-raise any exception from a custom function in this thread's last kernel call."""
     failure = _THREAD.__dict__.pop("failure", None)
@@ -99,7 +104,7 @@ def _callback(*words: int) -> None:
         if ends == 2:  # A bound that is not finite at both ends is unknown.
             np.copyto(results, np.nan, where=~np.isfinite(results).all(axis=1, keepdims=True))
     except BaseException as failure:
-        _THREAD.failure = failure
+        store_failure(failure)
 
 
 _C_FUNCTION = ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * (6 * POINTER_WORDS + 2))(_callback)
