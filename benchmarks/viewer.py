@@ -153,6 +153,7 @@ def _fly(
         canvas, scene = Canvas(), state.scene
         hud = Hud(canvas, state, [Panel("Keys", lambda _: None)])
         state.activity, timer = "flying", scene.renderer.gpu_timer
+        screen = context.simple_framebuffer(size)
         scene.settle(start)
         hud.draw(scene.still(start, size, state.settings), size, 1, FRAME_S)
         timer.is_enabled = gpu_timers
@@ -161,6 +162,7 @@ def _fly(
             began, state.camera = time.perf_counter(), start._replace(x=x, y=y, z=z)
             with scene.streamer.background.paused():
                 stats = scene.frame(state.camera, size, state.settings, 0)
+                scene.renderer.present(screen, size)
                 drawn = time.perf_counter()
                 hud.draw(stats, size, 1, FRAME_S)
             context.finish()

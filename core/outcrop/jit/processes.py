@@ -138,7 +138,7 @@ def _finish(entry: EntryPoint, compiled: bytes | None) -> None:
 def _run_child() -> None:
     """Serve compile requests. Exits with an `EOFError` when the parent closes the pipe."""
     if sys.platform != "win32":
-        os.nice(10)
+        os.nice(5)
     gc.disable()  # Garbage collection takes a tenth of the time, and a child is short-lived.
     requests, replies, sys.stdout = sys.stdin.buffer, sys.stdout.buffer, sys.stderr
     while True:

@@ -39,4 +39,4 @@ def test_every_lod_has_its_own_colour():
 def test_settings_load_without_opengl_or_numba():
     code = "import sys, outcrop_viewer.rendering.settings; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert "outcrop.materials.look" in loaded and not {"moderngl", "pyglet", "numba"} & set(loaded)
+    assert "outcrop.base.limits" in loaded and not {"moderngl", "pyglet", "numba"} & set(loaded)

@@ -35,6 +35,7 @@ from outcrop_viewer.rendering.stats import FrameStats
 
 _BUDGET_SHARE = 0.07  # Of the frame time, for streaming and all the work that can be deferred.
 _SHADOW_MAPS_PER_FRAME = 3
+_WARM_UP_SIZE = 14, 10  # llvmpipe would compile other shader variants for powers of two.
 _DEFAULT_MAX_LOD = StreamSettings().max_clip_level
 _VIEW_RADIUS_PER_ALTITUDE = 4  # The view reaches this many times as far as the eye is high.
 
@@ -113,10 +114,10 @@ class Scene:
         """
         if not self._has_shaders and jit.poll(precompile.for_empty_frame()):
             self._has_shaders, camera = True, Camera(0, 0, (self.world.water or 0) + 1)
-            self._set_view(camera, (8, 8), settings)
+            self._set_view(camera, _WARM_UP_SIZE, settings)
             self.layers.check_inputs()
             self.renderer.show(without_fades(NO_TILES), self.environment(camera))
-            self.renderer.draw(camera, (8, 8), settings)
+            self.renderer.draw(camera, _WARM_UP_SIZE, settings)
 
     def settle(self, camera: Camera, upto: Milestone = Milestone.FULL) -> None:
         """Stream until a milestone is reached. Raises the error of a job that failed."""
