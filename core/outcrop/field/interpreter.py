@@ -77,7 +77,9 @@ class Interpreter:
     """Owns the `InterpreterState` at `address`. That points into the tape, which outlives it."""
 
     def __init__(self, tape: StepList) -> None:
-        column, volume = _assemble(tape.column_steps), _assemble(tape.volume_steps)
+        self._memory: list[object] = []
+        column = _assemble(tape.column_steps, self._memory)
+        volume = _assemble(tape.volume_steps, self._memory)
         self.column_count = len(tape.columns)
         for program, first in (column, FIRST_COLUMN_REGISTER), (volume, RESULT_REGISTER):
             outputs = np.flatnonzero(program["is_output"])
@@ -90,7 +92,7 @@ class Interpreter:
         pointers = slots["memory"][CELL_VALUE:][: len(constants)]
         pointers[:] = pointer_to(constants)
         pointers[:, 0] += np.arange(len(constants)) * constants.strides[0]
-        self._state, self._memory = np.zeros((), InterpreterState.dtype), list[object]()
+        self._state = np.zeros((), InterpreterState.dtype)
         self.address = self._state.ctypes.data
         choices = np.zeros((max(len(column), len(volume)), MAX_BOUND_ROWS), np.int64)
         self._attach(instructions=instructions, slots=slots, choices=choices, constants=constants)
@@ -125,18 +127,21 @@ def _aligned_doubles(count: int, length: int) -> NDArray[np.float64]:
     return memory[start : start + count * length].reshape(count, length)
 
 
-def _assemble(steps: list[Step]) -> NDArray[np.void]:
+def _assemble(steps: list[Step], memory: list[object]) -> NDArray[np.void]:
+    """Make the instructions, and keep the data that they point to in `memory`."""
+    own_data = [step.operation.thread_data(step.data) for step in steps]
+    memory.append(own_data)
     rows = [
         (
             operation.address,
-            pointer_to(data if data.base is None else data.base),  # A raster packs only its header.
+            pointer_to(data),
             value,
             *(*operands, CELL_VALUE, CELL_VALUE)[:3],
             -1,
             operation is COPY,
             operation.choose is not None,
         )
-        for operation, operands, data, value in steps
+        for (operation, operands, _, value), data in zip(steps, own_data, strict=True)
     ]
     return np.array(rows, Instruction.dtype)
 

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from outcrop.jit import CFunction, inline
 from outcrop.jit.pointers import Doubles, Pointer
@@ -113,6 +113,10 @@ class Operation:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _find_operation, (self.name,)
+
+    def thread_data(self, data: NDArray[np.float64]) -> NDArray[Any]:
+        """Return the memory that one thread's interpreter passes as `data`, and keeps alive."""
+        return data if data.base is None else data.base  # A raster packs only its header.
 
     @functools.cached_property
     def address(self) -> int:
