@@ -78,9 +78,10 @@ def model(
 ) -> Prop:
     """The mesh in a GLB, glTF, OBJ, PLY or STL file, with its lowest part on the ground.
 
-    `up` is "y" or "z": by default "y" for GLB, glTF and OBJ. `colour` multiplies the file's.
+    `up` is "y" or "z": by default "y" for GLB, glTF and OBJ, unless Outcrop exported the OBJ.
+    `colour` multiplies the file's.
     """
-    from outcrop.props.models import read_model  # trimesh is slow to load.
+    from outcrop.props.models.reader import read_model  # Pillow is slow to load.
 
     colours = _colours(colour)
     name, shape, height_m = read_model(path, up)

@@ -1,0 +1,1 @@
+"""Read users' mesh files as props. Each format's module yields `ModelPart`s for `reader`."""
