@@ -61,7 +61,9 @@ def _negated(terms: Terms) -> dict[str, float]:
 
 _OPEN_SKY = Condition({"sky": 1, "one": -0.3, "detail": 0.03}, 0.1)
 _BEACH = {"one": 2.2, "above_water_m": -1, "broad": 0.6, "patches": 0.7, "detail": 0.15}
-_INLAND = Condition(_negated(_BEACH), 0.4)
+# Grass and snow leave steep shores bare. On a gentle shore they must reach under the sand, since
+# two fades in one place would show the rock between them.
+_INLAND = Condition(_negated(_BEACH) | {"one": 34 / 7 - _BEACH["one"], "slope": -1 / 7}, 0.4)
 _ABOVE_GRASS = {"above_grass_line_m": 1 / 90, "broad": 0.5, "patches": 0.25}
 _NEAR_GRASS_LINE = Condition(_ABOVE_GRASS | {"one": 1.2, "concavity": -0.6}, 1.5)
 _SNOW_DEPTH = {"above_snow_line_m": 1 / 70, "broad": 0.5, "patches": 0.2}

@@ -37,7 +37,7 @@ float water_distance_m(vec3 ray) {
     return WATER == 1 && water_m * ray.z > 0.0 && (submerged || water_m < 0.0) ? water_m / ray.z : MISS_M;
 }
 
-// Rises from 0 to 1 towards the outer edge of the clipmap, where terrain fades into the sky.
+// Rises from 0 to 1 towards the outer edge of the clipmap, where terrain fades into the haze.
 float far_fade(vec3 position) {
     return smoothstep(0.6, 1.0, max(length(position.xy), abs(position.z)) / view_radius_m);
 }

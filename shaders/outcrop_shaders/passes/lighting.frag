@@ -30,7 +30,10 @@ vec3 radiance(vec3 ray, int index, vec3 background) {
     if (visible_m < surface_m) colour = water_from_above(ray * visible_m, ray, colour, surface_m - visible_m, sky);
 #endif
     colour = apply_haze(colour, vec3(0.0), ray, min(visible_m, 2.0 * view_radius_m), sky);
-    return IS_LAND ? colour : mix(colour, background, far_fade(ray * visible_m));
+    if (IS_LAND) return colour;
+    // Far terrain fades into the haze, and still hides the clouds and the sun.
+    vec3 far = PIXEL_CLASS == CLASS_GENERAL && visible_m < MISS_M ? atmosphere_colour(ray) : background;
+    return mix(colour, far, far_fade(ray * visible_m));
 }
 
 // Edge detection: the samples of one smooth surface need to be shaded only once.

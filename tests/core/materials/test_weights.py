@@ -69,3 +69,14 @@ def test_noise_passes_through_its_texels_and_tiles():
     points = (indices + 0.5) / noise.TEXELS @ np.linalg.inv(noise.TO_TEXTURE[6]).T
     x, y, z = (indices % noise.TEXELS).T
     assert noise.sample(points, 6) == pytest.approx((noise.texels()[z, y, x, 3] - 127.5) / 36)
+
+
+@pytest.mark.parametrize(("slope", "rock"), [(3, 0), (20, 0), (36, 1)])
+def test_only_a_steep_shore_has_rock_between_the_water_and_the_grass(slope, rock):
+    rise = np.tan(np.radians(slope))
+    world, heights = oc.World(oc.z - oc.x * rise, water=0), np.linspace(-5, 9, 200)
+    points = np.column_stack([heights / rise, 0 * heights, heights])
+    normals = np.tile(np.array([-rise, 0, 1]) / np.hypot(rise, 1), (len(points), 1))
+    masks = surface_materials(world, oc.Look(grass_slope=60), points, normals).masks
+    assert masks["rock"].max() == pytest.approx(rock, abs=0.002)
+    assert masks["grass"][-1] == 1
