@@ -11,7 +11,6 @@ look_at = [400, 900, 300]
 """
 
 import itertools
-import tomllib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -19,7 +18,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from outcrop.base import files, limits
+from outcrop.base import files, limits, text
 from outcrop.base.camera import Camera
 from outcrop.base.errors import InputError
 
@@ -74,12 +73,10 @@ class CameraPath:
         try:
             if path.stat().st_size > limits.MAX_PATH_FILE_BYTES:
                 raise InputError(f"the file is larger than {limits.MAX_PATH_FILE_BYTES:,} bytes")
-            return cls(_parse_keyframes(tomllib.loads(path.read_text(encoding="utf-8-sig"))))
+            return cls(_parse_keyframes(text.read_toml(path)))
         except OSError as error:
             raise InputError(f"cannot read {path}: {error.strerror}") from error
-        except UnicodeDecodeError as error:
-            raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from error
-        except (tomllib.TOMLDecodeError, InputError) as error:
+        except InputError as error:
             raise InputError(f"{path}: {error}") from error
 
     def save(self, path: Path) -> None:
@@ -124,6 +121,8 @@ def _parse_keyframe(table: dict[str, Any]) -> Keyframe:
             f"it has {', '.join(table) or 'none'}"
         )
     time = limits.number("time", table["time"], 0, limits.MAX_RECORDING_S)
+    if isinstance(table.get("camera"), str):
+        return Keyframe(time, Camera.parse(table["camera"]))
     if "camera" in table:
         return Keyframe(time, Camera.checked(table["camera"]))
     eye, target = (limits.position(key, table[key]) for key in ("position", "look_at"))

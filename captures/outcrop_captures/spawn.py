@@ -20,6 +20,12 @@ class SpawnShot(NamedTuple):
     camera: Camera
 
 
+def output_paths(prefix: Path, turns: int) -> list[Path]:
+    """List a sequence's files: the frames, then the contact sheet, then the summary."""
+    endings = [f"_{number:02}.png" for number in range(len(_TITLES) + turns)]
+    return [Path(f"{prefix}{ending}") for ending in (*endings, "_sheet.png", ".json")]
+
+
 class SpawnSequence:
     """Writes each frame as `PREFIX_NN.png`, then `PREFIX_sheet.png` and `PREFIX.json`."""
 
@@ -28,7 +34,7 @@ class SpawnSequence:
         for turn in range(1, turns + 1):
             turned = camera._replace(yaw=(camera.yaw + 360 * turn / (turns + 1)) % 360)
             self.shots.append(SpawnShot(f"yaw {turned.yaw:.0f}°", Milestone.FULL, turned))
-        self._prefix = prefix
+        *self._frame_paths, self._sheet_path, self._summary_path = output_paths(prefix, turns)
         self._frames: list[Metadata] = []
         self._thumbnails: list[tuple[str, Image.Image]] = []
 
@@ -42,7 +48,7 @@ class SpawnSequence:
 
     def add(self, pixels: Pixels, metadata: Metadata, seconds: float, snapshot: Snapshot) -> None:
         shot, number = self.next_shot, len(self._frames)
-        path, shown = Path(f"{self._prefix}_{number:02}.png"), [lod.shown for lod in snapshot.lods]
+        path, shown = self._frame_paths[number], [lod.shown for lod in snapshot.lods]
         images.save_png(path, pixels, metadata)
         label = f"{number:02}  {shot.title}"
         if number < len(_TITLES):
@@ -63,8 +69,8 @@ class SpawnSequence:
 
     def finish(self, metadata: Metadata) -> Metadata:
         """Write the contact sheet and the JSON summary, and return the summary."""
-        sheet = Path(f"{self._prefix}_sheet.png")
+        sheet = self._sheet_path
         images.save_png(sheet, images.contact_sheet(self._thumbnails), metadata)
         summary = {**metadata, "sheet": sheet.name, "frames": self._frames}
-        images.save_json(Path(f"{self._prefix}.json"), summary)
+        images.save_json(self._summary_path, summary)
         return summary

@@ -1,6 +1,7 @@
 """Write a sequence of frames as an H.264 MP4 video, or as numbered PNGs in a folder."""
 
 import contextlib
+import fnmatch
 import itertools
 import json
 import os
@@ -19,11 +20,15 @@ AddFrame = Callable[[Pixels, Metadata], None]
 _BT709 = 1  # FFmpeg's code for the BT.709 primaries, transfer function and colour matrix.
 
 
+def is_folder(out: Path) -> bool:
+    return not out.suffix or os.path.isdir(out)  # noqa: PTH112  (Path.is_dir can raise.)
+
+
 def open_recording(out: Path, fps: float) -> contextlib.AbstractContextManager[AddFrame]:
     """Check that `out` is writable. An MP4 is created only if the `with` block succeeds."""
-    if not out.suffix or os.path.isdir(out):  # noqa: PTH112  (Path.is_dir can raise.)
+    if is_folder(out):
         files.check_writable("--out", out / "frame_00000.png")
-        if any(out.glob("frame_*.png")):
+        if any(fnmatch.fnmatch(file.name.lower(), "frame_*.png") for file in out.glob("*")):
             raise InputError(f"{out} holds the frames of another recording; name an empty folder")
         return _png_writer(out)
     files.check_writable("--out", out, ".mp4")

@@ -1,5 +1,6 @@
 """The viewer's Python API, `view` and `render`. Arguments are checked before anything opens."""
 
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -8,9 +9,11 @@ from numpy.typing import NDArray
 from outcrop import World
 from outcrop.base import files, limits
 from outcrop.base.camera import Camera
+from outcrop.base.garbage import return_free_memory
 from outcrop_viewer.capture import offscreen_capture
 from outcrop_viewer.rendering.settings import AUTO, DEFAULT_SIZE, Size, checked_size
 from outcrop_viewer.request import ViewRequest
+from outcrop_viewer.watchdog import watchdog
 
 
 def view(
@@ -43,7 +46,9 @@ def view(
         del settings["quality"]
     show_hud, proofs = None if limits.flag("hud", hud) else False, limits.flag("proofs", proofs)
     options = {"hud": show_hud, "proofs": proofs, "trace": trace, "render_scale": render_scale}
-    return loop.run(_request(world, camera, size, settings, **options), frame_limit)
+    request = _request(world, camera, size, settings, **options)
+    files.refuse_overwriting([*world.files, world.edits.path], [request.trace])
+    return loop.run(request, frame_limit)
 
 
 def render(
@@ -52,6 +57,7 @@ def render(
     *,
     size: Size = DEFAULT_SIZE,
     normals: bool = False,
+    water_surface: bool = False,
     **settings: Any,
 ) -> tuple[NDArray[Any], ...]:
     """Render one fully streamed frame off-screen, and return its colour and depth, top row first.
@@ -60,15 +66,28 @@ def render(
 
     Colour is (height, width, 3) uint8 in sRGB. Depth is (height, width) float32: metres to the
     terrain or a prop along the view axis, at pixel centres, and `inf` for sky. With `normals=True`
-    a third array follows: (height, width, 3) unit normals in world space.
+    a third array follows: (height, width, 3) unit normals in world space. Both see through
+    water to its bed, unless `water_surface=True`.
     """
     request, normals = _request(world, camera, size, settings), limits.flag("normals", normals)
-    with offscreen_capture(request) as capture:
+    try:
+        arrays = _render(request, limits.flag("water_surface", water_surface))
+    finally:
+        return_free_memory()
+    return arrays if normals else arrays[:2]
+
+
+def _render(request: ViewRequest, water_surface: bool) -> tuple[NDArray[Any], ...]:
+    with watchdog(), offscreen_capture(request, _warn) as capture:
         state = capture.state
         state.scene.settle(state.camera)
-        colour = capture.render(request.size)
-        geometry = state.scene.renderer.read_geometry(state.camera, request.size, state.settings)
-    return (colour, *geometry) if normals else (colour, geometry[0])
+        _warn(capture.view_problem())
+        return capture.render(request.size), *capture.geometry(request.size, water_surface)
+
+
+def _warn(problem: str) -> None:
+    if problem:
+        warnings.warn(problem, stacklevel=4)
 
 
 def _request(

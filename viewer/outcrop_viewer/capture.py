@@ -2,17 +2,20 @@
 
 import contextlib
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from outcrop.streaming import diagnosis
 from outcrop.streaming.view import Milestone
 from outcrop_captures.images import Metadata, Pixels
 from outcrop_captures.spawn import SpawnSequence
+from outcrop_viewer import terminal
 from outcrop_viewer.rendering.gl.context import offscreen_context
 from outcrop_viewer.rendering.settings import RenderSettings, Size
 from outcrop_viewer.request import ViewRequest
 from outcrop_viewer.startup import Startup
 from outcrop_viewer.state import ViewerState
+from outcrop_viewer.water_surface import Geometry, add_water_surface
 
 _HUD_BASE_HEIGHT = 800  # In a taller image, the HUD is scaled up.
 
@@ -36,13 +39,31 @@ class FrameCapture:
             self._hud.draw(stats, size, scale, time.perf_counter() - started_s)
         return state.scene.renderer.read_colour()
 
+    def view_problem(self) -> str:
+        """Explain a complete view that is empty, buried or inside out. Any other gives no text."""
+        scene, eye = self.state.scene, self.state.camera.eye
+        return diagnosis.view_problem(scene.world, eye, scene.streamer.has_surface)
+
+    def geometry(self, size: Size, water_surface: bool) -> Geometry:
+        """Return the depths and the world normals, with or without the water's surface."""
+        scene, camera, settings = self.state.scene, self.state.camera, self.state.settings
+        geometry = scene.renderer.read_geometry(camera, size, settings)
+        if water_surface:
+            add_water_surface(geometry, scene.world, camera, settings.fov)
+        return geometry
+
     def close(self) -> None:
         self._exits.close()
 
 
 @contextlib.contextmanager
-def offscreen_capture(request: ViewRequest) -> Iterator[FrameCapture]:
-    """Open a scene that needs no display. Its kernels are loaded, but no tile is streamed yet."""
+def offscreen_capture(
+    request: ViewRequest, warn: Callable[[str], None] = terminal.warn
+) -> Iterator[FrameCapture]:
+    """Open a scene that needs no display. Its kernels are loaded, but no tile is streamed yet.
+
+    Raises if the view would not fit in memory, and calls `warn` if it is close to that.
+    """
     with (
         offscreen_context() as context,
         Startup(request.capture_kernels(), request.start_camera) as startup,
@@ -53,6 +74,7 @@ def offscreen_capture(request: ViewRequest) -> Iterator[FrameCapture]:
             if progress.is_compiling:
                 state.scene.compile_shaders(state.settings)
         state.camera = startup.result()
+        warn(diagnosis.check_detail(request.world, state.camera.eye, state.stream_settings))
         yield capture
 
 

@@ -1,12 +1,13 @@
 """Run a slow call, such as compiling or loading, on its own thread so that frames continue."""
 
-import ctypes
 import math
 import threading
 import time
 from collections.abc import Callable
 from concurrent import futures
 from typing import Generic, TypeVar
+
+from outcrop.base.stalls import raise_in_thread
 
 T = TypeVar("T")
 
@@ -36,8 +37,7 @@ class DaemonTask(Generic[T]):
     def interrupt(self) -> None:
         """Raise `KeyboardInterrupt` in the call when it next runs Python code, as Ctrl+C would."""
         if not self._future.done():
-            ident = ctypes.c_ulong(self._thread.ident or 0)
-            ctypes.pythonapi.PyThreadState_SetAsyncExc(ident, ctypes.py_object(KeyboardInterrupt))
+            raise_in_thread(self._thread.ident or 0, KeyboardInterrupt)
 
     def _run(self, function: Callable[[], T]) -> None:
         try:

@@ -4,7 +4,7 @@ The test scene is a sphere above a plane. Ray casting gives its expected depth, 
 so the check needs no reference image and does not depend on the materials.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,7 +30,7 @@ class CheckImage(NamedTuple):
 def render_test_scene(quality: str) -> CheckImage:
     solid = oc.union(oc.z, oc.sphere(_CENTRE_M.tolist(), _RADIUS_M))
     world = oc.World(solid, look=oc.Look(sun=SUN, clouds=0, relief=0))
-    clipmap = {"clip_radius": 3, "max_clip_level": 3}
+    clipmap: dict[str, Any] = {"clip_radius": 3, "max_clip_level": 3}
     return CheckImage(*render(world, CAMERA, size=SIZE, normals=True, quality=quality, **clipmap))
 
 

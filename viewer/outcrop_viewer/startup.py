@@ -8,10 +8,12 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Generic, NamedTuple, Self, TypeVar
 
 from outcrop import World, jit
+from outcrop.base import stalls
 from outcrop.base.camera import Camera
 from outcrop.jit import EntryPoint
 from outcrop.jit.processes import Compilation
-from outcrop.streaming.settings import available_cores
+from outcrop.streaming import diagnosis
+from outcrop.streaming.settings import StreamSettings, available_cores
 from outcrop_viewer import terminal
 from outcrop_viewer.daemon_task import DaemonTask
 
@@ -26,6 +28,7 @@ class StartupProgress(NamedTuple):
     fraction: float  # From 0 to 1.
     seconds: float
     is_compiling: bool
+    stall: str  # The message of a custom function that has not returned, or "".
 
 
 class Startup(Generic[T]):
@@ -36,8 +39,10 @@ class Startup(Generic[T]):
     ) -> None:
         def load_and_continue() -> T:
             jit.load(reversed(first))  # The list starts with those that compile slowest.
+            self._is_loaded = True
             return then()
 
+        self._is_loaded = False
         self._compilation = Compilation(first, later, cores=available_cores())
         self.uncached_count = len(self._compilation.first)
         self._task = DaemonTask(load_and_continue)
@@ -50,9 +55,18 @@ class Startup(Generic[T]):
         with terminal.progress(total + 1) as advance:
             while not self._task.wait(_PROGRESS_INTERVAL_S):
                 done = self._compilation.done
-                label = "Compiling kernels" if done < total else "Loading the world"
+                label = "Compiling kernels" if done < total else "Loading kernels"
+                label = "Finding the spawn" if self._is_loaded else label
+                stall = next((call.message for call in stalls.stalled_calls()), "")
                 advance(done, label)
-                yield StartupProgress(label, done / (total + 1), self._task.seconds, done < total)
+                seconds = self._task.seconds
+                yield StartupProgress(label, done / (total + 1), seconds, done < total, stall)
+
+    def restart(self, then: Callable[[], T]) -> None:
+        """Give up on a `then` that has stalled, and call another in its place."""
+        for call in stalls.stalled_calls():
+            call.interrupt()
+        self._task = DaemonTask(then)
 
     def result(self) -> T:
         return self._task.result()
@@ -70,10 +84,18 @@ class Startup(Generic[T]):
         self._compilation.close()
 
 
-def prepare(world: World, camera: Camera | None, kernels: list[EntryPoint]) -> Camera:
-    """Load these kernels, and return `camera`, or the world's spawn if that is None."""
+def prepare(
+    world: World,
+    camera: Camera | None,
+    kernels: list[EntryPoint],
+    view: StreamSettings | None = None,
+) -> Camera:
+    """Load these kernels, check that `view` fits in memory, and return `camera` or the spawn."""
     with Startup(kernels, lambda: camera or world.spawn_camera()) as startup:
-        return startup.finish()
+        camera = startup.finish()
+    if view:
+        terminal.warn(diagnosis.check_detail(world, camera.eye, view))
+    return camera
 
 
 def load(kernels: list[EntryPoint]) -> int:

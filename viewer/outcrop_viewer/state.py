@@ -38,11 +38,13 @@ class ViewerState:
     feet: Vector | None = None  # The walker's position, or None while flying.
     max_milestone: Milestone = Milestone.FULL  # Streaming pauses when it reaches this.
     is_frozen: bool = False  # Streaming is paused by the user.
+    is_over_budget: bool = False  # Streaming is paused, since the view would fill the memory.
     should_close: bool = False
     is_brush_active: bool = False  # The left button and the wheel then control the brush.
     activity: str = ""  # For the HUD's summary, such as "flying · 20 m/s".
     hint: str = ""  # The line of help at the bottom of the window. Reset in every frame.
     persistent_error: str = ""  # Stays on screen until its cause is fixed.
+    diagnosis: str = ""  # What is wrong with the world. Shown if there is no persistent error.
     notice: Notice | None = None
 
     def change_settings(self, **changes: Any) -> None:

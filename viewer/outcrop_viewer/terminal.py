@@ -14,6 +14,12 @@ def log(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
 
 
+def warn(problem: str) -> None:
+    """Print a warning, unless it is empty."""
+    if problem:
+        log(f"outcrop: warning: {problem}")
+
+
 def shell_join(args: Sequence[str]) -> str:
     """Join command-line arguments, quoted for this platform's shell."""
     return subprocess.list2cmdline(args) if sys.platform == "win32" else shlex.join(args)

@@ -45,7 +45,12 @@ def run(
     for done, check in enumerate(CHECKS):
         on_check(done, check.name)
         rows.append(_run_check(check, view))
-    return {"passed": all(row["passed"] for row in rows), "camera": list(camera), "checks": rows}
+    return {
+        "passed": all(row["passed"] for row in rows),
+        "camera": list(camera),
+        "surface_tiles": sum(1 for _ in view.surfaces()),
+        "checks": rows,
+    }
 
 
 def _run_check(check: AuditCheck, view: SettledView) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 from outcrop.base import limits
 from outcrop.base.errors import InputError
 from outcrop.base.limits import Vector
+from outcrop.base.text import numbers
 
 EYE_HEIGHT_M = 1.6  # Above the feet.
 
@@ -29,11 +30,8 @@ class Camera(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        """Parse `x,y,z,yaw,pitch`, the format that `str` produces."""
-        try:
-            values = [float(part) for part in text.split(",")]
-        except ValueError:
-            values = []
+        """Parse `x,y,z,yaw,pitch`, as `str` produces it, or the whole `--camera` option."""
+        values = numbers("camera", text.strip().removeprefix("--camera").lstrip("= "))
         if len(values) != len(cls._fields):
             raise InputError(f"camera must be five numbers, x,y,z,yaw,pitch, not {text!r}")
         return cls.checked(values)

@@ -10,6 +10,7 @@ from pathlib import Path
 
 _LIBRARIES = (sysconfig.get_path(kind) for kind in ("stdlib", "purelib", "platlib"))
 _NOT_USER_CODE = ("<", f"{Path(__file__).parents[1]}{os.sep}", *_LIBRARIES)
+_WRONG_ENCODING = r"source code.* null bytes|\(unicode error\) 'utf-8'|[Nn]on-UTF-8 code"
 
 
 class OutcropError(Exception):
@@ -37,7 +38,12 @@ def explain(error: BaseException, file: Path | None = None) -> str:
     else:
         cause = f"{type(error).__name__}: {error.msg if isinstance(error, SyntaxError) else error}"
         cause += _suggestion(error)
-    if not (frames := user_frames(error)):
+    return locate(cause, user_frames(error), file)
+
+
+def locate(cause: str, frames: list[traceback.FrameSummary], file: Path | None = None) -> str:
+    """Add the file, line number and source line of the innermost frame, or else only `file`."""
+    if not frames:
         return _escape_controls(f"{file}: {cause}" if file else cause)
     filename, line = frames[-1].filename, frames[-1].lineno
     linecache.checkcache(filename)
@@ -51,6 +57,9 @@ def _escape_controls(text: str) -> str:
 
 
 def _suggestion(error: BaseException) -> str:
+    is_source_error = isinstance(error, SyntaxError | ValueError)  # Which depends on the version.
+    if is_source_error and re.search(_WRONG_ENCODING, str(error)):
+        return ". The file is not UTF-8 text; save it as UTF-8"
     if isinstance(error, AttributeError) and error.name:
         public = [name for name in dir(error.obj) if not name.startswith("_")]
         for name in difflib.get_close_matches(error.name, public, n=1, cutoff=0.55):

@@ -2,7 +2,9 @@
 
 import contextlib
 import itertools
+import os
 import time
+import unicodedata
 import uuid
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -10,6 +12,7 @@ from pathlib import Path
 from outcrop.base.errors import InputError, OutcropError
 
 _REPLACE_ATTEMPTS, _REPLACE_PAUSE_S = 10, 0.05
+_TEMPORARIES: set[Path] = set()  # Those that may exist now.
 
 
 def exists(name: str, path: Path) -> bool:
@@ -35,42 +38,74 @@ def check_writable(name: str, path: Path, *suffixes: str) -> Path:
     # `os.access` ignores Windows ACLs, and only creating a name shows Windows that it is too long.
     probe = folder / _temporary_path(path).name.ljust(len(path.name), "_")
     try:
-        probe.touch()
-        probe.unlink()
+        with _temporary(probe):
+            probe.touch()
     except OSError as error:
         cause = f"you may not write to {folder}, or the name is too long"
         raise InputError(f"{name} cannot be {path.name}: {cause} ({error.strerror})") from None
     return path
 
 
-def refuse_overwriting(inputs: Iterable[Path], outputs: Iterable[Path]) -> None:
-    """Protect input files. Heightmaps share suffixes with outputs, so a typo could replace one."""
-    read = {path.resolve() for path in inputs}
-    for path in outputs:
-        if path.resolve() in read:
-            raise InputError(f"the world reads {path}, so save under another name")
+def refuse_overwriting(
+    inputs: Iterable[Path | None], outputs: Iterable[Path | None], reader: str = "the world"
+) -> None:
+    """Raise if an output is one of the inputs, under any name. None stands for no file."""
+    written = {_identity(path): path for path in outputs if path}
+    for source in filter(None, inputs) if written else ():
+        if path := written.get(_identity(source)):
+            alias = "" if path.name == source.name else f", which is {source}"
+            raise InputError(f"{reader} reads {path}{alias}, so save under another name")
 
 
 def refuse_sharing(outputs: Iterable[Path | None]) -> None:
-    paths = [path.resolve() for path in outputs if path]
-    for path in paths:
-        if paths.count(path) > 1:
+    seen = set()
+    for path in filter(None, outputs):
+        if (identity := _identity(path)) in seen:
             raise InputError(f"two outputs would both be {path}: give them different files")
+        seen.add(identity)
+
+
+def _identity(path: Path) -> tuple[int, int] | str:
+    """Return a key that is the same for all of a file's links and spellings.
+
+    The name of a file that does not exist yet ignores case and the composition of accents, as
+    Windows and macOS do.
+    """
+    resolved = os.path.realpath(path)  # `stat` fails on new/../a.png, which `mkdir` makes valid.
+    with contextlib.suppress(OSError):
+        if (status := Path(resolved).stat()).st_ino:  # Some network drives number no files.
+            return status.st_dev, status.st_ino
+    return unicodedata.normalize("NFC", resolved).casefold()
 
 
 @contextlib.contextmanager
 def atomic_write(path: Path) -> Iterator[Path]:
     """Yield a temporary path with the same suffix, and rename it to `path` on success."""
-    temporary = _temporary_path(path)
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        yield temporary
-        _replace(temporary, path)
+        with _temporary(_temporary_path(path)) as temporary:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            yield temporary
+            _replace(temporary, path)
     except OSError as error:
         raise OutcropError(f"cannot write {path}: {error.strerror or error}") from error
+
+
+def remove_temporaries() -> None:
+    """Call at exit. A signal may have cut a clean-up short, or another thread may be writing."""
+    for path in list(_TEMPORARIES):
+        with contextlib.suppress(OSError):
+            path.unlink()
+
+
+@contextlib.contextmanager
+def _temporary(path: Path) -> Iterator[Path]:
+    _TEMPORARIES.add(path)
+    try:
+        yield path
     finally:
         with contextlib.suppress(OSError):
-            temporary.unlink()
+            path.unlink()
+        _TEMPORARIES.discard(path)
 
 
 def _temporary_path(path: Path) -> Path:

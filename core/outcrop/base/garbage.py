@@ -1,7 +1,9 @@
-"""Keep Python's garbage collector from pausing a frame."""
+"""Keep Python's garbage collector from pausing a frame, and return freed memory to the system."""
 
 import contextlib
+import ctypes
 import gc
+import sys
 from collections.abc import Iterator
 
 
@@ -16,3 +18,9 @@ def frozen_gc() -> Iterator[None]:
         yield
     finally:
         gc.unfreeze()
+
+
+def return_free_memory() -> None:
+    """glibc keeps what a thread has freed, in an arena that later threads may never reuse."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)

@@ -122,7 +122,8 @@ class ExportBox:
             return process(column)
 
         workers, total = workers or default_workers() + 1, len(xs) * len(ys)
-        with ThreadPoolExecutor(workers) as pool:
+        pool = ThreadPoolExecutor(workers)
+        try:
             # Queue only a few jobs at a time, so that an error or Ctrl+C stops promptly.
             jobs = (pool.submit(job, ix, iy) for ix, iy in itertools.product(xs, ys))
             pending: collections.deque[Future[T]] = collections.deque()
@@ -130,6 +131,8 @@ class ExportBox:
                 pending.extend(itertools.islice(jobs, 2 * workers - len(pending)))
                 progress("Meshing", done / total)
                 yield pending.popleft().result()
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)  # A custom function may never return.
 
     def _builder(self, terrain: Terrain) -> TileBuilder:
         solid = terrain.solid if terrain.cap is None else minimum(terrain.solid, terrain.cap)

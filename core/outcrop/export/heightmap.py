@@ -15,6 +15,7 @@ from outcrop.export import Progress, no_progress
 from outcrop.export.box import ExportBox, TileColumn
 from outcrop.export.welding import Array, concatenate_parts, from_tile
 from outcrop.materials.look import Look
+from outcrop.materials.rules import material_rules
 from outcrop.materials.weights import surface_materials
 from outcrop.meshing.terrain import Terrain
 
@@ -35,9 +36,12 @@ def save_heightmap(
     # Samples must be evenly spaced, so snap the box's sides to the lattice.
     (x0, y0, _), (x1, y1, _) = (box.planes * box.cell_m).tolist()
     box = dataclasses.replace(box, lo=(x0, y0, box.lo[2]), hi=(x1, y1, box.hi[2]))
-    heights_m = _heights(terrain, box, workers, progress)
-    levels, masks = _levels_and_masks(terrain, look, box, heights_m, progress)
-    mask_paths = {name: path.with_name(f"{path.stem}.{name}.png") for name in masks}
+    # One more sample on each side gives the edges the same slopes as in an adjacent export.
+    lo, hi = (x0 - box.cell_m, y0 - box.cell_m), (x1 + box.cell_m, y1 + box.cell_m)
+    padded_box = dataclasses.replace(box, lo=(*lo, box.lo[2]), hi=(*hi, box.hi[2]))
+    padded_m = _heights(terrain, padded_box, workers, progress)
+    levels, masks = _levels_and_masks(terrain, look, box, padded_m, progress)
+    heights_m, mask_files = padded_m[1:-1, 1:-1], mask_paths(path, look)
     metadata = {
         "box": [*box.lo, *box.hi],
         "lod": box.lod,
@@ -45,20 +49,29 @@ def save_heightmap(
         "cell_size": box.cell_m,
         "height_range": [box.lo[2], box.hi[2]],
         "clipped": int(np.count_nonzero((heights_m <= box.lo[2]) | (heights_m >= box.hi[2]))),
-        "masks": {name: file.name for name, file in mask_paths.items()},
+        "masks": {name: file.name for name, file in mask_files.items()},
     }
     with contextlib.ExitStack() as stack:
-        paths = path, *mask_paths.values(), path.with_name(f"{path.name}.json")
-        heights_file, *mask_files, json_file = map(stack.enter_context, map(atomic_write, paths))
+        paths = path, *(mask_files[name] for name in masks), metadata_path(path)
+        heights_file, *drafts, json_file = map(stack.enter_context, map(atomic_write, paths))
         if path.suffix.lower() == ".png":
             Image.fromarray(levels[::-1]).save(heights_file)
         else:
             heights_file.write_bytes(levels[::-1].astype("<u2").tobytes())
-        for done, (mask, file) in enumerate(zip(masks.values(), mask_files, strict=True)):
+        for done, (mask, file) in enumerate(zip(masks.values(), drafts, strict=True)):
             progress("Writing", done / len(masks))
             Image.fromarray(mask[::-1]).save(file)
         json_file.write_text(json.dumps(metadata, indent=2), encoding="utf-8")
     return metadata
+
+
+def mask_paths(path: Path, look: Look) -> dict[str, Path]:
+    names = (rule.name for rule in material_rules(look))
+    return {name: path.with_name(f"{path.stem}.{name}.png") for name in names}
+
+
+def metadata_path(path: Path) -> Path:
+    return path.with_name(f"{path.name}.json")
 
 
 def _heights(terrain: Terrain, box: ExportBox, workers: int | None, progress: Progress) -> Array:
@@ -83,16 +96,17 @@ def _heights(terrain: Terrain, box: ExportBox, workers: int | None, progress: Pr
 
 
 def _levels_and_masks(
-    terrain: Terrain, look: Look, box: ExportBox, heights_m: Array, progress: Progress
+    terrain: Terrain, look: Look, box: ExportBox, padded_m: Array, progress: Progress
 ) -> tuple[NDArray[np.uint16], dict[str, NDArray[np.uint8]]]:
+    heights_m = padded_m[1:-1, 1:-1]
     levels, masks = np.empty(heights_m.shape, np.uint16), dict[str, NDArray[np.uint8]]()
     for top in range(0, len(heights_m), _BAND_ROWS):
         progress("Colouring", top / len(heights_m))
-        rows, above = slice(top, top + _BAND_ROWS), max(top - 1, 0)
+        rows = slice(top, top + _BAND_ROWS)
         band = heights_m[rows]
         levels[rows] = np.interp(band, (box.lo[2], box.hi[2]), (0, _MAX_LEVEL)).round()
-        slopes: Any = np.gradient(heights_m[above : top + _BAND_ROWS + 1], box.cell_m)
-        north, east = (slope[top - above :][: len(band)].ravel() for slope in slopes)
+        slopes: Any = np.gradient(padded_m[top : top + _BAND_ROWS + 2], box.cell_m)
+        north, east = (slope[1:-1, 1:-1].ravel() for slope in slopes)
         normals = np.column_stack([-east, -north, np.ones(band.size)])
         normals /= np.linalg.norm(normals, axis=1, keepdims=True)
         points = _band_points(box, top, band).reshape(-1, 3)

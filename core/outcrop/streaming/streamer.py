@@ -7,6 +7,7 @@ tile store.
 """
 
 import math
+import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -85,6 +86,7 @@ class Streamer:
             self._scheduler, self._pool, self._cache, self._changes, self.shown, self._progress
         )
         self.voxel_size = source.voxel_size  # Of the tiles that are shown.
+        self.world_changed_s = 0.0  # The `time.monotonic` at which the current world started.
         self._focus: _Focus | None = None  # None forces a new plan.
         self._updated_s = self._update_ms = self._upload_ms = 0.0
         self._retry_s, self._frees = math.inf, 0
@@ -162,6 +164,7 @@ class Streamer:
             self.voxel_size = voxel_size
         if change.is_new_world:
             self._progress.restart(now_s)
+            self.world_changed_s = time.monotonic()
         boxes_voxels = EVERYWHERE if change.is_new_world else change.boxes_m / voxel_size
         self.shown.invalidate(boxes_voxels, version, together=not change.is_new_world)
         self._trace.record(now_s, "reload" if change.is_new_world else "edit", version=version)
@@ -259,6 +262,19 @@ class Streamer:
         """Discard every tile, shown or cached, and stream the view again."""
         source = self._changes.latest
         self._changes.add(WorldChange(source, NO_BOXES, is_new_world=True, restart=True))
+
+    def replace_worker(self, thread_id: int) -> None:
+        """Start a new worker in place of one that is stuck in a world's own code."""
+        self._pool.replace_worker(thread_id)
+
+    @property
+    def reached(self) -> Milestone:
+        """Unlike the last view's, this is `NONE` as soon as the world has been changed."""
+        return self._telemetry.reached
+
+    @property
+    def has_surface(self) -> bool:
+        return self.tiles.shown()[1].surface > 0
 
     @property
     def ring(self) -> Ring:

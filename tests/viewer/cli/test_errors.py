@@ -3,9 +3,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-import numpy as np
 import pytest
-from PIL import Image
 
 from outcrop_viewer import cli
 from support.commands import finish, start
@@ -54,6 +52,8 @@ LONG = "a" * 300
         (f"record --out {LONG}.mp4", "--out cannot be"),
         (f"capture --out {LONG}", "--out cannot be"),
         (f"new {LONG}.py", "too long"),
+        (RENDER + "--depth a.npy --normals A.NPY", "different files"),
+        (RENDER + "--water-surface", "needs --depth or --normals"),
         ("bench --fly 1 --fall 1", "not both"),
     ],
 )
@@ -67,25 +67,6 @@ def test_bad_input_gets_a_short_message_and_leaves_nothing(
     assert len(err.splitlines()) <= 2
     assert not out
     assert not list(tmp_path.iterdir())
-
-
-@pytest.mark.parametrize(
-    "line",
-    [
-        "render map.png --out ./map.png",
-        "render map.npy --out a.png --depth map.npy",
-        "export map.png --out map.png --box=0,0,0,1,1,1",
-    ],
-)
-def test_no_output_replaces_a_file_that_the_world_reads(line, capsys, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    levels = np.arange(64, dtype=np.uint8).reshape(8, 8)
-    Image.fromarray(levels).save("map.png")
-    np.save("map.npy", levels)
-    before = {file: file.read_bytes() for file in tmp_path.iterdir()}
-    assert cli.run(line.split()) == 2
-    assert "the world reads map." in capsys.readouterr().err
-    assert {file: file.read_bytes() for file in tmp_path.iterdir()} == before
 
 
 def test_a_tilde_that_the_shell_left_is_the_home_folder(tmp_path, monkeypatch):
@@ -126,6 +107,33 @@ def test_a_result_that_cannot_be_printed_fails_in_one_line():
         command = [sys.executable, "-m", "outcrop_viewer", "worlds"]
         done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
     assert (done.returncode, done.stderr) == (1, "outcrop: [Errno 28] No space left on device\n")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has few signals")
+def test_no_signal_that_can_be_caught_leaves_a_temporary_file(tmp_path):
+    """A second file is open in a write that never reaches its clean-up, as on another thread."""
+    program = """
+import os, pathlib, signal, sys
+from outcrop.base import files
+from outcrop_viewer import cli
+
+def run(_):
+    other = files.atomic_write(pathlib.Path("other"))
+    run.keep = other, other.__enter__().touch()
+    with files.atomic_write(pathlib.Path("a.obj")) as temporary:
+        temporary.touch()
+        signal.raise_signal(number)
+
+cli.run, sys.exit = run, os._exit
+for name in "HUP QUIT TERM USR1 USR2 ALRM XCPU PROF ABRT".split():
+    number = getattr(signal, f"SIG{name}")
+    signal.signal(number, signal.SIG_DFL)
+    if not os.fork():
+        cli.main()
+    assert os.waitstatus_to_exitcode(os.wait()[1]) == 128 + number, name
+"""
+    subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)
+    assert not list(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])

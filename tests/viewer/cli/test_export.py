@@ -194,3 +194,14 @@ def test_bad_input_gets_a_short_message_and_leaves_nothing(export, line, cause):
     (message,) = export("oc.z", line, status=2).splitlines()
     assert cause in message
     assert [path.name for path in Path().iterdir()] == ["w.py"]
+
+
+def test_adjacent_heightmaps_have_the_same_masks_on_their_shared_edge(export):
+    waves = "oc.z - oc.sin(oc.x * 1.3 + oc.y * 0.4) * 0.9"
+    export(waves, "--box=-4,0,-2,0,6,2 --out=west.png")
+    export(waves, "--box=0,0,-2,4,6,2 --out=east.png")
+    for suffix in "png", "grass.png", "rock.png":
+        with Image.open(f"west.{suffix}") as west, Image.open(f"east.{suffix}") as east:
+            edges = np.asarray(west, int)[:, -1], np.asarray(east, int)[:, 0]
+        assert np.ptp(edges[0]) > 100
+        np.testing.assert_allclose(*edges, atol=1)

@@ -17,6 +17,7 @@ from typing import Annotated, NoReturn
 import typer
 
 import outcrop
+from outcrop.base import files
 from outcrop.base.errors import InputError, OutcropError
 from outcrop_viewer.cli import (
     audit,
@@ -32,6 +33,7 @@ from outcrop_viewer.cli import (
     worlds,
 )
 from outcrop_viewer.cli.option_groups import SectionedHelpCommand, flatten_groups
+from outcrop_viewer.watchdog import watchdog
 
 COMMANDS = (
     view.view,
@@ -48,8 +50,13 @@ COMMANDS = (
 )
 
 _INTERRUPTED = 128 + signal.SIGINT
-# Closing the terminal sends SIGHUP. On Windows it sends SIGBREAK, as does Ctrl+Break.
-_EXIT_SIGNALS = [s for s in signal.Signals if s.name in ("SIGTERM", "SIGHUP", "SIGBREAK")]
+# Every other signal would end the process at once, and leave its temporary files behind.
+_UNHANDLED_SIGNALS = (
+    *("SIGKILL", "SIGSTOP"),  # These cannot be caught,
+    *("SIGSEGV", "SIGBUS", "SIGFPE", "SIGILL", "SIGTRAP", "SIGSYS"),  # these report a crash,
+    *("SIGCHLD", "SIGCONT", "SIGTSTP", "SIGTTIN", "SIGTTOU"),  # and the rest end no process.
+    *("SIGURG", "SIGWINCH", "SIGINFO"),
+)
 
 
 class _Terminated(BaseException):
@@ -61,9 +68,10 @@ def _terminate(number: int, _: object) -> NoReturn:
 
 
 def main() -> NoReturn:
-    for number in _EXIT_SIGNALS:
-        if signal.getsignal(number) is not signal.SIG_IGN:  # nohup ignores SIGHUP.
-            signal.signal(number, _terminate)
+    candidates = signal.valid_signals() - {getattr(signal, n, 0) for n in _UNHANDLED_SIGNALS}
+    handled = [n for n in candidates if signal.getsignal(n) is signal.SIG_DFL]  # Not nohup's.
+    for number in handled:
+        signal.signal(number, _terminate)
     warnings.formatwarning = lambda message, *_, **__: f"outcrop: warning: {message}\n"
     try:
         status = run(sys.argv[1:])
@@ -71,6 +79,12 @@ def main() -> NoReturn:
         status = 128 + terminated.args[0]
     except SystemExit as stop:
         status = stop.code if isinstance(stop.code, int) else 1
+    finally:
+        for number in signal.SIGINT, *handled:
+            signal.signal(number, signal.SIG_IGN)
+        files.remove_temporaries()
+        for number in signal.SIGINT, *handled:
+            signal.signal(number, signal.SIG_DFL)
     try:
         sys.stdout.flush()
     except OSError:  # Python would flush again at exit, and print a second error.
@@ -84,7 +98,9 @@ def main() -> NoReturn:
 def run(arguments: Sequence[str]) -> int:
     """Run a command line and return its exit status: 0 success, 1 failure, 2 bad input."""
     try:
-        return int(app()(_with_default_command(arguments), "outcrop", standalone_mode=False) or 0)
+        with watchdog():
+            status = app()(_with_default_command(arguments), "outcrop", standalone_mode=False)
+        return int(status or 0)
     except typer.TyperException as error:
         return _fail(f"{error.format_message()}\n{_help_hint(error)}", error.exit_code)
     except OutcropError as error:

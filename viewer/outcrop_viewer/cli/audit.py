@@ -12,13 +12,15 @@ def audit(world: WorldOptions, view: ViewOptions, json: JsonFlag = False) -> Non
 
     from outcrop import jit, precompile
     from outcrop.audit import CHECKS, describe, rays, run
+    from outcrop.streaming import diagnosis
     from outcrop_viewer import startup, terminal
 
     settings = StreamSettings(**view.overrides())
     kernels = [*precompile.for_streaming(loaded), *jit.entry_points_in(rays)]
-    camera = startup.prepare(loaded, view.start_camera(), kernels)
+    camera = startup.prepare(loaded, view.start_camera(), kernels, settings)
     with terminal.progress(len(CHECKS)) as advance:
         result = run(loaded, settings, camera=camera, on_check=advance)
+    terminal.warn(diagnosis.view_problem(loaded, camera.eye, result["surface_tiles"] > 0))
     print_result(json, result, describe(result))
     if not result["passed"]:
         raise typer.Exit(1)

@@ -7,6 +7,7 @@ from outcrop.base.errors import InputError
 from outcrop.streaming.settings import StreamSettings
 from outcrop_viewer.cli import options
 from outcrop_viewer.cli.options import StreamOptions, WorldOptions, option, ranged
+from outcrop_viewer.cli.output_guard import OutputGuard
 
 _SPEEDS, _SECONDS = (0.01, 10_000), (0.01, limits.MAX_RECORDING_S)
 
@@ -25,16 +26,21 @@ def bench(
     """Time how long a whole view takes to stream from nothing. Needs no OpenGL."""
     if fly and fall:
         raise InputError("give --fly or --fall, not both")
-    loaded = world.load()
+    with OutputGuard(world.world, stream.trace) as guard:
+        loaded = world.load()
+    guard.check(loaded)
 
     import outcrop.bench
     from outcrop import precompile
-    from outcrop_viewer import startup
+    from outcrop.streaming import diagnosis
+    from outcrop_viewer import startup, terminal
 
+    settings, kernels = StreamSettings(**stream.overrides()), precompile.for_streaming(loaded)
+    camera = startup.prepare(loaded, stream.start_camera(), kernels, settings)
     result = outcrop.bench.run(
         loaded,
-        StreamSettings(**stream.overrides()),
-        camera=startup.prepare(loaded, stream.start_camera(), precompile.for_streaming(loaded)),
+        settings,
+        camera=camera,
         proofs=not stream.no_proofs,
         profile=profile,
         fly=fly,
@@ -42,4 +48,5 @@ def bench(
         seconds=seconds,
         trace=stream.trace,
     )
+    terminal.warn(diagnosis.view_problem(loaded, camera.eye, result["surface_tiles"] > 0))
     options.print_result(json, result, outcrop.bench.describe(result))

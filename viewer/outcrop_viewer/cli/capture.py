@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from outcrop.base import files
 from outcrop_viewer.cli.options import JsonFlag, SceneOptions, TurnCount, path_option, print_result
+from outcrop_viewer.cli.output_guard import OutputGuard
 
 if TYPE_CHECKING:
     from outcrop_viewer.request import ViewRequest
@@ -20,8 +21,17 @@ def capture(
 ) -> None:
     """Save an image at each streaming milestone. Those are the ring, LOD0 and the whole view."""
     files.check_writable("--out", out / "spawn_00.png")
-    files.refuse_sharing([out / "spawn.json", scene.stream.trace])
-    capture_offscreen(scene.request(), out / "spawn", turns, json)
+    outputs = *spawn_paths(out / "spawn", turns), scene.stream.trace
+    with OutputGuard(scene.world.world, *outputs) as guard:
+        request = scene.request()
+    guard.check(request.world)
+    capture_offscreen(request, out / "spawn", turns, json)
+
+
+def spawn_paths(prefix: Path, turns: int) -> list[Path]:
+    from outcrop_captures.spawn import output_paths
+
+    return output_paths(prefix, turns)
 
 
 def capture_offscreen(request: "ViewRequest", prefix: Path, turns: int, json: bool) -> None:
@@ -35,6 +45,7 @@ def capture_offscreen(request: "ViewRequest", prefix: Path, turns: int, json: bo
                 advance(done, shot.title)
                 capture.state.scene.settle(shot.camera, recorder.prepare_next())
                 recorder.capture_next()
+        terminal.warn(capture.view_problem())
         summary = recorder.finish()
     sheet = prefix.absolute().parent / summary["sheet"]
     print_result(json, summary, f"Saved {len(summary['frames'])} frames, all shown in {sheet}")

@@ -11,6 +11,7 @@ from outcrop.export import HEIGHTMAP_SUFFIXES, MESH_SUFFIXES, Progress
 from outcrop.streaming.settings import StreamSettings
 from outcrop_viewer.cli import options
 from outcrop_viewer.cli.options import LODS, ViewOptions, WorldOptions, option, path_option, ranged
+from outcrop_viewer.cli.output_guard import OutputGuard
 from outcrop_viewer.rendering.settings import Quality, clipmap_for
 
 if TYPE_CHECKING:
@@ -42,31 +43,46 @@ def export(
         corners = options.parse_numbers("--box", box, 6)
         for corner in corners[:3], corners[3:]:
             limits.position("--box", corner)
-        result, text = _export_box(world.load(), corners, lod or 0, clipmap.workers, out)
+        result, text = _export_box(_load(world, out), corners, lod or 0, clipmap.workers, out)
     elif lod is not None or out.suffix.lower() in HEIGHTMAP_SUFFIXES:
         raise InputError("--lod and heightmaps need --box, not --view")
     else:
-        result, text = _export_view(world.load(), clipmap, out)
+        result, text = _export_view(_load(world, out), clipmap, out)
     options.print_result(json, {"out": str(out), **result}, f"Saved {out}: {text}")
+
+
+def _load(world: WorldOptions, out: Path) -> "World":
+    with OutputGuard(world.world, out) as guard:
+        loaded = world.load()
+    side_files = []
+    if out.suffix.lower() in HEIGHTMAP_SUFFIXES:
+        from outcrop.export.heightmap import mask_paths, metadata_path
+
+        side_files = [*mask_paths(out, loaded.look).values(), metadata_path(out)]
+    guard.check(loaded, *side_files)
+    return loaded
 
 
 def _export_box(
     world: "World", corners: list[float], lod: int, workers: int | None, out: Path
 ) -> Summary:
     from outcrop import precompile
+    from outcrop.export import diagnosis
     from outcrop.export.box import ExportBox
     from outcrop.export.box_mesh import mesh_box
     from outcrop.export.heightmap import save_heightmap
-    from outcrop_viewer import startup
+    from outcrop_viewer import startup, terminal
 
     as_heights = out.suffix.lower() in HEIGHTMAP_SUFFIXES
-    files.refuse_overwriting(world.files, [out])
     max_cells = limits.MAX_HEIGHTMAP_AREA_CELLS if as_heights else limits.MAX_MESH_AREA_CELLS
     box = ExportBox.checked(corners[:3], corners[3:], lod, world.voxel_size, max_cells)
     startup.load(precompile.for_meshing(world))
+    terminal.warn(diagnosis.check_box(world, box, is_mesh=not as_heights))
     with _progress_bar() as progress:
         if not as_heights:
-            return _save_mesh(world, mesh_box(world, box, workers, progress), out, progress)
+            mesh = mesh_box(world, box, workers, progress)
+            terminal.warn(diagnosis.mesh_problem(mesh, box))
+            return _save_mesh(world, mesh, out, progress)
         result = save_heightmap(world, box, out, workers, progress, look=world.look)
     (rows, columns), (lo, hi) = result["shape"], result["height_range"]
     text = f"{columns} x {rows} samples, with masks of {', '.join(result['masks'])}."
@@ -79,13 +95,19 @@ def _export_box(
 def _export_view(world: "World", clipmap: ViewOptions, out: Path) -> Summary:
     from outcrop import precompile
     from outcrop.export.view_mesh import mesh_view
-    from outcrop_viewer import startup
+    from outcrop.streaming.diagnosis import view_problem
+    from outcrop_viewer import startup, terminal
 
-    files.refuse_overwriting(world.files, [out])
     settings = StreamSettings(**clipmap_for(Quality.LOW, world) | clipmap.overrides())
-    camera = startup.prepare(world, clipmap.start_camera(), precompile.for_streaming(world))
+    kernels = precompile.for_streaming(world)
+    eye = startup.prepare(world, clipmap.start_camera(), kernels, settings).eye
     with _progress_bar() as progress:
-        return _save_mesh(world, mesh_view(world, camera.eye, settings, progress), out, progress)
+        mesh = mesh_view(world, eye, settings, progress)
+        problem = view_problem(world, eye, len(mesh.triangles) > 0)
+        if not len(mesh.triangles):
+            raise InputError(f"there is nothing to save: {problem}")
+        terminal.warn(problem)
+        return _save_mesh(world, mesh, out, progress)
 
 
 def _save_mesh(world: "World", mesh: "Mesh", out: Path, progress: Progress) -> Summary:

@@ -4,9 +4,10 @@ import dataclasses
 from pathlib import Path
 from typing import Annotated
 
-from outcrop.base import limits
+from outcrop.base import files, limits
 from outcrop.base.errors import InputError
 from outcrop_viewer.cli.options import JsonFlag, SceneOptions, path_option, print_result, ranged
+from outcrop_viewer.cli.output_guard import OutputGuard
 
 _DEFAULT_S, _SPEEDS, _SECONDS = 10.0, (0.1, 10_000.0), (0.01, limits.MAX_RECORDING_S)
 
@@ -30,12 +31,16 @@ def record(
 
     from outcrop_captures.camera_path import CameraPath
     from outcrop_captures.flight import DEFAULT_SPEED_M_S, plan_flight
-    from outcrop_captures.video import open_recording
+    from outcrop_captures.video import is_folder, open_recording
     from outcrop_viewer import terminal
     from outcrop_viewer.capture import offscreen_capture
 
     route = CameraPath.load(path) if path else None
-    recording, request = open_recording(out, fps), scene.request()
+    recording, trace = open_recording(out, fps), scene.stream.trace
+    files.refuse_overwriting([path], [out, trace], reader="--path")
+    with OutputGuard(scene.world.world, None if is_folder(out) else out, trace) as guard:
+        request = scene.request()
+    guard.check(request.world)
     seconds, speed = seconds or _DEFAULT_S, speed or DEFAULT_SPEED_M_S
     if route:
         request = dataclasses.replace(request, camera=route.at(0))
@@ -48,6 +53,8 @@ def record(
                 advance(frame, "Recording")
                 state.camera = route.at(frame / fps)
                 state.scene.settle(state.camera)
+                if frame == 0:
+                    terminal.warn(capture.view_problem())
                 add_frame(capture.render(size, frame / fps), state.metadata(size))
     result = {**metadata, "out": str(out), "frames": frames, "fps": fps}
     print_result(json, result, f"Saved {frames} frames in {out}")

@@ -4,7 +4,9 @@ from pathlib import Path
 from typing import Annotated
 
 from outcrop.base import files
-from outcrop_viewer.cli.options import JsonFlag, SceneOptions, path_option, print_result
+from outcrop.base.errors import InputError
+from outcrop_viewer.cli.options import JsonFlag, SceneOptions, option, path_option, print_result
+from outcrop_viewer.cli.output_guard import OutputGuard
 
 
 def render(
@@ -14,6 +16,9 @@ def render(
         Path | None, path_option("--depth", "F.npy", "View-space depth in metres; inf for sky.")
     ] = None,
     normals: Annotated[Path | None, path_option("--normals", "F.npy", "World normals.")] = None,
+    water_surface: Annotated[
+        bool, option("--water-surface", None, "Include the water in depth and normals.")
+    ] = False,
     json: JsonFlag = False,
 ) -> None:
     """Render one fully streamed frame. With depth or normals, also write F.camera.json."""
@@ -24,21 +29,25 @@ def render(
     }
     if paths:
         paths["calibration"] = next(iter(paths.values())).with_suffix(".camera.json")
-    files.refuse_sharing([*paths.values(), scene.stream.trace])
-    request = scene.request()
-    files.refuse_overwriting(request.world.files, [out, *paths.values()])
+    elif water_surface:
+        raise InputError("--water-surface needs --depth or --normals")
+    with OutputGuard(scene.world.world, out, *paths.values(), scene.stream.trace) as guard:
+        request = scene.request()
+    guard.check(request.world)
 
     from outcrop_captures import images
     from outcrop_captures.calibration import calibration
+    from outcrop_viewer import terminal
     from outcrop_viewer.capture import offscreen_capture
 
     with offscreen_capture(request) as capture:
         state, size = capture.state, request.size
         state.scene.settle(state.camera)
+        terminal.warn(capture.view_problem())
         metadata = {**state.metadata(size), **calibration(state.camera, size, state.settings.fov)}
         images.save_png(out, capture.render(size), metadata)
         if paths:
-            geometry = state.scene.renderer.read_geometry(state.camera, size, state.settings)
+            geometry = capture.geometry(size, water_surface)
             for name, array in zip(arrays, geometry, strict=True):
                 if name in paths:
                     images.save_array(paths[name], array)

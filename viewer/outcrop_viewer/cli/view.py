@@ -6,8 +6,9 @@ from typing import Annotated
 from outcrop.base import files, limits
 from outcrop.base.errors import InputError
 from outcrop_viewer.cli import options
-from outcrop_viewer.cli.capture import DEFAULT_TURNS, capture_offscreen
+from outcrop_viewer.cli.capture import DEFAULT_TURNS, capture_offscreen, spawn_paths
 from outcrop_viewer.cli.options import option, path_option, ranged
+from outcrop_viewer.cli.output_guard import OutputGuard
 
 _PREFIX_FLAG, _QUIT_FLAG = "--capture-spawn-sequence-prefix", "--quit-after-spawn-captures"
 _HEADLESS_PREFIX = Path("spawn_captures", "spawn")
@@ -34,8 +35,10 @@ def view(
         raise InputError(f"{_QUIT_FLAG} needs {_PREFIX_FLAG}")
     if prefix:
         files.check_writable(_PREFIX_FLAG, Path(f"{prefix}_00.png"))
-    files.refuse_sharing([Path(f"{prefix or _HEADLESS_PREFIX}.json"), scene.stream.trace])
-    request = scene.request(for_window=True, render_scale=render_scale)
+    captures = spawn_paths(prefix, turns) if prefix else []
+    with OutputGuard(scene.world.world, *captures, scene.stream.trace) as guard:
+        request = scene.request(for_window=True, render_scale=render_scale)
+    guard.check(request.world)
 
     from outcrop_viewer import terminal
     from outcrop_viewer.window import loop
@@ -46,6 +49,7 @@ def view(
     try:
         camera = loop.run(request, frame_limit, spawn)
     except NoDisplayError:
+        guard.check(request.world, *([] if prefix else spawn_paths(_HEADLESS_PREFIX, turns)))
         terminal.log("There is no display, so the spawn sequence is recorded off-screen.")
         capture_offscreen(request, prefix or _HEADLESS_PREFIX, turns, json)
     else:

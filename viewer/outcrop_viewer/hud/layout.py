@@ -148,8 +148,8 @@ class Hud:
             bottom = _draw_banner(state.notice.text, state.notice.is_error, bottom)
         elif self.visible:
             bottom = _draw_banner(state.hint, False, bottom)
-        if state.persistent_error:
-            _draw_banner(state.persistent_error, True, bottom)
+        if problem := state.persistent_error or state.diagnosis:
+            _draw_banner(problem, True, bottom)
 
 
 def column_lefts(screen_width: float) -> Sequence[float]:

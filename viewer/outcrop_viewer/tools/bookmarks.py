@@ -46,6 +46,8 @@ class Bookmarks:
             }
         except FileNotFoundError:
             return {}
+        except UnicodeDecodeError:
+            raise OutcropError(f"{self._path} is not UTF-8 text; save it as UTF-8") from None
         except (OSError, ValueError, TypeError, AttributeError) as error:
             raise OutcropError(f"cannot read {self._path}: {error}\nFix or delete it.") from None
 

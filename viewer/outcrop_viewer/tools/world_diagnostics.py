@@ -1,8 +1,6 @@
-"""Diagnose two common problems in a world under development: slow streaming and a buried camera."""
+"""Find a known cause of slow streaming in a world under development."""
 
 from outcrop import World
-from outcrop.base.errors import WorldError
-from outcrop.base.limits import Vector
 from outcrop.field.graph import ON_Z, walk
 from outcrop.field.ops.custom import CUSTOM
 
@@ -16,11 +14,3 @@ def slow_streaming_hint(world: World) -> str:
             if custom.lipschitz is None and custom.bounds is None:
                 return "Slow: oc.custom has no lipschitz= or bounds=, so empty space is sampled"
     return ""
-
-
-def is_inside_rock(world: World, eye: Vector) -> bool:
-    """Test a point. This may call the user's functions, so keep it off the frame thread."""
-    try:
-        return bool(world.density(eye) < 0)
-    except WorldError:  # Tile jobs report the same error.
-        return False

@@ -6,11 +6,10 @@ has no name. It may have the prefix "CTRL+" or "CTRL+SHIFT+". On macOS, Ctrl mea
 
 import json
 import re
-import tomllib
 from pathlib import Path
 from typing import NamedTuple
 
-from outcrop.base import files
+from outcrop.base import files, text
 from outcrop.base.errors import InputError
 
 
@@ -92,7 +91,7 @@ class KeyBindings:
 
 def _read(path: Path, key_names: frozenset[str]) -> dict[str, tuple[str, ...]]:
     try:
-        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        table = text.read_toml(path)
         return {action: _checked(action, keys, key_names) for action, keys in table.items()}
     except FileNotFoundError:
         return {}
@@ -103,7 +102,8 @@ def _read(path: Path, key_names: frozenset[str]) -> dict[str, tuple[str, ...]]:
 def _checked(action: str, keys: object, key_names: frozenset[str]) -> tuple[str, ...]:
     if action not in ACTIONS:
         raise ValueError(f"{action!r} is not an action; there are {', '.join(ACTIONS)}")
-    names = tuple(str(key).upper() for key in (keys if isinstance(keys, list) else [keys]))
+    listed = keys if isinstance(keys, list) else [keys]
+    names = tuple(str(key).upper().replace(" ", "") for key in listed)
     for name in names:
         bare = name.removeprefix("CTRL+SHIFT+").removeprefix("CTRL+")
         if bare not in key_names and not re.fullmatch(r"#\d+", bare):

@@ -23,4 +23,6 @@ def draw(
             ui.row(progress.label, f"{progress.seconds:.0f} s", theme.DIM)
             imgui.progress_bar(progress.fraction, (-1, 6), "")
             ui.small("Later runs will load them from the cache." if progress.is_compiling else " ")
+            if progress.stall:
+                ui.paragraph(progress.stall)
     canvas.render()

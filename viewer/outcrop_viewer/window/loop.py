@@ -1,5 +1,6 @@
 """The window's main loop: show a loading screen, then read input, update features and draw."""
 
+import dataclasses
 import time
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, closing, contextmanager
@@ -18,6 +19,7 @@ from outcrop_viewer.startup import Startup
 from outcrop_viewer.tools.bookmarks import Bookmarks
 from outcrop_viewer.tools.reloading import Reloader
 from outcrop_viewer.user_folders import settings_file
+from outcrop_viewer.watchdog import watchdog
 from outcrop_viewer.window import loading_screen
 from outcrop_viewer.window.feature import Feature
 from outcrop_viewer.window.features.auto_quality import AutoQuality
@@ -32,6 +34,7 @@ from outcrop_viewer.window.features.screenshots import Screenshots, SpawnCapture
 from outcrop_viewer.window.features.stream_panel import StreamPanel
 from outcrop_viewer.window.features.tile_inspector import TileInspector
 from outcrop_viewer.window.features.view_panel import ViewPanel
+from outcrop_viewer.window.features.world_monitor import WorldMonitor
 from outcrop_viewer.window.features.world_panel import WorldPanel
 from outcrop_viewer.window.input_handler import InputHandler, key_names
 from outcrop_viewer.window.key_bindings import KeyBindings
@@ -46,7 +49,7 @@ def run(
 ) -> Camera | None:
     """Run the window until it closes. Return the last camera, or None if it never loaded."""
     find_screen()
-    with ExitStack() as exits:
+    with watchdog(is_frame_thread=True), ExitStack() as exits:
         loop = _MainLoop(exits, request, frame_limit, spawn)
         with closing(loop.frames()) as frames:
             loop.window.run(frames, frame_limit or _MAX_FPS)
@@ -83,6 +86,10 @@ class _MainLoop:
             yield
             if progress.is_compiling:
                 state.scene.compile_shaders(state.settings)
+            elif progress.stall and (world := self._reloader.poll(state.scene.world)):
+                self._request = dataclasses.replace(self._request, world=world)
+                state.scene.replace_world(world)
+                self._startup.restart(self._request.start_camera)
         state.camera, self.is_loaded = self._startup.result(), True
         self._create_interface()
         self._exits.enter_context(frozen_gc())
@@ -130,6 +137,7 @@ class _MainLoop:
             CameraController(state),
             TileInspector(state),
             WorldPanel(state, self._reloader),
+            WorldMonitor(state),
             FieldMapPanel(state, context),
             SlicePanel(state, context),
             BrushTool(state),
@@ -161,7 +169,7 @@ class _MainLoop:
             scaled_size(size, state.render_scale),
             state.settings,
             time_s,
-            frozen=state.is_frozen,
+            frozen=state.is_frozen or state.is_over_budget,
             feet=state.feet,
             upto=state.max_milestone,
         )

@@ -15,7 +15,8 @@ import cloudpickle
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from outcrop.base.errors import WorldError, explain
+from outcrop.base import stalls
+from outcrop.base.errors import WorldError, explain, locate, user_frames
 from outcrop.field.operation import BOUNDS, BY_ROW, Operation
 from outcrop.field.ops.arithmetic import HUGE
 from outcrop.jit.pointers import POINTER_WORDS
@@ -37,10 +38,18 @@ class CustomFunction:
         return _unpickle, (cloudpickle.dumps((self.function, self.lipschitz, self.bounds)),)
 
     def values(self, points: Array) -> Array:
-        with np.errstate(all="ignore"):  # NaN is reported once for the world, with a position.
-            values = np.asarray(self.function(points), np.float64)
+        name = getattr(self.function, "__name__", type(self.function).__name__)
+        if self.token in _THREAD.__dict__.get("interrupted", ()):  # It would only hang again.
+            raise WorldError(_THREAD.interrupted[self.token])
+        try:
+            # NaN is reported once for the world, with a position.
+            with np.errstate(all="ignore"), stalls.tracked(name, self.token):
+                values = np.asarray(self.function(points), np.float64)
+        except stalls.CallInterrupted as error:
+            message = locate(f"the custom function {name} did not return", user_frames(error))
+            _THREAD.__dict__.setdefault("interrupted", {})[self.token] = message
+            raise WorldError(message) from None
         if values.shape not in {(len(points),), (len(points), 1)}:
-            name = getattr(self.function, "__name__", type(self.function).__name__)
             raise WorldError(
                 f"the custom function {name} must return one value for each of its"
                 f" {len(points)} points, not the shape {values.shape}"

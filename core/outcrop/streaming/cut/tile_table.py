@@ -17,8 +17,10 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from outcrop.base.errors import OutcropError
 from outcrop.jit import STRIDED, Array1, Array2, kernel
 from outcrop.meshing.tile import FACES, FIRST_SKIRT, SECTIONS, TileKey, TileMesh
+from outcrop.streaming.memory import BUDGET_VARIABLE, GB, mesh_budget_bytes
 from outcrop.streaming.view import NO_TILES, ResidentTile, Tiles, TileStore
 
 # The stages of a tile with a surface, from its request until it is shown.
@@ -66,6 +68,7 @@ class TileTable:
         self.on_free: Callable[[ResidentTile], None] = lambda tile: None
         self.retired: deque[tuple[float, ResidentTile]] = deque()  # With the time to free each.
         self.nbytes = self.frees = 0
+        self._budget_bytes = mesh_budget_bytes()
         self.store_s = 0.0  # The total time spent in the store.
         self._tiles: dict[int, ResidentTile] = {}  # Those not yet retired, by slot.
         self._free_slots: list[int] = []
@@ -90,6 +93,11 @@ class TileTable:
         uploads that ran ahead of the frees would make them larger than the view needs.
         """
         before_s, needed = self._clock(), mesh.words.nbytes
+        if self.nbytes + needed > self._budget_bytes:
+            raise OutcropError(
+                f"the view's meshes exceed the budget of {self._budget_bytes / GB:.3g} GB"
+                f" ({BUDGET_VARIABLE}): lower the clip radius, the quality or the world's detail"
+            )
         while needed > 0 and self._is_free_due(before_s):
             needed -= self._free_oldest()
         if not self._free_slots:

@@ -80,6 +80,7 @@ class WorkerPool:
         self.background = BackgroundQueue(self._has_work)
         self._has_results, self._closed = threading.Event(), threading.Event()
         self._threads: list[threading.Thread] = []
+        self._abandoned: set[threading.Thread] = set()
         self._created_s = time.perf_counter()
 
     def now(self) -> float:
@@ -103,14 +104,27 @@ class WorkerPool:
     def start_workers(self, workers: int) -> None:
         """Grow the pool to this many threads. It never shrinks: surplus threads get no jobs."""
         for worker in range(len(self._threads), workers):
-            name = f"outcrop-worker-{worker}"
-            thread = threading.Thread(target=self._work, args=[worker], name=name, daemon=True)
-            try:
-                thread.start()
-            except RuntimeError as error:
-                message = f"the system allows only {worker} workers: ask for fewer"
-                raise OutcropError(message) from error
-            self._threads.append(thread)
+            self._threads.append(self._start_worker(worker))
+
+    def replace_worker(self, thread_id: int) -> None:
+        """Give up on a thread that is stuck, if it is a worker. Its tiles are queued again."""
+        with self.lock:
+            for worker, thread in enumerate(self._threads):
+                if thread.ident == thread_id:
+                    self._abandoned.add(thread)
+                    if running := self._scheduler.running.get(worker):
+                        undone = [StackResult(r, undone=r.izs) for r in running[0].requests]
+                        self._scheduler.finish(worker, undone, self.now())
+                    self._threads[worker] = self._start_worker(worker)
+
+    def _start_worker(self, worker: int) -> threading.Thread:
+        name = f"outcrop-worker-{worker}"
+        thread = threading.Thread(target=self._work, args=[worker], name=name, daemon=True)
+        try:
+            thread.start()
+        except RuntimeError as error:
+            raise OutcropError(f"the system allows only {worker} workers: ask for fewer") from error
+        return thread
 
     def wake(self) -> None:
         """Wake the workers if a job may start. The caller holds the lock."""
@@ -144,7 +158,7 @@ class WorkerPool:
             has_background = bool(self.background.waiting) and self._is_active(worker)
             return has_background or self._is_needed(worker)
 
-        while not self._closed.is_set():
+        while not self._must_stop():
             self._run_tile_jobs(worker)
             with self.lock:
                 self._has_work.wait_for(has_any_job)
@@ -163,6 +177,8 @@ class WorkerPool:
 
     def _next_job(self, worker: int, finished: list[StackResult] | None) -> Job | None:
         with self.lock:
+            if self._abandoned and threading.current_thread() in self._abandoned:
+                return None
             now_s = self.now()
             if finished and self._scheduler.finish(worker, finished, now_s):
                 self._has_results.set()
@@ -184,7 +200,7 @@ class WorkerPool:
                 self._has_work.wait_for(may_continue, max(wait_left_s, 0))
             wait_left_s -= self.now() - began_s
             self._run_tile_jobs(worker)
-            if self._closed.is_set() or not job.future.is_wanted:
+            if self._must_stop() or not job.future.is_wanted:
                 raise CancelledError
             if not job.urgent and (other := self.background.take(only_urgent=True)):
                 self._run_background_job(worker, other)
@@ -193,7 +209,10 @@ class WorkerPool:
 
     def _is_needed(self, worker: int) -> bool:
         """Whether the worker must mesh a tile, or stop."""
-        return self._closed.is_set() or (self._is_active(worker) and self._scheduler.has_job)
+        return self._must_stop() or (self._is_active(worker) and self._scheduler.has_job)
+
+    def _must_stop(self) -> bool:
+        return self._closed.is_set() or threading.current_thread() in self._abandoned
 
     def _is_active(self, worker: int) -> bool:
         return worker < self._scheduler.settings.workers

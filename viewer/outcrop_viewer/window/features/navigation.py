@@ -5,6 +5,7 @@ from imgui_bundle import imgui
 from outcrop.base import limits
 from outcrop.base.camera import Camera
 from outcrop.base.errors import InputError
+from outcrop.base.text import numbers
 from outcrop_viewer.daemon_task import DaemonTask
 from outcrop_viewer.hud import widgets as ui
 from outcrop_viewer.hud.panel import Panel, PanelData
@@ -84,11 +85,7 @@ class Navigation(Feature):
 
 def parse_destination(text: str, current: Camera) -> Camera:
     """Parse `x,y,z` or `x,y,z,yaw,pitch`, optionally preceded by `--camera=`."""
-    numbers = text.strip().removeprefix("--camera=").replace(",", " ").split()
-    try:
-        values = [float(number) for number in numbers]
-    except ValueError:
-        values = []
+    values = numbers("the position", text.strip().removeprefix("--camera").lstrip("= "))
     if len(values) == 3:
         return Camera(*limits.position("the position", values), current.yaw, current.pitch)
     if len(values) == 5:

@@ -4,6 +4,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from outcrop import jit, precompile
+from outcrop.base import stalls
+from outcrop.base.errors import OutcropError
 from outcrop_captures.images import save_png
 from outcrop_viewer import terminal
 from outcrop_viewer.capture import FrameCapture, SpawnRecorder
@@ -34,7 +36,9 @@ class Screenshots(Feature):
                 self._save_when_ready()
 
     def _save_when_ready(self) -> None:
-        state = self._state
+        state, self._is_pending = self._state, False
+        if stalls.stalled_calls():  # A screenshot waits for every tile layer.
+            raise OutcropError("no screenshot can be taken until the custom function returns")
         self._is_pending = not jit.poll(precompile.for_props(state.scene.world))
         if self._is_pending:
             state.notify("The screenshot will be taken when the props' kernels have compiled")

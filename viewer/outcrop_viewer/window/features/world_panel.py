@@ -1,18 +1,16 @@
 """The World panel: hot-reload the world, change its seed and params, and report its errors."""
 
-import functools
-
 from imgui_bundle import imgui
 
 from outcrop.base.errors import InputError
+from outcrop.base.text import plain
 from outcrop.streaming.view import Milestone
 from outcrop_viewer import terminal
-from outcrop_viewer.daemon_task import DaemonTask
 from outcrop_viewer.hud import widgets as ui
 from outcrop_viewer.hud.panel import Panel, PanelData
 from outcrop_viewer.state import ViewerState
 from outcrop_viewer.tools.reloading import Reloader, changed_params, command_line_options
-from outcrop_viewer.tools.world_diagnostics import is_inside_rock, slow_streaming_hint
+from outcrop_viewer.tools.world_diagnostics import slow_streaming_hint
 from outcrop_viewer.window.feature import Feature
 from outcrop_viewer.window.input_handler import FrameInput
 
@@ -23,7 +21,6 @@ class WorldPanel(Feature):
     def __init__(self, state: ViewerState, reloader: Reloader) -> None:
         self._state, self._reloader = state, reloader
         self._slow_hint, self._streaming_s = slow_streaming_hint(state.scene.world), 0.0
-        self._rock_test: DaemonTask[bool] | None = None
         self.commands = {"reload": self._reloader.reload}
         self.panels = [Panel("World", self._draw_panel)]
 
@@ -34,11 +31,6 @@ class WorldPanel(Feature):
             state.scene.replace_world(world)
             state.notify(f"Seed {world.seed}" if is_reseeded else f"Reloaded {world.name}")
             self._slow_hint = slow_streaming_hint(world)
-            self._rock_test = DaemonTask(functools.partial(is_inside_rock, world, state.camera.eye))
-        if self._rock_test and self._rock_test.wait():
-            if self._rock_test.result() and not state.feet:  # A walker escapes by itself.
-                state.notify("The camera is now inside rock: fly out, or press Home")
-            self._rock_test = None
         is_complete = state.scene.reached is Milestone.FULL
         self._streaming_s = 0 if is_complete else self._streaming_s + seconds
         if self._slow_hint and self._streaming_s > _SLOW_VIEW_S:
@@ -77,7 +69,7 @@ class WorldPanel(Feature):
             self._reloader.reload(seed + 1 if step == "+" else seed - 1)
         elif entered:
             try:
-                self._reloader.reload(int(typed))
+                self._reloader.reload(int(plain(typed)))
             except ValueError:
                 raise InputError(f"the seed must be a whole number, not {typed!r}") from None
 
