@@ -170,7 +170,7 @@ TWINS = {
 
 
 def evaluate(field, points, seed=0, cell_size=0.25):
-    """Evaluate the graph directly, without sharing, hoisting, registers or SIMD."""
+    """Evaluate the graph directly, without hoisting, registers or SIMD."""
     inputs, values = [*np.transpose(points), cell_size], {}
     for node in walk(field):
         name, settings = node.operation.name, node.settings
@@ -180,7 +180,7 @@ def evaluate(field, points, seed=0, cell_size=0.25):
             data = np.asarray(node.operation.pack(seed, *settings), float)
             value = TWINS[name](data, *(values[operand] for operand in node.operands))
         values[node] = np.broadcast_to(value, len(points))
-    return values[field]
+    return values[node]
 
 
 def random_field(random, depth, size=10.0):

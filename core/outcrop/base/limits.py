@@ -9,7 +9,7 @@ import os
 import reprlib
 from collections.abc import Collection, Iterable
 from pathlib import Path
-from typing import TypeVar
+from typing import Final, TypeVar
 
 from outcrop.base.errors import InputError
 
@@ -49,13 +49,15 @@ MAX_PROPS_PER_TILE = 65_536
 MAX_PROP_TRIANGLES = 100_000
 MAX_PROP_TEXTURES = 32
 
+REAL: Final = float, int, numbers.Real  # The first two are much quicker to test for.
+
 Vector = tuple[float, float, float]
 Choice = TypeVar("Choice", bound=str)
 
 
 def number(name: str, value: object, lo: float = -math.inf, hi: float = math.inf) -> float:
     """Return `value` as a finite float from `lo` to `hi`."""
-    if not isinstance(value, numbers.Real):
+    if not isinstance(value, REAL):
         raise TypeError(f"{name} must be a number, not {reprlib.repr(value)}")
     if not abs(value if isinstance(value, int) else float(value)) < 1e300:
         raise InputError(f"{name} must be a finite number, not {reprlib.repr(value)}")
@@ -77,7 +79,8 @@ def items(name: str, value: object, *counts: int) -> tuple[object, ...]:
     """Return the items of a sequence whose length is one of `counts`."""
     kind: type[Exception] = TypeError
     is_scalar = isinstance(value, str) or getattr(value, "ndim", None) == 0
-    if isinstance(value, Collection) and not is_scalar:
+    is_unordered = isinstance(value, set | frozenset | dict)
+    if isinstance(value, Collection) and not is_scalar and not is_unordered:
         if len(value) in counts:
             return tuple(value)
         kind = InputError

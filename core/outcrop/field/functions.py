@@ -1,7 +1,8 @@
 """The functions that worlds are written with: maths on fields, noise, params and `custom`."""
 
 import functools
-from collections.abc import Iterable, Sequence
+import itertools
+from collections.abc import Iterable, Sequence, Sized
 
 import numpy as np
 
@@ -185,9 +186,10 @@ def _make_field(operation: Operation, operands: list[Value], *settings: object) 
 def _point_list(points: object, *lengths: int) -> list[tuple[object, ...]]:
     if not isinstance(points, Iterable):
         raise TypeError(f"points must be a list of points, not {type(points).__name__}")
-    listed = [limits.items("each of the points", point, *lengths) for point in points]
-    limits.integer("the number of points", len(listed), 2, limits.MAX_CURVE_POINTS)
-    return listed
+    listed = list(itertools.islice(points, limits.MAX_CURVE_POINTS + 1))  # It may be endless.
+    count = len(points) if isinstance(points, Sized) else len(listed)
+    limits.integer("the number of points", count, 2, limits.MAX_CURVE_POINTS)
+    return [limits.items("each of the points", point, *lengths) for point in listed]
 
 
 def _octaves(size: Value, octaves: int | Field, seed: int, gain: Value) -> tuple[object, ...]:

@@ -3,22 +3,23 @@
 A field only describes a function. `tape` compiles it, and `interpreter` runs the result.
 """
 
+import functools
 import numbers
 import reprlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from outcrop.base import limits
-from outcrop.field.node import CONSTANT, INPUT, Node
+from outcrop.field.node import AT, CONSTANT, INPUT, ON_CELL_SIZE, Node, topological_order
 from outcrop.field.node import ON_Z as ON_Z
 from outcrop.field.node import Param as Param
-from outcrop.field.node import walk as walk
 from outcrop.field.operation import Operation
 from outcrop.field.ops import arithmetic, transcendental
 from outcrop.field.points import evaluate
+from outcrop.field.simplify import simplify
 from outcrop.field.tape import Tape
 
 Value: TypeAlias = "Field | float"
@@ -47,7 +48,14 @@ class Field(Node):
 
     def at(self, x: Value, y: Value, z: Value) -> "Field":
         """Sample this field at the coordinates given by three numbers or fields."""
-        return _substitute(self, {0: as_field(x, "x"), 1: as_field(y, "y"), 2: as_field(z, "z")})
+        given = as_field(x, "x"), as_field(y, "y"), as_field(z, "z")
+        if not self.depends & ~ON_CELL_SIZE:
+            return self
+        if self.operation is INPUT:
+            axis: int = self.settings[0]
+            return given[axis]
+        used = [given[i] if self.depends >> i & 1 else same for i, same in enumerate((X, Y, Z))]
+        return Field(AT, self, *used)
 
     def translate(self, offset: Iterable[Value]) -> "Field":
         """Move by (x, y, z)."""
@@ -122,6 +130,12 @@ class Field(Node):
     def __mod__(self, other: Value) -> "Field":
         return Field(arithmetic.FRACTION, self / other) * other
 
+    def __floordiv__(self, other: Value) -> "Field":
+        return Field(arithmetic.FLOOR, self / other)
+
+    def __divmod__(self, other: Value) -> "tuple[Field, Field]":
+        return self // other, self % other
+
     def __radd__(self, other: float) -> "Field":
         return self + other
 
@@ -136,6 +150,15 @@ class Field(Node):
 
     def __rpow__(self, other: float) -> "Field":
         return as_field(other) ** self
+
+    def __rmod__(self, other: float) -> "Field":
+        return as_field(other) % self
+
+    def __rfloordiv__(self, other: float) -> "Field":
+        return as_field(other) // self
+
+    def __rdivmod__(self, other: float) -> "tuple[Field, Field]":
+        return divmod(as_field(other), self)
 
     def __neg__(self) -> "Field":
         return self * -1
@@ -167,8 +190,16 @@ class Field(Node):
     def __float__(self) -> NoReturn:
         raise TypeError("a field is not one number: use oc.sin, oc.sqrt and so on, not math's")
 
+    def __and__(self, other: object = None) -> NoReturn:
+        raise TypeError(
+            "&, |, ^ and ~ do not work on fields: use oc.intersection, oc.union and -f for solids,"
+            " * and oc.maximum for conditions, and ** for powers"
+        )
+
+    __rand__ = __or__ = __ror__ = __xor__ = __rxor__ = __invert__ = __and__
+
     def __reduce__(self) -> tuple[Any, ...]:
-        index = {field: i for i, field in enumerate(walk(self))}  # Flat, since pickle recurses.
+        index = {f: i for i, f in enumerate(topological_order(self))}  # Flat: pickle recurses.
         steps = [(f.operation, [index[o] for o in f.operands], f.settings) for f in index]
         return _rebuild, (steps,)
 
@@ -184,9 +215,14 @@ def as_field(value: object, name: str = "an operand") -> Field:
             f"{name} must be a field or a number, not {value}."
             " == and != do not work on fields: use abs(f - g) < 0.5"
         )
-    if not isinstance(value, numbers.Real):
+    if not isinstance(value, limits.REAL):
         raise TypeError(f"{name} must be a field or a number, not {reprlib.repr(value)}")
-    return Field(CONSTANT, settings=[limits.number(name, value) + 0.0])
+    return _constant(limits.number(name, value) + 0.0)
+
+
+@functools.lru_cache(256)
+def _constant(number: float) -> Field:
+    return Field(CONSTANT, settings=[number])
 
 
 def as_vector(value: object, name: str) -> tuple[Field, Field, Field]:
@@ -210,18 +246,9 @@ def as_setting(value: object, name: str) -> Value:
     return value
 
 
-def _substitute(root: Field, inputs: Mapping[int, Field]) -> Field:
-    new: dict[Field, Field] = {}
-    for field in walk(root):
-        if field.operation is INPUT:
-            new[field] = inputs.get(field.settings[0], field)
-        else:
-            operands = [new[operand] for operand in field.operands]
-            same = all(a is b for a, b in zip(operands, field.operands, strict=True))
-            new[field] = (
-                field if same else Field(field.operation, *operands, settings=field.settings)
-            )
-    return new[root]
+def walk(*roots: Field) -> list[Node]:
+    """List the operations that evaluate these fields, with transforms inlined, operands first."""
+    return topological_order(*simplify(roots))
 
 
 def _per_axis(value: object, name: str) -> tuple[Field, Field, Field]:

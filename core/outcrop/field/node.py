@@ -4,6 +4,7 @@
 as a union of thousands of shapes built in a loop is.
 """
 
+import operator
 from collections.abc import Iterable
 from typing import Any, NamedTuple, NoReturn, TypeVar
 
@@ -15,10 +16,12 @@ N = TypeVar("N", bound="Node")
 
 # The leaves of a graph. They run no code.
 INPUT, CONSTANT, PARAMETER = Operation("input"), Operation("constant"), Operation("parameter")
+# Its first operand, sampled at the x, y and z that the other three give. `simplify` inlines it.
+AT = Operation("at")
 
-ON_Z = 1 << 2  # The bit of `Node.depends` for z.
+ON_Z, ON_CELL_SIZE = 1 << 2, 1 << 3  # Bits of `Node.depends`.
 
-_ATTRIBUTES = "depends", "depth", "operands", "operation", "settings"
+DEPTH = operator.attrgetter("depth")
 
 
 class Param(NamedTuple):
@@ -32,7 +35,7 @@ class Param(NamedTuple):
 
 
 class Node:
-    __slots__ = (*_ATTRIBUTES, "__weakref__")
+    __slots__ = ("__weakref__", "depends", "depth", "operands", "operation", "settings")
 
     operation: Operation
     operands: tuple["Node", ...]
@@ -42,32 +45,39 @@ class Node:
 
     def __init__(self, operation: Operation, *operands: "Node", settings: Iterable[Any] = ()):
         settings = tuple(settings)
-        depends = 1 << settings[0] if operation is INPUT else 0
+        depends, depth = 1 << settings[0] if operation is INPUT else 0, 0
         for operand in operands:
             depends |= operand.depends
-        depth = 1 + max((operand.depth for operand in operands), default=0)
-        if depth > limits.MAX_OPERATIONS:  # Fail now, not at the end of a runaway loop.
+            depth = operand.depth if operand.depth > depth else depth
+        if operation is AT:
+            body, *coordinates = operands
+            depends = body.depends & ON_CELL_SIZE
+            for axis, coordinate in enumerate(coordinates):
+                depends |= coordinate.depends if body.depends >> axis & 1 else 0
+        if depth >= limits.MAX_OPERATIONS:  # Fail now, not at the end of a runaway loop.
             raise InputError(f"a field may have at most {limits.MAX_OPERATIONS:,} operations")
-        values = depends, depth, operands, operation, settings
-        for name, value in zip(_ATTRIBUTES, values, strict=True):
-            object.__setattr__(self, name, value)
+        assign = object.__setattr__
+        assign(self, "depends", depends)
+        assign(self, "depth", depth + 1)
+        assign(self, "operands", operands)
+        assign(self, "operation", operation)
+        assign(self, "settings", settings)
 
     def __setattr__(self, name: str, value: object) -> NoReturn:
         raise AttributeError("a field cannot be changed")
 
 
-def walk(*roots: N) -> list[N]:
+def topological_order(*roots: N) -> list[N]:
     """List every node under the roots once, each after its operands.
 
     The deepest operand is visited first, which keeps few values live at a time.
     """
     done: dict[N, None] = {}
-    pending: list[tuple[Any, bool]] = [(root, False) for root in reversed(roots)]
+    pending: list[Any] = list(reversed(roots))
     while pending:
-        node, operands_done = pending.pop()
-        if operands_done:
-            done[node] = None
+        node = pending.pop()
+        if node is None:  # The operands of the node below this marker are done.
+            done[pending.pop()] = None
         elif node not in done:
-            pending.append((node, True))
-            pending += [(o, False) for o in sorted(node.operands, key=lambda o: o.depth)]
+            pending += node, None, *sorted(node.operands, key=DEPTH)
     return list(done)

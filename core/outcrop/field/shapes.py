@@ -108,7 +108,7 @@ def difference(*solids: Value, smooth: Value = 0) -> Field:
 def _check_solids(solids: tuple[Value, ...]) -> list[Field]:
     if not solids:
         raise InputError("solids must hold at least one solid")
-    if isinstance(solids[0], list | tuple):
+    if isinstance(solids[0], Iterable) and not isinstance(solids[0], str):
         raise TypeError("solids must be separate arguments: write *shapes to unpack a list")
     return [as_field(solid, "each solid") for solid in solids]
 

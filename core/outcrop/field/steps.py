@@ -15,7 +15,7 @@ import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
-from outcrop.field.node import CONSTANT, INPUT, ON_Z, Node, walk
+from outcrop.field.node import CONSTANT, INPUT, ON_Z, Node, topological_order
 from outcrop.field.operation import Operation
 from outcrop.field.ops.arithmetic import COPY
 
@@ -57,7 +57,7 @@ class StepList:
         return any(step.operation is operation for step in self.column_steps + self.volume_steps)
 
     def _flatten(self, outputs: list[Node]) -> None:
-        nodes = walk(*outputs)
+        nodes = topological_order(*outputs)
         values = {node: int(node.settings[0]) for node in nodes if node.operation is INPUT}
         for node in nodes:
             if node.operation is CONSTANT:

@@ -1,3 +1,4 @@
+import functools
 import itertools
 import math
 import pickle
@@ -8,6 +9,9 @@ import numpy as np
 import pytest
 
 import outcrop as oc
+from outcrop.base import limits
+from outcrop.field.node import Node
+from outcrop.field.points import bound
 from outcrop.field.tape import Tape
 
 x, y, z = oc.x, oc.y, oc.z
@@ -41,6 +45,12 @@ BALL = oc.sphere((3, 0, 0), 1)
         (oc.smoothstep(0, 4, x), (1, 0, 0), 5 / 32),
         (np.float32(2) * x - oc.cell_size, (1, 0, 0), 1.75),
         (x - 3_200_001, (3_200_001.001, 0, 0), 0.001),
+        (5 % x, (2, 0, 0), 1),
+        (-5 // x + x // 4, (2, 0, 0), -3),
+        (divmod(7, x)[1] + divmod(x, 3)[0], (4, 0, 0), 4),
+        (BALL.translate((1, 0, 0)).rotate(90).scale(2).warp(z=x), (0, 8, 0), -2),
+        (BALL.translate((0, 2, 0)) + BALL, (3, 2, 0), 0),
+        ((x * y).at(y, z, 7).at(x, x + 1, oc.cell_size), (3, 9, 9), 1),
         (oc.sin(x), (1e7, 0, 0), math.sin(1e7)),
     ],
 )
@@ -94,6 +104,12 @@ def test_a_union_of_2000_shapes_built_in_a_loop_works():
         (lambda: oc.param("a", 5, 0, 1), "default"),
         (lambda: oc.World(oc.param("a", 1, 0, 1) + oc.param("a", 0, 0, 1)), "two different"),
         (lambda: sum(itertools.repeat(x, 10**9)), "at most 200,000 operations"),
+        (lambda: BALL | x, "oc.union"),
+        (lambda: 1 & (x > 0), "oc.intersection"),
+        (lambda: ~BALL, "-f"),
+        (lambda: oc.union(shape for shape in (x, y)), r"\*shapes"),
+        (lambda: oc.sphere({3, 2, 1}, 1), "center must be 3 numbers"),
+        (lambda: oc.polyline((i, 0) for i in itertools.count()), "number of points"),
         (lambda: x([1, 2]), "shape"),
         (lambda: x([[0, 0, math.inf]]), "finite"),
     ],
@@ -101,3 +117,54 @@ def test_a_union_of_2000_shapes_built_in_a_loop_works():
 def test_a_mistake_names_its_cause(mistake, message):
     with pytest.raises((TypeError, ValueError), match=message):
         mistake()
+
+
+@pytest.fixture
+def nodes_made(monkeypatch):
+    made, init = [], Node.__init__
+    monkeypatch.setattr(Node, "__init__", lambda *a, **k: made.append(init(*a, **k)))
+    return made
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        lambda f: f.translate((1, 0, 0)),
+        lambda f: f.warp(x=oc.sin(y)),
+        lambda f: f.rotate(3).scale(1.001),
+        lambda f: oc.union(f.repeat(900), BALL),
+    ],
+)
+def test_a_chain_of_transforms_makes_nodes_in_proportion_to_its_length(step, nodes_made):
+    counts = []
+    for length in 20, 200:
+        nodes_made.clear()
+        oc.World(functools.reduce(lambda f, _: step(f), range(length), z - oc.noise2(100)))
+        counts.append(len(nodes_made))
+    assert counts[1] < 11 * counts[0]
+
+
+def test_a_chain_of_transforms_may_be_deeper_than_pythons_stack():
+    moved = functools.reduce(lambda f, _: f.translate((1, 0, 0)), range(3000), BALL)
+    assert pickle.loads(pickle.dumps(moved))([(3003, 0, 0)]) == [-1]
+
+
+def test_a_field_that_doubles_at_each_step_is_refused_unexpanded(nodes_made, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_OPERATIONS", 2000)
+    field = BALL
+    for i in range(60):
+        field = oc.union(field, field.translate((2**i, 0, 0)))
+    with pytest.raises(oc.InputError, match="at most 2,000 operations"):
+        oc.World(field)
+    assert len(nodes_made) < 1000
+
+
+def test_a_param_in_a_coordinate_that_a_field_ignores_is_not_the_worlds():
+    a, b = oc.param("a", 1, 0, 2), oc.param("b", 1, 0, 2)
+    assert list(oc.World(z - oc.noise2(9).translate((a, 0, b))).params) == ["a"]
+
+
+def test_a_bounded_custom_function_in_a_smooth_union_is_proven_air_far_away():
+    ball = oc.custom(lambda p: np.linalg.norm(p, axis=1) - 8, bounds=((-20,) * 3, (20,) * 3))
+    for solids in (z, ball), (ball, z):
+        assert bound(Tape(oc.union(*solids, smooth=4)), (50, 0, 5), (90, 9, 50), 1)[0, 0] >= 0

@@ -112,10 +112,16 @@ def _smooth_minimum(a: Simd, b: Simd, width: Simd, data: Doubles) -> Simd:
 
 
 def _smooth_minimum_bound(a: Interval, b: Interval, width: Interval, data: Doubles) -> Interval:
+    """Where the lower ends are too far apart to blend, the lower bound needs no margin.
+
+    That keeps a bound of exactly 0, as a `custom` function has outside its box, a proof of air.
+    """
     lo = _smooth_minimum(a.lo, b.lo, width.hi, data)
     hi = _smooth_minimum(a.hi, b.hi, width.lo, data)
     margin = abs(width.hi) * 1e-14
-    return widen(lo - margin, hi + margin)
+    wide = widen(lo - margin, hi + margin)
+    is_apart = abs(a.lo - b.lo) - abs(width.hi) > (abs(a.lo) + abs(b.lo)) * 1e-12
+    return Interval(select(is_apart, lo, wide.lo), wide.hi)
 
 
 def _smooth_choice(a: Interval, b: Interval, width: Interval, data: Doubles) -> tuple[Simd, Simd]:
