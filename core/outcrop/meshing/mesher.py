@@ -16,6 +16,7 @@ from outcrop.meshing import columns, marching_cubes, sampling, workspace
 from outcrop.meshing.refine import FIRST_REFINED_LOD, refine
 from outcrop.meshing.sampling import GridSampler
 from outcrop.meshing.skirts import make_skirts
+from outcrop.meshing.slits import close_slits
 from outcrop.meshing.tile import CELLS, SECTIONS
 from outcrop.meshing.workspace import (
     COLUMNS,
@@ -149,6 +150,8 @@ def _sample_tile(
         program = prune(vm, program, volume_program(vm, 1), 0, 1)
     sampler = GridSampler(vm, program, pages, GridOrigin(x, y, iz[0] * CELLS - 1, cell_m))
     any_sampled = sampling.sample_signs(sampler, work, proofs)
+    if any_sampled:
+        close_slits(sampler, work)
     crossed = marching_cubes.find_edges(work)
     end_stage(work, Metric.CLASSIFICATION)
     if crossed:

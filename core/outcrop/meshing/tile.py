@@ -14,7 +14,7 @@ CELLS = 32
 
 MAX_STACK, MAX_REQUESTS = 32, 32  # Tiles in a request, and requests in a call.
 
-RECIPE = 2  # The version of the geometry. Increase it whenever the bytes of any mesh change.
+RECIPE = 3  # The version of the geometry. Increase it whenever the bytes of any mesh change.
 
 # A mesh's eight index ranges: ground, cap, then the skirt of each face.
 GROUND, CAP, FIRST_SKIRT, SECTIONS = 0, 1, 2, 8

@@ -25,7 +25,7 @@ FIXTURES = {
 }
 # If these change, so must RECIPE: meshes that were cached under the old number would be wrong.
 PINNED = {
-    2: {
+    3: {
         "sphere": ["8925a9890d68555e", "9a3b859a6d05af66", "6eda5a7159345bfc", "c7a21c1cc72e2a23"],
         "rough": ["506ae45fdfd47514", "62b7de73038dbb8a", "fa1d475c019df607", "e85328acce1579c5"],
         "capped": ["a4f0acf29ad95adc", "d8f12f10484c9eac", "04d4d2cf0938d900", "7507f344a91491d0"],
