@@ -134,7 +134,8 @@ class World(Terrain):
     def _loaded(self, seed: int, edits: EditHistory) -> Self:
         """Return a copy in which the edits so far are part of the world: never saved or undone."""
         params_of(*self._fields())  # A world file may call `show` after it has made its world.
-        return self._copy(seed=seed, edits=edits, _source_edits=self.edit_list)
+        source_edits = self._source_edits + self.edits.current
+        return self._copy(seed=seed, edits=edits, _source_edits=source_edits)
 
     def __repr__(self) -> str:
         return f"<World {self.name!r}, seed {self.seed}>"

@@ -3,6 +3,7 @@
 Any thread may call any method. By default a change is committed to the file before it takes
 effect. With `wait=False` it takes effect at once and a background thread commits it, in order
 (write-behind). Each commit first merges what other programs have appended to the file.
+The history holds every entry, so if the file disappears, the next commit writes it again in full.
 """
 
 import contextlib
@@ -12,10 +13,12 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
+from outcrop.base import files
+from outcrop.base.errors import OutcropError
 from outcrop.base.limits import Vector
-from outcrop.edits import log
+from outcrop.edits import log, replay
 from outcrop.edits.log import LogEntry
-from outcrop.field.edits import NO_EDITS, Edit, EditList
+from outcrop.field.edits import Edit, EditList
 
 Boxes = list[tuple[Vector, Vector]]  # The low and high corners of each shape that changed.
 EntryMaker = Callable[[int], LogEntry | None]  # Takes the next free id.
@@ -24,18 +27,18 @@ EntryMaker = Callable[[int], LogEntry | None]  # Takes the next free id.
 class EditHistory:
     def __init__(self, path: Path | None = None, entries: Iterable[LogEntry] = ()) -> None:
         self.path = path
-        self.current: EditList = NO_EDITS  # Replaced, never mutated, so reading needs no lock.
         # The background thread holds only `_file_lock` during I/O. Take that one first.
         self._file_lock, self._lock = threading.Lock(), threading.RLock()
-        self._entries: list[LogEntry] = []
-        self._undone: set[int] = set()
+        self._file_stamp = path and log.stamp(path)  # As this history last read or wrote it.
+        self._entries = log.read(path) if path else list(entries)
+        self._had_folder = bool(path and files.exists("edits", path.parent))
+        self._replay = replay.Replay()
+        self._replay.apply(self._entries)
         self._changed: Boxes = []
-        self._apply(log.read(path) if path else list(entries))
-        self._changed.clear()
         self._saved_count = len(self._entries)  # Entries after these have provisional ids.
         # Strokes that another program adds from now on never enter the undo stack.
-        self._undo_stack = list(dict.fromkeys(entry.stroke for entry in self._in_effect()))
-        self._redo_stack: list[int] = []
+        self._undo_stack = list(dict.fromkeys(entry.stroke for entry in self._replay.in_effect()))
+        self._redo_stack = replay.redo_stack(self._entries)
         self._stroke_depth = 0
         self._open_stroke: int | None = None
         self._writer = ThreadPoolExecutor(1, "edit-writer")  # Starts its thread on first use.
@@ -43,15 +46,23 @@ class EditHistory:
         self._save_error: Exception | None = None
 
     def __len__(self) -> int:
-        return len(self.current)
+        return len(self._replay)
 
     def __iter__(self) -> Iterator[Edit]:
-        with self._lock:
-            return iter([entry.edit for entry in self._in_effect() if entry.edit])
+        return iter(replay.edits_of(self._replay.in_effect()))
+
+    @property
+    def current(self) -> EditList:
+        """An immutable snapshot of the edits in effect."""
+        return self._replay.snapshot()
+
+    @property
+    def is_saved(self) -> bool:
+        return not self.path or self._saved_count == len(self._entries)
 
     def add(self, edit: Edit, *, wait: bool = True) -> Boxes:
         def make_entry(entry_id: int) -> LogEntry:
-            stroke = None if self._open_stroke in self._undone else self._open_stroke
+            stroke = None if self._open_stroke in self._replay.undone else self._open_stroke
             return LogEntry(entry_id, stroke or entry_id, edit)
 
         with self._file_lock if wait else contextlib.nullcontext(), self._lock:
@@ -83,7 +94,8 @@ class EditHistory:
     def poll(self) -> Boxes:
         """Return what background commits merged from other programs, or raise a failure, once.
 
-        Changes that failed to commit stay in effect. The next change, or `flush`, retries them.
+        Changes that failed to commit stay in effect. The next change, `save_soon` or `flush`
+        retries them.
         """
         with self._lock:
             error, self._save_error = self._save_error, None
@@ -94,12 +106,25 @@ class EditHistory:
     def flush(self) -> None:
         """Return once every change is on disk, or raise `OutcropError`."""
         with self._file_lock:
-            if self.path and self._saved_count < len(self._entries):
+            if self.path and not self.is_saved:
                 self._commit(self.path, lambda entry_id: None)
+
+    def save_soon(self) -> None:
+        """Have the background thread commit any unsaved changes."""
+        with self._lock:
+            if not self.is_saved and not self._is_save_queued:
+                self._writer.submit(self._save_in_background)
+                self._is_save_queued = True
+
+    def save_copy(self, path: Path) -> None:
+        """Write the whole history, saved or not, to a new file."""
+        with self._lock:
+            entries = list(self._entries)
+        log.write(path, entries)
 
     def _move_stroke(self, source: list[int], to: list[int], *, undoes: bool, wait: bool) -> Boxes:
         def make_entry(entry_id: int) -> LogEntry | None:
-            while source and (source[-1] in self._undone) == undoes:
+            while source and (source[-1] in self._replay.undone) == undoes:
                 source.pop()  # Another program has already undone or redone it.
             return LogEntry(entry_id, source[-1], None, undoes) if source else None
 
@@ -113,9 +138,7 @@ class EditHistory:
             return self._commit(self.path, make_entry)
         if entry := make_entry(_next_id(self._entries)):
             self._apply([entry])
-            if self.path and not self._is_save_queued:
-                self._writer.submit(self._save_in_background)
-                self._is_save_queued = True
+            self.save_soon()
         return entry
 
     def _save_in_background(self) -> None:
@@ -129,61 +152,68 @@ class EditHistory:
 
     def _commit(self, path: Path, make_entry: EntryMaker) -> LogEntry | None:
         """Commit the unsaved entries and one new one, made after the merge that may affect it."""
+        if self._had_folder and not files.exists("edits", path.parent):
+            # Making it again would leave these edits where the user no longer looks for them.
+            raise OutcropError(
+                f"cannot save to the edits file {path}: its folder {path.parent} was moved or"
+                " removed. Put the folder back or make it again, and every edit will be saved"
+            )
         with log.appending(path) as file:
-            last_saved = self._entries[self._saved_count - 1] if self._saved_count else None
-            found = file.entries(last_saved.id if last_saved else 1)
-            is_replaced = bool(last_saved) and found[:1] != [last_saved]
-            foreign = file.entries() if is_replaced else found[bool(last_saved) :]
+            kept, foreign = self._compare(file, is_touched=log.stamp(path) != self._file_stamp)
             with self._lock:
-                if foreign or is_replaced:
-                    self._rebase(foreign, is_replaced)
+                if foreign:
+                    self._rebase(kept, foreign)
+                self._saved_count = kept + len(foreign)
                 entry = make_entry(_next_id(self._entries))
                 batch = self._entries[self._saved_count :] + ([entry] if entry else [])
             file.append(batch)
+        self._had_folder, self._file_stamp = True, log.stamp(path)
         with self._lock:
             self._apply([entry] if entry else [])
             self._saved_count, self._save_error = self._saved_count + len(batch), None
         return entry
 
-    def _rebase(self, foreign: list[LogEntry], is_replaced: bool) -> None:
-        """Insert other programs' entries before the unsaved ones, which are renumbered.
+    def _compare(self, file: log.LogTransaction, is_touched: bool) -> tuple[int, list[LogEntry]]:
+        """Return how many of the saved entries the file still starts with, and its other entries.
 
-        If the file was deleted or replaced, its contents supersede every saved entry.
+        Unless it was only appended to, a file that something else has touched is checked in full.
         """
-        saved, unsaved = self._entries[: self._saved_count], self._entries[self._saved_count :]
-        if is_replaced:
-            self._changed += [edit.extent for edit in self]
-            saved = []
-        new_ids = {entry.stroke: entry.stroke for entry in saved}
-        self._entries, self._saved_count = saved, len(saved) + len(foreign)
-        self._undone &= new_ids.keys()
-        entries = list(foreign)
-        for entry in unsaved:
-            if entry.edit or entry.stroke in new_ids:
-                entry_id = _next_id(entries)
-                stroke = new_ids.setdefault(entry.stroke, entry_id)
-                entries.append(entry._replace(id=entry_id, stroke=stroke))
-        for stack in self._undo_stack, self._redo_stack:
-            stack[:] = [new_ids[stroke] for stroke in stack if stroke in new_ids]
-        self._open_stroke = new_ids.get(self._open_stroke or 0)
-        self._apply(entries, rebuild=is_replaced or bool(unsaved))
+        last_saved = self._entries[self._saved_count - 1 : self._saved_count]
+        found = file.entries(last_saved[0].id if last_saved else 1)
+        foreign = found[len(last_saved) :]
+        if found[: len(last_saved)] == last_saved and (foreign or not is_touched):
+            return self._saved_count, foreign
+        found = file.checked_entries()
+        if found[: self._saved_count] == self._entries[: self._saved_count]:
+            return self._saved_count, found[self._saved_count :]
+        return 0, found
 
-    def _apply(self, entries: list[LogEntry], *, rebuild: bool = False) -> None:
-        toggled = set()
-        for entry in entries:
-            if entry.edit is None:
-                (self._undone.add if entry.undoes else self._undone.discard)(entry.stroke)
-                toggled.add(entry.stroke)
-        earlier = [entry for entry in self._entries if entry.stroke in toggled] if toggled else []
-        self._changed += [entry.edit.extent for entry in (*earlier, *entries) if entry.edit]
+    def _rebase(self, kept: int, foreign: list[LogEntry]) -> None:
+        """Put other programs' entries after the first `kept`, and renumber the unsaved ones.
+
+        The other saved entries are dropped: the file was replaced, and its contents supersede them.
+        """
+        if kept == len(self._entries):
+            self._apply(foreign)
+        else:
+            if kept < self._saved_count:
+                self._changed += [edit.extent for edit in self]
+            saved = self._entries[:kept]
+            strokes = {entry.stroke: entry.stroke for entry in saved}
+            unsaved = replay.renumber(
+                self._entries[self._saved_count :], _next_id(foreign), strokes
+            )
+            for stack in self._undo_stack, self._redo_stack:
+                stack[:] = [strokes[stroke] for stroke in stack if stroke in strokes]
+            self._open_stroke = strokes.get(self._open_stroke or 0)
+            rebuilt = replay.Replay()
+            rebuilt.apply(saved)
+            self._changed += [edit.extent for edit in rebuilt.apply(foreign + unsaved)]
+            self._entries, self._replay = saved + foreign + unsaved, rebuilt
+
+    def _apply(self, entries: list[LogEntry]) -> None:
         self._entries += entries
-        if toggled or rebuild:
-            self.current = EditList(self)
-        elif added := [e.edit for e in entries if e.edit and e.stroke not in self._undone]:
-            self.current += EditList(added)
-
-    def _in_effect(self) -> list[LogEntry]:
-        return [entry for entry in self._entries if entry.edit and entry.stroke not in self._undone]
+        self._changed += [edit.extent for edit in self._replay.apply(entries)]
 
     def _take_changed(self) -> Boxes:
         boxes, self._changed = self._changed, []

@@ -20,9 +20,10 @@ from outcrop.field.edits import Edit
 FORMAT_VERSION = 1
 
 _APPLICATION_ID, _APPLICATION_ID_OFFSET = b"Ocrp", 68  # In SQLite's file header.
-_LOCK_TIMEOUT_S = 10.0  # How long to wait for another program's transaction.
-_COLUMNS = "id, stroke, action, shape, ax, ay, az, bx, by, bz, radius"
-_CREATE_TABLE = """CREATE TABLE log (
+_LOCK_TIMEOUT_S = 0.6  # How long to wait for a program that holds the file and commits nothing,
+_QUEUE_TIMEOUT_S = 10.0  # and for programs that keep committing.
+COLUMNS = "id, stroke, action, shape, ax, ay, az, bx, by, bz, radius"
+CREATE_TABLE = """CREATE TABLE log (
     id INTEGER PRIMARY KEY,   -- 1, 2, 3 ...
     stroke INTEGER NOT NULL,  -- The id of the stroke's first row.
     action TEXT NOT NULL,     -- 'carve' or 'fill'; or 'undo' or 'redo', which have no shape.
@@ -31,6 +32,7 @@ _CREATE_TABLE = """CREATE TABLE log (
 )"""
 _CORRUPTION_CODES = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
 _PERMISSION_CODES = (sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY)
+_OTHER_FILE = "choose another file with --edits, or use --no-edits"
 
 # On POSIX, closing a file after reading its header drops every lock that the process has on it.
 _CONNECTION_LOCK = threading.Lock()
@@ -52,11 +54,22 @@ class LogTransaction:
         self._database = database
 
     def entries(self, first_id: int = 1) -> list[LogEntry]:
-        query = f"SELECT {_COLUMNS} FROM log WHERE id >= ? ORDER BY id"
-        return [_from_row(*row) for row in self._database.execute(query, [first_id])]
+        query = f"SELECT {COLUMNS} FROM log WHERE id >= ? ORDER BY id"
+        entries = []
+        for row in self._database.execute(query, [first_id]):
+            if not (entry := from_row(*row)):
+                raise _CorruptLog(f"row {row[0]} is invalid")
+            entries.append(entry)
+        return entries
+
+    def checked_entries(self) -> list[LogEntry]:
+        """Return every entry, after checking every page of the file."""
+        if self._database.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
+            raise _CorruptLog("it fails SQLite's integrity check")
+        return self.entries()
 
     def append(self, entries: list[LogEntry]) -> None:
-        insert = f"INSERT INTO log ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+        insert = f"INSERT INTO log ({COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
         self._database.executemany(insert, map(_to_row, entries))
 
 
@@ -66,37 +79,52 @@ def read(path: Path) -> list[LogEntry]:
         return []
     with _connected(path, "read") as database:
         database.execute("BEGIN")
-        if _is_blank(database, path):
-            return []
-        if database.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
-            raise _CorruptLog("it fails SQLite's integrity check")
-        return LogTransaction(database).entries()
+        _execute_when_unlocked(database, path, "PRAGMA schema_version")  # Takes the read lock.
+        return [] if _is_blank(database, path) else LogTransaction(database).checked_entries()
+
+
+def write(path: Path, entries: list[LogEntry]) -> None:
+    """Write a whole new file atomically."""
+    with files.atomic_write(path) as temporary, appending(temporary) as file:
+        file.append(entries)
 
 
 @contextlib.contextmanager
 def appending(path: Path) -> Iterator[LogTransaction]:
     """Open a write transaction, which commits when the block ends without an error."""
     with _connected(path, "save to") as database:
-        _begin_write(database)
+        _execute_when_unlocked(database, path, "BEGIN IMMEDIATE")
         if _is_blank(database, path):
             database.execute(f"PRAGMA application_id = {int.from_bytes(_APPLICATION_ID)}")
             database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
-            database.execute(_CREATE_TABLE)
+            database.execute(CREATE_TABLE)
         yield LogTransaction(database)
-        database.execute("COMMIT")
+        _execute_when_unlocked(database, path, "COMMIT")  # Waits for readers.
 
 
-def _begin_write(database: sqlite3.Connection) -> None:
+def stamp(path: Path) -> tuple[int, int] | None:
+    """Return a value that changes when anything writes to the file."""
+    with contextlib.suppress(OSError):
+        status = path.stat()
+        return status.st_mtime_ns, status.st_size
+    return None
+
+
+def _execute_when_unlocked(database: sqlite3.Connection, path: Path, statement: str) -> None:
     """Retry often: SQLite's own wait backs off to 100 ms, so a busy writer could starve us."""
-    deadline = time.monotonic() + _LOCK_TIMEOUT_S
-    database.execute("PRAGMA busy_timeout = 1")
-    while not database.in_transaction:
+    started = changed = time.monotonic()
+    last_stamp = stamp(path)
+    while True:
         try:
-            database.execute("BEGIN IMMEDIATE")
+            database.execute(statement)
+            return
         except sqlite3.OperationalError as error:
-            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+            now, new_stamp = time.monotonic(), stamp(path)
+            if new_stamp != last_stamp:
+                changed, last_stamp = now, new_stamp
+            is_late = now >= min(changed + _LOCK_TIMEOUT_S, started + _QUEUE_TIMEOUT_S)
+            if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or is_late:
                 raise
-    database.execute(f"PRAGMA busy_timeout = {_LOCK_TIMEOUT_S * 1000:.0f}")
 
 
 @contextlib.contextmanager
@@ -105,18 +133,24 @@ def _connected(path: Path, purpose: str) -> Iterator[sqlite3.Connection]:
         with _CONNECTION_LOCK:
             _check_header(path)
             path.parent.mkdir(parents=True, exist_ok=True)
-            database = sqlite3.connect(path, timeout=_LOCK_TIMEOUT_S, isolation_level=None)
-            database.text_factory = lambda text: text.decode(errors="replace")
+            database = sqlite3.connect(path, timeout=0.001, isolation_level=None)
+            database.text_factory = decode_text
             with contextlib.closing(database):
                 yield database
     except (_CorruptLog, sqlite3.Error, OSError) as error:
-        code = getattr(error, "sqlite_errorcode", 0)
+        code = getattr(error, "sqlite_errorcode", 0) & 0xFF  # Higher bits are the extended code.
         if isinstance(error, _CorruptLog) or code in _CORRUPTION_CODES:
-            raise _unusable(path, f"is damaged ({error})") from error
+            raise _damaged(path, f"is damaged ({error})") from error
         cause = getattr(error, "strerror", None) or error
-        if code & 0xFF in _PERMISSION_CODES:  # The higher bits are the extended code.
+        if code in _PERMISSION_CODES:
             cause = "it or its folder is protected. Choose another file with --edits"
+        elif code == sqlite3.SQLITE_BUSY:
+            cause = "another program holds it locked. Close it in that program"
         raise OutcropError(f"cannot {purpose} the edits file {path}: {cause}") from error
+
+
+def decode_text(text: bytes) -> str:
+    return text.decode(errors="replace")
 
 
 def _check_header(path: Path) -> None:
@@ -127,8 +161,20 @@ def _check_header(path: Path) -> None:
         raise InputError(f"edits must name a file, and {path} is not one")
     with path.open("rb") as file:
         header = file.read(_APPLICATION_ID_OFFSET + len(_APPLICATION_ID))
-    if header and header[_APPLICATION_ID_OFFSET:] != _APPLICATION_ID:
-        raise _unusable(path, "is not an edits file, or is damaged")
+    if header and not is_own_header(header):
+        raise _damaged(path, "is not an edits file, or is damaged")
+
+
+def is_own_header(header: bytes) -> bool:
+    return header.startswith(_APPLICATION_ID, _APPLICATION_ID_OFFSET)
+
+
+def check_version(path: Path, version: int) -> None:
+    if version > FORMAT_VERSION:
+        raise InputError(
+            f"{path} has format {version}, and needs a newer Outcrop than this one."
+            f" It was not modified: {_OTHER_FILE}"
+        )
 
 
 def _is_blank(database: sqlite3.Connection, path: Path) -> bool:
@@ -137,18 +183,17 @@ def _is_blank(database: sqlite3.Connection, path: Path) -> bool:
         database.execute(f"PRAGMA {name}").fetchone()[0]
         for name in ("user_version", "page_count", "page_size")
     )
-    if version > FORMAT_VERSION:
-        raise _unusable(path, f"has format {version}, and needs a newer Outcrop than this one")
+    check_version(path, version)
     size = path.stat().st_size
     if 0 < size < pages * page_bytes:  # SQLite would read the rest of the last page as zeros.
         raise _CorruptLog("it is truncated")
     return size == 0
 
 
-def _unusable(path: Path, problem: str) -> InputError:
+def _damaged(path: Path, problem: str) -> InputError:
     return InputError(
-        f"{path} {problem}. It was not modified:"
-        " choose another file with --edits, or use --no-edits"
+        f"{path} {problem}. It was not modified: copy its readable edits with"
+        f" `outcrop recover FILE --out NEW.edits`, {_OTHER_FILE}"
     )
 
 
@@ -159,7 +204,8 @@ def _to_row(entry: LogEntry) -> tuple[object, ...]:
     return entry.id, entry.stroke, action, shape, *edit.a, *edit.b, edit.radius
 
 
-def _from_row(row_id: int, stroke: Any, action: Any, shape: Any, *values: Any) -> LogEntry:
+def from_row(row_id: int, stroke: Any, action: Any, shape: Any, *values: Any) -> LogEntry | None:
+    """Return None if the row is invalid."""
     has_stroke = isinstance(stroke, int) and 0 < stroke <= row_id
     if has_stroke and action in ("undo", "redo"):
         return LogEntry(row_id, stroke, None, action == "undo")
@@ -168,4 +214,4 @@ def _from_row(row_id: int, stroke: Any, action: Any, shape: Any, *values: Any) -
         edit = Edit(action == "fill", shape == "box", values[0:3], values[3:6], values[6])
         if edit.radius >= 0:
             return LogEntry(row_id, stroke, edit)
-    raise _CorruptLog(f"row {row_id} is invalid")
+    return None

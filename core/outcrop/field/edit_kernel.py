@@ -28,9 +28,9 @@ from outcrop.jit import CFunction, inline, kernel_function, simd
 from outcrop.jit.pointers import Doubles, pointer, stack_array
 from outcrop.jit.simd import WIDTH, Simd, bitmask, load, maximum, minimum, select, sqrt, store
 
-# The table's header: its number of columns, and three optional `AxisFit`s.
+# The table's header: its number of columns, the field's slope, and three optional `AxisFit`s.
 FIT_LENGTH = 7
-TABLE_WIDTH, IS_FITTED, FITS, HEADER = 0, 1, 2, 2 + 3 * FIT_LENGTH
+TABLE_WIDTH, SLOPE, IS_FITTED, FITS, HEADER = 0, 1, 2, 3, 3 + 3 * FIT_LENGTH
 # The table's rows: the corners of the box that an edit can affect, two values derived from the
 # edit, and then the fields of `Edit`.
 LO, HI, REACH, IS_SPHERE = 0, 3, 6, 7
@@ -44,6 +44,7 @@ class _Batch(NamedTuple):
     y: Operand
     z: Operand
     flags: int
+    slope: float
 
 
 def _apply_edits(
@@ -64,10 +65,10 @@ def _apply_edits(
             v = _fit_row(q, y, row, flags, pointer(table, FITS + FIT_LENGTH))
             w = _fit_row(r, z, row, flags, pointer(table, FITS + 2 * FIT_LENGTH))
             at = row * (2 * WIDTH if flags & BOUNDS else WIDTH)
-            batch = _Batch(pointer(values, at), pointer(ids, at), u, v, w, flags)
+            batch = _Batch(pointer(values, at), pointer(ids, at), u, v, w, flags, table[SLOPE])
             _apply_to_rows(batch, table, 0, 1)
     else:
-        batch = _Batch(values, ids, x, y, z, flags)
+        batch = _Batch(values, ids, x, y, z, flags, table[SLOPE])
         for first in range(0, rows, WIDTH):
             _apply_to_rows(batch, table, first, min(rows - first, WIDTH))
 
@@ -128,13 +129,13 @@ def _apply_stacked_sphere(batch: _Batch, edit: Doubles, width: int, rows: int, f
 
 @inline
 def _apply_to_row(batch: _Batch, edit: Doubles, width: int, row: int) -> None:
-    values, _, x, y, z, flags = batch
+    values, _, x, y, z, flags, slope = batch
     fills, reach = edit[FILLS * width] > 0, edit[REACH * width]
     if flags & BOUNDS:
         p, q, r = load_interval(x, row), load_interval(y, row), load_interval(z, row)
         centre = _signed_distance(edit, width, midpoint(p), midpoint(q), midpoint(r))
         before = load_interval(Operand(values, VARYING), row)
-        lo, hi = _combine_bound(before, centre, box_radius(p, q, r), fills, reach)
+        lo, hi = _combine_bound(before, centre, box_radius(p, q, r), fills, reach, slope)
         store_interval(values, row, lo, hi)
     else:
         u, v, w = load_row(x, row), load_row(y, row), load_row(z, row)
@@ -203,21 +204,23 @@ def _combine(batch: _Batch, row: int, distance: Simd, fills: bool, reach: float)
     """Union or subtract a shape. Filled samples get surface id 0, and carved ones keep their id."""
     value = load(batch.values, row * WIDTH)
     before = minimum(value, HUGE)  # NaN is air.
-    after, changes = (distance, distance < before) if fills else (-distance, -distance > before)
-    changes &= distance < reach
+    after = distance * (batch.slope if fills else -batch.slope)
+    changes = (after < before if fills else after > before) & (distance < reach)
     store(batch.values, row * WIDTH, select(changes, after, value))
     if fills and batch.flags & HAS_IDS:
         store(batch.ids, row * WIDTH, select(changes, 0, load(batch.ids, row * WIDTH)))
 
 
 @inline
-def _combine_bound(old: Interval, centre: Simd, size: Simd, fills: bool, reach: float) -> Interval:
+def _combine_bound(
+    old: Interval, centre: Simd, size: Simd, fills: bool, reach: float, slope: float
+) -> Interval:
     """Bound `_combine` in boxes of radius `size`, given the shape's distance at their centres."""
     slack = size + (size + abs(centre)) * 1e-6 + 1e-9
     nearest, farthest = centre - slack, centre + slack
     lo, hi = maximum(old.lo, -np.inf), minimum(old.hi, np.inf)
     if fills:
-        lo = select(nearest < reach, minimum(lo, nearest), lo)
-        return Interval(lo, select(farthest < reach, minimum(hi, farthest), hi))
-    hi = select(nearest < reach, maximum(hi, -nearest), hi)
-    return Interval(select(farthest < reach, maximum(lo, -farthest), lo), hi)
+        lo = select(nearest < reach, minimum(lo, nearest * slope), lo)
+        return Interval(lo, select(farthest < reach, minimum(hi, farthest * slope), hi))
+    hi = select(nearest < reach, maximum(hi, -nearest * slope), hi)
+    return Interval(select(farthest < reach, maximum(lo, -farthest * slope), lo), hi)

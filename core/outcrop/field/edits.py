@@ -4,8 +4,12 @@ Edits are applied after the tape, so digging compiles nothing. A field need not 
 an edit must not change values far from its shape. It has a *reach*, which depends only on its size
 and the cell size: every tile of one LOD then sees the same field, whichever subset of the edits it
 was given. An edit with no lattice point in reach is too small for that LOD, and is left out.
+
+Within that reach, a shape's distance is multiplied by the field's slope (see `slope`), so that the
+two are in the same units wherever the mesher interpolates between them.
 """
 
+import copy
 import functools
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
@@ -23,9 +27,12 @@ from outcrop.jit.simd import WIDTH
 REACH_CELLS = 3  # Both ends of an edge that the shape crosses, and their neighbours for normals.
 REACH_RADII = 4  # So a small edit cannot dent a coarse tile by much more than its own size.
 
+_BLOCK_RATIO = 8  # Each block of an `EditList` is kept this many times longer than the next.
+
 EMPTY_TABLE = np.zeros(HEADER)
 
 Array = NDArray[np.float64]
+Indices = NDArray[np.intp]
 
 
 class Edit(NamedTuple):
@@ -66,45 +73,94 @@ class AxisFit(NamedTuple):
         return clamp(at, self.second, self.second_last) + self.shift + below + above
 
 
+class _Block:
+    """Consecutive edits, as the columns of `shapes`, with their cached tables."""
+
+    def __init__(self, shapes: Array) -> None:
+        self.shapes = shapes
+        self.table = functools.lru_cache(16)(functools.partial(_full_table, shapes))
+        self.strip = functools.lru_cache(256)(functools.partial(_edits_in_strip, self.table))
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return _Block, (self.shapes,)
+
+
+class _Part(NamedTuple):
+    """The first `length` edits of a block."""
+
+    block: _Block
+    length: int
+
+    @property
+    def shapes(self) -> Array:
+        return self.block.shapes[:, : self.length]
+
+    def columns_in(self, lo: list[float], hi: list[float], cell_m: float) -> Array:
+        indices, (south, bottom, north, top) = self.block.strip(cell_m, lo[0], hi[0])
+        indices = indices[(south <= hi[1]) & (north >= lo[1]) & (bottom <= hi[2]) & (top >= lo[2])]
+        table, positions = self.block.table(cell_m)
+        if self.length < self.block.shapes.shape[1]:
+            indices = indices[positions[indices] < self.length]
+        columns: Array = table.take(indices, axis=1)
+        return columns
+
+
 class EditList:
-    """Edits in the order that they apply. Immutable, and shared between threads."""
+    """Edits in the order that they apply. Immutable, and shared between threads.
+
+    It is made of a few blocks of falling length, as a log-structured merge tree is. A list that
+    differs only at its end shares the long blocks, and so does not build their tables again.
+    """
 
     def __init__(self, edits: Iterable[Edit] = ()) -> None:
         rows = [(e.fills, e.is_box, *e.a, *e.b, e.radius) for e in edits]
-        self.__setstate__(np.array(rows, np.float64).reshape(-1, TABLE_ROWS - layout.FILLS).T)
-
-    def __setstate__(self, shapes: Array) -> None:
-        self._shapes = shapes
-        self._table = functools.lru_cache(16)(functools.partial(_full_table, shapes))
-        self._strip = functools.lru_cache(256)(functools.partial(_edits_in_strip, self._table))
-
-    def __reduce__(self) -> tuple[object, ...]:
-        return EditList, (), self._shapes
+        self._parts = [_Part(_Block(np.array(rows, np.float64).T), len(rows))] if rows else []
+        self._slope: Callable[[], float] | None = None
 
     def __add__(self, later: "EditList") -> "EditList":
-        both = object.__new__(EditList)
-        both.__setstate__(np.hstack([self._shapes, later._shapes]))
+        both = EditList()
+        both._parts = self._parts + later._parts
         return both
 
     def __len__(self) -> int:
-        return int(self._shapes.shape[1])
+        return sum(part.length for part in self._parts)
+
+    def with_tail(self, kept: int, tail: "EditList") -> "EditList":
+        """Return the first `kept` edits, followed by `tail`."""
+        joined = EditList()
+        parts = joined._parts
+        for block, length in self._parts:
+            if kept > 0:
+                parts.append(_Part(block, min(length, kept)))
+            kept -= length
+        parts += tail._parts
+        while len(parts) > 1 and parts[-2].length <= _BLOCK_RATIO * parts[-1].length:
+            shapes = np.hstack([parts[-2].shapes, parts[-1].shapes])
+            parts[-2:] = [_Part(_Block(shapes), shapes.shape[1])]
+        return joined
+
+    def on_slope(self, slope: Callable[[], float]) -> "EditList":
+        """Return these edits for a field of this slope, which is asked for only when needed."""
+        scaled = copy.copy(self)
+        scaled._slope = slope
+        return scaled
 
     @property
     def digest(self) -> str:
-        return xxhash.xxh3_64_hexdigest(self._shapes.tobytes())
+        return xxhash.xxh3_64_hexdigest(b"".join(part.shapes.T.tobytes() for part in self._parts))
 
     def pack(self, lo: ArrayLike, hi: ArrayLike, cell_m: float) -> Array:
         """Build the kernel's table of the edits that reach into a box."""
-        (x0, y0, z0), (x1, y1, z1) = np.array([lo, hi]).tolist()
-        indices, (south, bottom, north, top) = self._strip(cell_m, x0, x1)
-        indices = indices[(south <= y1) & (north >= y0) & (bottom <= z1) & (top >= z0)]
-        if not len(indices):
+        low, high = np.array([lo, hi]).tolist()
+        columns = [part.columns_in(low, high, cell_m) for part in self._parts]
+        if not (count := sum([found.shape[1] for found in columns])):
             return EMPTY_TABLE
-        width = -(-len(indices) // WIDTH) * WIDTH
-        table, padded = np.empty(HEADER + TABLE_ROWS * width), np.full(width, -1)
-        table[: layout.FITS], padded[: len(indices)] = (width, False), indices
+        width = -(-count // WIDTH) * WIDTH
+        table = np.empty(HEADER + TABLE_ROWS * width)
+        table[: layout.FITS] = width, self._slope() if self._slope else 1, False
         rows = table[HEADER:].reshape(TABLE_ROWS, width)
-        np.take(self._table(cell_m), padded, axis=1, out=rows, mode="wrap")
+        np.concatenate(columns, axis=1, out=rows[:, :count])
+        rows[:, count:] = np.nan  # Padding overlaps nothing.
         return table
 
 
@@ -112,8 +168,7 @@ class FittedEdits(EditList):
     """The same edits, for a tape whose x, y and z are mapped by these fits."""
 
     def __init__(self, edits: EditList, fits: Sequence[AxisFit]) -> None:
-        self.__setstate__(edits._shapes)
-        self._fits = fits
+        self._parts, self._slope, self._fits = edits._parts, edits._slope, fits
 
     def pack(self, lo: ArrayLike, hi: ArrayLike, cell_m: float) -> Array:
         ends = [fit.apply(pair) for fit, pair in zip(self._fits, np.array([lo, hi]).T, strict=True)]
@@ -129,8 +184,8 @@ def addresses(table: Array) -> tuple[int, ...]:
     return (0, *NULL) if table is EMPTY_TABLE else (APPLY_EDITS.address, *pointer_to(table))
 
 
-def _full_table(shapes: Array, cell_m: float) -> Array:
-    """Build the rows for all edits at one cell size. An extra column of NaN serves as padding."""
+def _full_table(shapes: Array, cell_m: float) -> tuple[Array, Indices]:
+    """Build the columns of the edits that matter at one cell size, and say which edits they are."""
     table = np.empty((TABLE_ROWS, shapes.shape[1]))
     table[layout.FILLS :] = shapes
     a, b = table[layout.A : layout.B], table[layout.B : layout.RADIUS]
@@ -141,16 +196,17 @@ def _full_table(shapes: Array, cell_m: float) -> Array:
     margin = (radii + table[REACH]) * (1 + 1e-6)
     lo, hi = np.minimum(a, b) - margin, np.maximum(a, b) + margin
     table[LO:HI], table[HI:REACH] = lo, hi
+    positions = np.arange(shapes.shape[1])
     if cell_m:
-        table = table.compress((np.ceil(lo / cell_m) <= hi / cell_m).all(axis=0), axis=1)
-    return np.hstack([table, np.full((TABLE_ROWS, 1), np.nan)])
+        positions = positions[(np.ceil(lo / cell_m) <= hi / cell_m).all(axis=0)]
+    return table.take(positions, axis=1), positions
 
 
 def _edits_in_strip(
-    table_for: Callable[[float], Array], cell_m: float, x0: float, x1: float
-) -> tuple[NDArray[np.intp], Array]:
+    table_for: Callable[[float], tuple[Array, Indices]], cell_m: float, x0: float, x1: float
+) -> tuple[Indices, Array]:
     """Find the edits that reach between two x, and their minimum y and z and maximum y and z."""
-    table = table_for(cell_m)
+    table, _ = table_for(cell_m)
     indices = np.flatnonzero((table[LO] <= x1) & (table[HI] >= x0))
     return indices, np.array([table[row][indices] for row in (LO + 1, LO + 2, HI + 1, HI + 2)])
 

@@ -18,7 +18,7 @@ from outcrop.base import limits
 from outcrop.base.camera import Camera
 from outcrop.base.errors import InputError
 from outcrop.edits.history import EditHistory
-from outcrop.field import raycast, spawn
+from outcrop.field import raycast, slope, spawn
 from outcrop.field.edits import NO_EDITS, EditList
 from outcrop.field.graph import Field, Param, Value, as_field, as_setting
 from outcrop.field.points import bound, evaluate
@@ -26,8 +26,6 @@ from outcrop.field.tape import Tape, number_of, params_of
 from outcrop.meshing.builder import TileBuilder, compile_terrain
 
 Array = NDArray[np.float64]
-
-_concatenate_edits = functools.lru_cache(1)(EditList.__add__)
 
 
 class Terrain:
@@ -61,6 +59,8 @@ class Terrain:
         self._compiled = compile_terrain(
             self.solid, self.cap, self.seed, self._param_values, self.voxel_size, self._source_edits
         )
+        density = functools.partial(evaluate, self._compiled.tape, cell_m=self.voxel_size)
+        self._slope = functools.cache(functools.partial(slope.at_surface, density, self.voxel_size))
         water = None if self._water is None else number_of(self._water, self._param_values)
         vars(self)["water"] = water
 
@@ -77,12 +77,13 @@ class Terrain:
     @property
     def edit_list(self) -> EditList:
         """An immutable snapshot of the edits in effect: the world file's, then the history's."""
-        current = self.edits.current
-        return _concatenate_edits(self._source_edits, current) if self._source_edits else current
+        if not self.edited:
+            return NO_EDITS
+        return (self._source_edits + self.edits.current).on_slope(self._slope)
 
     @property
     def edited(self) -> bool:
-        return bool(self.edit_list)
+        return bool(self.edits or self._source_edits)
 
     @property
     def identity(self) -> str:
@@ -156,7 +157,7 @@ class Terrain:
         super().__setattr__(name, value)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {k: v for k, v in vars(self).items() if k not in ("_tapes", "_compiled")}
+        return {k: v for k, v in vars(self).items() if k not in ("_tapes", "_compiled", "_slope")}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)

@@ -148,7 +148,7 @@ def test_unsaved_edits_are_renumbered_after_those_of_another_program(file):
     assert xs(ours) == xs(EditHistory(file)) == [7]
 
 
-def test_unsaved_edits_survive_the_deletion_of_the_file(file):
+def test_saved_and_unsaved_edits_survive_the_deletion_of_the_file(file):
     history = EditHistory(file)
     history.add(ball(1))
     history.add(ball(2))
@@ -156,8 +156,8 @@ def test_unsaved_edits_survive_the_deletion_of_the_file(file):
         history.undo(wait=False)
         history.add(ball(3), wait=False)
         file.unlink()
-    assert ball(1).extent in history.poll()
-    assert xs(history) == xs(EditHistory(file)) == [3]
+    assert history.poll() == []
+    assert xs(history) == xs(EditHistory(file)) == [1, 3]
     assert history.undo() == [ball(3).extent]
 
 

@@ -4,6 +4,9 @@ import numpy as np
 import pytest
 
 import outcrop as oc
+from outcrop.field import edits
+from outcrop.field.edit_kernel import HEADER
+from outcrop.field.edits import EditList
 
 PITS = [(10.0 * i, 0.0, -1.0) for i in range(4)]
 
@@ -97,3 +100,32 @@ def test_only_plain_shapes_are_edits(shape):
 def test_an_edit_must_lie_within_the_world():
     with pytest.raises(ValueError, match="shape"):
         oc.World(oc.z).fill(oc.sphere((0, 0, 0), 1e12))
+
+
+def test_snapshots_follow_any_changes_and_never_change_themselves():
+    world, random, snapshots = oc.World(oc.z), np.random.default_rng(0), []
+    for step in range(400):
+        if (choice := random.random()) < 0.6:
+            world.carve(oc.sphere((step, 0, 0), random.uniform(0.01, 2)))
+        else:
+            (world.undo if choice < 0.85 else world.redo)()
+        if random.random() < 0.5:
+            snapshots.append((world.edits.current, EditList(world.edits)))
+    for snapshot, expected in snapshots:
+        assert (len(snapshot), snapshot.digest) == (len(expected), expected.digest)
+        tables = (each.pack((20, 0, 0), (390, 1, 1), 4) for each in (snapshot, expected))
+        assert np.array_equal(*(table[HEADER:] for table in tables), equal_nan=True)
+
+
+def test_a_query_after_each_edit_does_not_rebuild_the_table_of_them_all(monkeypatch):
+    world, sizes, full_table = oc.World(oc.z), [], edits._full_table
+
+    def counted(shapes, cell_m):
+        sizes.append(shapes.shape[1])
+        return full_table(shapes, cell_m)
+
+    monkeypatch.setattr(edits, "_full_table", counted)
+    for i in range(500):
+        world.carve(oc.sphere((i, 0, -9), 0.4))
+        assert world.density((i, 0, -9)) > 0
+    assert sum(sizes) < 25 * 500

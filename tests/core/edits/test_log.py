@@ -1,14 +1,19 @@
 import contextlib
+import itertools
+import os
+import re
 import shutil
 import sqlite3
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 import outcrop as oc
+from outcrop.edits import log
 from outcrop.edits.history import EditHistory
 from outcrop.field.edits import Edit
 
@@ -116,26 +121,70 @@ def test_a_protected_folder_is_named_as_the_cause():
         EditHistory(Path("/proc/a.edits")).add(ball(1))
 
 
-def test_a_file_that_is_deleted_starts_afresh(file):
+@pytest.mark.parametrize("lose", [Path.unlink, lambda path: path.write_bytes(b"")])
+def test_a_file_that_is_lost_while_open_is_written_again_in_full(file, lose):
     history = EditHistory(file)
-    history.add(ball(1))
-    file.unlink()
-    assert history.add(ball(2)) == [ball(1).extent, ball(2).extent]
-    assert xs(history) == xs(EditHistory(file)) == [2]
+    for x in 1, 2, 3:
+        history.add(ball(x))
+    history.undo()
+    lose(file)
+    assert history.redo() == [ball(3).extent]
+    assert xs(history) == xs(EditHistory(file)) == [1, 2, 3]
+
+
+@pytest.mark.parametrize("count", [0, 3])
+@pytest.mark.parametrize("lose", [shutil.rmtree, lambda path: path.rename(path.with_name("b"))])
+def test_a_moved_or_removed_folder_is_named_and_loses_nothing(file, lose, count):
+    file.parent.mkdir()
+    history = EditHistory(file)
+    for x in range(count):
+        history.add(ball(x))
+    lose(file.parent)
+    with pytest.raises(oc.OutcropError, match=re.escape(f"folder {file.parent} was moved")):
+        history.add(ball(9))
+    assert (xs(history), file.parent.exists()) == (list(range(count)), False)
+    file.parent.mkdir()
+    history.add(ball(9))
+    assert xs(history) == xs(EditHistory(file)) == [*range(count), 9]
 
 
 @pytest.mark.parametrize("turn", [EditHistory.undo, EditHistory.redo])
-@pytest.mark.parametrize("replacement", [[], [7]])
-def test_nothing_of_a_deleted_or_replaced_file_is_left_to_undo_or_redo(file, turn, replacement):
+def test_nothing_of_a_replaced_file_is_left_to_undo_or_redo(file, turn):
     history = EditHistory(file)
     history.add(ball(1))
     history.add(ball(2))
     history.undo()
     file.unlink()
-    for x in replacement:
-        EditHistory(file).add(ball(x))
-    assert turn(history) == [ball(x).extent for x in [1, *replacement]]
-    assert xs(history) == xs(EditHistory(file)) == replacement
+    EditHistory(file).add(ball(7))
+    assert turn(history) == [ball(1).extent, ball(7).extent]
+    assert xs(history) == xs(EditHistory(file)) == [7]
+
+
+def test_redo_survives_reopening_until_the_next_edit(file):
+    history = EditHistory(file)
+    for x in 1, 2, 3, 4:
+        history.add(ball(x))
+    for turn in history.undo, history.undo, history.undo, history.redo:
+        turn()
+    assert EditHistory(file).redo() == [ball(3).extent]
+    assert EditHistory(file).redo() == [ball(4).extent]
+    assert EditHistory(file).redo() == []
+    EditHistory(file).undo()
+    EditHistory(file).add(ball(5))
+    assert (EditHistory(file).redo(), xs(EditHistory(file))) == ([], [1, 2, 3, 5])
+
+
+@pytest.mark.parametrize("lock", ["BEGIN IMMEDIATE", "BEGIN EXCLUSIVE", "BEGIN"])
+def test_a_program_that_holds_the_file_is_named_within_a_second(saved, lock, monkeypatch):
+    history, ticks = EditHistory(saved), itertools.count()
+    monkeypatch.setattr(log, "time", SimpleNamespace(monotonic=lambda: next(ticks) / 10))
+    with contextlib.closing(sqlite3.connect(saved, isolation_level=None)) as database:
+        database.execute(lock)
+        database.execute("SELECT * FROM log").fetchall()
+        with pytest.raises(oc.OutcropError, match=r"old\.edits: another program holds it"):
+            history.add(ball(1))
+    assert next(ticks) < 10
+    assert len(history) == len(EditHistory(saved)) == 3
 
 
 def test_undo_skips_a_stroke_that_another_program_has_undone(file):
@@ -179,6 +228,17 @@ def test_a_file_that_is_not_understood_is_named_and_not_modified(saved, corrupt,
         oc.load("surface", edits=saved)
     assert saved.read_bytes() == before
     assert list(saved.parent.iterdir()) == [saved]
+
+
+def test_a_file_that_is_damaged_while_open_is_not_modified(file):
+    log.write(file, [log.LogEntry(i, i, ball(i + 0.5)) for i in range(1, 500)])
+    history, data = EditHistory(file), bytearray(file.read_bytes())
+    data[3 * 4096 : 4 * 4096] = bytes(4096)  # No append reads this page.
+    file.write_bytes(data)
+    os.utime(file, (0, 0))  # The clock may not have ticked.
+    with pytest.raises(oc.InputError, match=r"damaged.*outcrop recover"):
+        history.add(ball(1))
+    assert (len(history), file.read_bytes()) == (499, data)
 
 
 def test_a_file_that_a_newer_outcrop_took_over_is_not_written_to(saved):

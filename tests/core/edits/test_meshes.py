@@ -38,7 +38,9 @@ def test_edits_match_their_slow_twin_and_tiles_match_the_field():
     for _ in range(70):
         shape, size, fills, _ = edit_at_random(world, random)
         distance = shape(points)
-        edited = np.minimum(expected, distance) if fills else np.maximum(expected, -distance)
+        edited = (
+            np.minimum(expected, 3 * distance) if fills else np.maximum(expected, -3 * distance)
+        )
         expected = np.where(distance < min(REACH_CELLS / 4, REACH_RADII * size), edited, expected)
     assert world.density(points) == pytest.approx(expected, abs=1e-9)
     tile, plain = world.tile(0, 0, 0, -1), world.builder(proofs=False).tile(TileKey(0, 0, 0, -1))
@@ -162,9 +164,37 @@ def test_edits_stay_visible_as_the_camera_moves_away():
 
 @pytest.mark.parametrize("x", [-0.9, 0.9])
 def test_tiles_agree_on_a_border_that_only_an_edits_reach_crosses(x):
-    world = oc.World((oc.z - 0.1) * 100)  # So steep that the edit changes every value in reach.
+    # So much steeper here than elsewhere that the edit changes every value in reach.
+    world = oc.World((oc.z - 0.1) * oc.where(abs(oc.x) + abs(oc.y - 4) < 2, 100, 1))
     world.fill(oc.sphere((x, 4, 0.25), 0.5))
     tiles = (world.tile(0, ix, 0, 0) for ix in (-1, 0))
     surfaces = (tile.vertices[np.unique(tile.triangles)] for tile in tiles)
     west, east = (sorted(points[points[:, 0] == 0].tolist()) for points in surfaces)
     assert west == east and max(z for _, _, z in west) > 0.2
+
+
+def edited_mesh(field):
+    world = oc.World(field)
+    world.carve(oc.sphere((0.07, 0.03, 0.1), 2))
+    world.fill(oc.capsule((1, 1, -1), (2.5, 2.1, 2), 0.9))
+    world.carve(oc.box((-3.1, -3.1, -1.1), (-0.9, -0.9, 3)))
+    return world.mesh((-4, -4, -4), (4.1, 4, 4))
+
+
+@pytest.mark.parametrize("scale", [1e-6, 0.01, 100])
+@pytest.mark.parametrize("ground", [oc.z - 0.1, oc.clamp(oc.z - 0.1, -1, 1), oc.z * 0 - 1])
+def test_brushes_leave_the_same_shape_however_the_field_is_scaled(ground, scale):
+    plain, scaled = edited_mesh(ground), edited_mesh(ground * scale)
+    assert np.array_equal(scaled.triangles, plain.triangles)
+    assert scaled.vertices == pytest.approx(plain.vertices, abs=1e-4)
+
+
+def test_a_brush_keeps_its_radius_in_raw_noise():
+    world = oc.World(oc.noise3(200, octaves=2) + 0.01)
+    centre = np.array(world.raycast(world.spawn_camera().eye, (0, 0, -1)).position)
+    world.carve(oc.sphere(centre, 2))
+    vertices = world.mesh(centre - 3, centre + 3).vertices
+    radii = np.linalg.norm(vertices - centre, axis=1)
+    is_deep = world.evaluate(world.solid, vertices) < -0.004
+    assert radii[is_deep & (radii < 2.5)] == pytest.approx(2, abs=0.02)
+    assert (is_deep & (radii < 2.5)).sum() > 100
