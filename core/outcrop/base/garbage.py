@@ -21,6 +21,10 @@ def frozen_gc() -> Iterator[None]:
 
 
 def return_free_memory() -> None:
-    """glibc keeps what a thread has freed, in an arena that later threads may never reuse."""
+    """Collect cycles, since a few objects can hold large arrays, and then trim the C heap.
+
+    glibc keeps what a thread has freed in an arena that later threads may never reuse.
+    """
+    gc.collect()
     if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
         trim(0)

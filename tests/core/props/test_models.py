@@ -295,3 +295,19 @@ def test_obj_texture_options_dissolve_maps_and_vertex_colours(tmp_path):
     assert (0.5, 0, 0.5) in colours(prop)
     assert prop.shape.vertices["texel"][-1] == pytest.approx((0.6, 0.88, 1))
     assert not prop.shape.textures[1, ..., 3].any()
+
+
+def test_a_ply_that_is_cut_short_is_refused(tmp_path):
+    (tmp_path / "a.ply").write_text(PLY.replace("face 1", "face 2"), "utf-8")
+    with pytest.raises(oc.InputError, match="cut short, at 4 of 5 rows"):
+        oc.model(tmp_path / "a.ply")
+
+
+def test_a_plys_texture_is_read(tmp_path):
+    Image.new("RGB", (2, 2), "blue").save(tmp_path / "ü 1.png")
+    text = PLY.replace("Höhe", "TextureFile ü 1.png").replace("face 1", "face 2")
+    text = text.replace("end_header", "property list uchar float texcoord\nend_header")
+    (tmp_path / "a.ply").write_text(
+        text.replace("3 0 1 2\n", "3 0 1 2 6 0 0 1 0 0 1\n" * 2), "utf-8"
+    )
+    assert colours(oc.model(tmp_path / "a.ply")) == {BLUE}

@@ -41,7 +41,7 @@ class Bookmarks:
     def _read(self) -> dict[str, dict[str, Camera]]:
         try:
             return {
-                world: {name: Camera.checked(camera) for name, camera in cameras.items()}
+                world: {name: _checked(name, camera) for name, camera in cameras.items()}
                 for world, cameras in json.loads(self._path.read_bytes() or "{}").items()
             }
         except FileNotFoundError:
@@ -54,3 +54,10 @@ class Bookmarks:
     def _write(self, by_world: dict[str, dict[str, Camera]]) -> None:
         with files.atomic_write(self._path) as temporary:
             temporary.write_text(json.dumps(by_world, indent=1), encoding="utf-8")
+
+
+def _checked(name: str, camera: object) -> Camera:
+    try:
+        return Camera.parse(camera) if isinstance(camera, str) else Camera.checked(camera)
+    except (ValueError, TypeError) as error:
+        raise ValueError(f"in the bookmark {name!r}, {error}") from None

@@ -43,10 +43,24 @@ def _normalised(data: bytes) -> bytes:
     end = len(data) if b"\0" not in data else header.end() if header else 0
     lines = (line.strip() for line in plain(data[:end].decode("utf-8-sig", "replace")).splitlines())
     kept = [line for line in lines if line]
-    for line in kept:
-        if "," in line and re.fullmatch(r"(vertex)?[-+\d\s.,eE]+", line):
-            raise ValueError(f"expected decimal points and no commas, not {line[:60]!r}")
+    if end == len(data):
+        _check_numbers(kept)
     return "".join(f"{line}\n" for line in kept).encode() + data[end:]
+
+
+def _check_numbers(lines: list[str]) -> None:
+    """trimesh does not say which line of a text file is wrong, and may accept part of a PLY."""
+    if "end_header" in lines:
+        first = lines.index("end_header") + 1
+        rows = lines[first:]
+        elements = (re.fullmatch(r"element\s+\S+\s+(\d+)", line) for line in lines[:first])
+        if len(rows) < (expected := sum(int(element[1]) for element in elements if element)):
+            raise ValueError(f"it is cut short, at {len(rows):,} of {expected:,} rows")
+    else:
+        rows = [line[6:].strip() for line in lines if line.lower().startswith("vertex")]
+    for row in rows:
+        if not re.fullmatch(r"(?i)[-+\d\s.einfa]+", row):  # The letters allow inf and nan.
+            raise ValueError(f"expected numbers, with no commas, not {row[:60]!r}")
 
 
 def _part(mesh: Any, has_texture: bool) -> ModelPart:
