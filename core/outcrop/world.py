@@ -14,7 +14,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from outcrop.base import limits
+from outcrop.base import files, limits
 from outcrop.edits.history import Boxes, EditHistory
 from outcrop.export import Progress, no_progress, writers
 from outcrop.export.box import ExportBox
@@ -145,4 +145,5 @@ def save_mesh(
     world: World, mesh: Mesh, path: str | os.PathLike[str], *, progress: Progress = no_progress
 ) -> None:
     """Write a mesh atomically, with its world's colours, in the format that the suffix names."""
+    files.refuse_overwriting([*world.files, world.edits.path], [limits.path("path", path)])
     writers.write_mesh(world, world.look, mesh, path, progress)

@@ -78,7 +78,7 @@ def integer(name: str, value: object, lo: int, hi: int) -> int:
 def items(name: str, value: object, *counts: int) -> tuple[object, ...]:
     """Return the items of a sequence whose length is one of `counts`."""
     kind: type[Exception] = TypeError
-    is_scalar = isinstance(value, str) or getattr(value, "ndim", None) == 0
+    is_scalar = isinstance(value, str | bytes) or getattr(value, "ndim", None) == 0
     is_unordered = isinstance(value, set | frozenset | dict)
     if isinstance(value, Collection) and not is_scalar and not is_unordered:
         if len(value) in counts:

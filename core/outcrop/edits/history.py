@@ -61,6 +61,9 @@ class EditHistory:
         return not self.path or self._saved_count == len(self._entries)
 
     def add(self, edit: Edit, *, wait: bool = True) -> Boxes:
+        if not isinstance(edit, Edit):
+            raise TypeError("to add an edit, use world.carve(shape) or world.fill(shape)")
+
         def make_entry(entry_id: int) -> LogEntry:
             stroke = None if self._open_stroke in self._replay.undone else self._open_stroke
             return LogEntry(entry_id, stroke or entry_id, edit)
@@ -97,11 +100,15 @@ class EditHistory:
         Changes that failed to commit stay in effect. The next change, `save_soon` or `flush`
         retries them.
         """
-        with self._lock:
+        if not self._lock.acquire(blocking=False):  # Another thread's change awaits the file.
+            return []
+        try:
             error, self._save_error = self._save_error, None
             if error:
                 raise error
             return self._take_changed()
+        finally:
+            self._lock.release()
 
     def flush(self) -> None:
         """Return once every change is on disk, or raise `OutcropError`."""

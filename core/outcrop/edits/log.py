@@ -142,7 +142,9 @@ def _connected(path: Path, purpose: str) -> Iterator[sqlite3.Connection]:
         if isinstance(error, _CorruptLog) or code in _CORRUPTION_CODES:
             raise _damaged(path, f"is damaged ({error})") from error
         cause = getattr(error, "strerror", None) or error
-        if code in _PERMISSION_CODES:
+        if isinstance(error, FileExistsError | NotADirectoryError):
+            cause = "a part of its path is a file, not a folder"
+        elif code in _PERMISSION_CODES:
             cause = "it or its folder is protected. Choose another file with --edits"
         elif code == sqlite3.SQLITE_BUSY:
             cause = "another program holds it locked. Close it in that program"
@@ -156,6 +158,8 @@ def decode_text(text: bytes) -> str:
 def _check_header(path: Path) -> None:
     """Reject another program's database before SQLite opens it, which could modify it."""
     if not path.exists():
+        if path.is_symlink() and not (folder := (path.parent / path.readlink()).parent).is_dir():
+            raise InputError(f"the edits file {path} is a link into {folder}, which is missing")
         return
     if not path.is_file():
         raise InputError(f"edits must name a file, and {path} is not one")

@@ -216,7 +216,8 @@ def as_field(value: object, name: str = "an operand") -> Field:
             " == and != do not work on fields: use abs(f - g) < 0.5"
         )
     if not isinstance(value, limits.REAL):
-        raise TypeError(f"{name} must be a field or a number, not {reprlib.repr(value)}")
+        hint = ". Call it, or wrap a function of points in oc.custom" if callable(value) else ""
+        raise TypeError(f"{name} must be a field or a number, not {reprlib.repr(value)}{hint}")
     return _constant(limits.number(name, value) + 0.0)
 
 

@@ -82,19 +82,19 @@ def capsule(a: Point, b: Point, radius: Value) -> Field:
 def union(*solids: Value, smooth: Value = 0) -> Field:
     """Join solids. `smooth` rounds the joins over about that many metres."""
     joined, *others = _check_solids(solids)
-    width = as_field(smooth, "smooth")
+    width = _check_smooth(smooth)
     for solid in others:
         if width.is_number(0):
             joined = minimum(joined, solid)
         else:
-            joined = Field(arithmetic.SMOOTH_MINIMUM, joined, solid, as_positive(width, "smooth"))
+            joined = Field(arithmetic.SMOOTH_MINIMUM, joined, solid, width)
     return joined
 
 
 def intersection(*solids: Value, smooth: Value = 0) -> Field:
     """Keep the region that is inside all of the solids."""
     first, *others = _check_solids(solids)
-    if others and as_field(smooth, "smooth").is_number(0):
+    if others and _check_smooth(smooth).is_number(0):
         return maximum(first, *others)
     return -union(-first, *(-solid for solid in others), smooth=smooth)
 
@@ -108,9 +108,16 @@ def difference(*solids: Value, smooth: Value = 0) -> Field:
 def _check_solids(solids: tuple[Value, ...]) -> list[Field]:
     if not solids:
         raise InputError("solids must hold at least one solid")
-    if isinstance(solids[0], Iterable) and not isinstance(solids[0], str):
+    if any(hasattr(solid, "__iter__") and not isinstance(solid, str) for solid in solids):
         raise TypeError("solids must be separate arguments: write *shapes to unpack a list")
     return [as_field(solid, "each solid") for solid in solids]
+
+
+def _check_smooth(smooth: Value) -> Field:
+    if isinstance(smooth, bool):
+        raise TypeError(f"smooth must be a width, such as 2, or 0 for a sharp join, not {smooth}")
+    width = as_field(smooth, "smooth")
+    return width if width.is_number(0) else as_positive(width, "smooth")
 
 
 def _length(x: Field, y: Field, z: Field) -> Field:

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from outcrop.base.errors import InputError
-from outcrop.field.node import CONSTANT, PARAMETER, Node, Param
+from outcrop.field.node import AT, CONSTANT, PARAMETER, Node, Param
 from outcrop.field.operation import Operation
 from outcrop.field.points import evaluate
 from outcrop.field.simplify import simplify
@@ -26,19 +26,14 @@ class Tape(StepList):
     def __init__(
         self, root: Node, seed: int = 0, params: Params | None = None, ids: Node | None = None
     ) -> None:
-        bind = functools.cache(functools.partial(_bind, params=params or {}))
+        bind = functools.cache(_ConstantFolder(params or {}).bind)
         with _paused_gc():
             super().__init__(simplify([root] if ids is None else [root, ids], bind), seed)
 
 
 def number_of(value: Node | float, params: Params) -> float:
     """Evaluate a setting, which is a number or a field that depends only on params."""
-    if not isinstance(value, Node):
-        return value
-    if value.operation is PARAMETER:
-        param: Param = value.settings[0]
-        return params.get(param.name, param.default)
-    return float(evaluate(Tape(value, 0, params), (0, 0, 0), 0.0))
+    return _ConstantFolder(params).number_of(value)
 
 
 def params_of(*roots: Node) -> dict[str, Param]:
@@ -58,11 +53,42 @@ def params_of(*roots: Node) -> dict[str, Param]:
     return dict(sorted(found.items()))
 
 
-def _bind(node: Node, params: Params) -> tuple[Operation, tuple[Any, ...]]:
-    """Return a node's operation and settings, with the params replaced by their values."""
-    if node.operation is PARAMETER:
-        return CONSTANT, (number_of(node, params),)
-    return node.operation, tuple([number_of(setting, params) for setting in node.settings])
+class _ConstantFolder:
+    """Evaluates settings a node at a time, since each may build on the one before."""
+
+    def __init__(self, params: Params) -> None:
+        self._params = params
+        self._numbers: dict[Node, float] = {}
+
+    def bind(self, node: Node) -> tuple[Operation, tuple[Any, ...]]:
+        """Return a node's operation and settings, with the params replaced by their values."""
+        if node.operation is PARAMETER:
+            return CONSTANT, (self.number_of(node),)
+        return node.operation, tuple([self.number_of(setting) for setting in node.settings])
+
+    def number_of(self, value: Node | float) -> float:
+        if not isinstance(value, Node):
+            return value
+        pending = [value]
+        while value not in self._numbers:
+            node = pending[-1]
+            operands = () if node.operation is AT else node.operands
+            if unknown := [operand for operand in operands if operand not in self._numbers]:
+                pending.append(unknown[0])
+            else:
+                self._numbers[pending.pop()] = self._fold(node)
+        return self._numbers[value]
+
+    def _fold(self, node: Node) -> float:
+        if node.operation is CONSTANT:
+            return float(node.settings[0])
+        if node.operation is PARAMETER:
+            param: Param = node.settings[0]
+            return self._params.get(param.name, param.default)
+        if node.operation is not AT:
+            operands = (Node(CONSTANT, settings=[self._numbers[o]]) for o in node.operands)
+            node = Node(node.operation, *operands, settings=node.settings)
+        return float(evaluate(Tape(node, 0, self._params), (0, 0, 0), 0.0))
 
 
 @contextlib.contextmanager

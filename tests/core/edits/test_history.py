@@ -129,3 +129,11 @@ def test_a_query_after_each_edit_does_not_rebuild_the_table_of_them_all(monkeypa
         world.carve(oc.sphere((i, 0, -9), 0.4))
         assert world.density((i, 0, -9)) > 0
     assert sum(sizes) < 25 * 500
+
+
+def test_a_saved_mesh_never_replaces_the_edits_file(plane, tmp_path):
+    world = oc.load(plane, edits=tmp_path / "a.ply")
+    world.carve(pit(0))
+    with pytest.raises(oc.InputError, match=r"reads .*a\.ply"):
+        oc.save_mesh(world, world.mesh((0, 0, -1), (1, 1, 1)), tmp_path / "a.ply")
+    assert dug(oc.load(plane, edits=tmp_path / "a.ply")) == [0]

@@ -250,6 +250,11 @@ def test_a_file_that_a_newer_outcrop_took_over_is_not_written_to(saved):
     assert (len(history), saved.read_bytes()) == (3, before)
 
 
+def test_a_file_in_place_of_the_folder_is_named_as_the_cause(saved):
+    with pytest.raises(oc.OutcropError, match="is a file, not a folder"):
+        EditHistory(saved / "my.edits").add(ball(1))
+
+
 @pytest.mark.parametrize("edits", [3, b"a.edits", "", "."])
 def test_an_invalid_edits_path_is_refused_by_name(edits):
     with pytest.raises((TypeError, ValueError), match="edits"):

@@ -104,6 +104,9 @@ def test_a_union_of_2000_shapes_built_in_a_loop_works():
         (lambda: oc.param("a", 5, 0, 1), "default"),
         (lambda: oc.World(oc.param("a", 1, 0, 1) + oc.param("a", 0, 0, 1)), "two different"),
         (lambda: sum(itertools.repeat(x, 10**9)), "at most 200,000 operations"),
+        (lambda: oc.difference(z, [x, y]), r"\*shapes"),
+        (lambda: oc.union(x, y, smooth=True), "smooth must be a width"),
+        (lambda: oc.World(lambda points: points), "oc.custom"),
         (lambda: BALL | x, "oc.union"),
         (lambda: 1 & (x > 0), "oc.intersection"),
         (lambda: ~BALL, "-f"),
@@ -157,6 +160,13 @@ def test_a_field_that_doubles_at_each_step_is_refused_unexpanded(nodes_made, mon
     with pytest.raises(oc.InputError, match="at most 2,000 operations"):
         oc.World(field)
     assert len(nodes_made) < 1000
+
+
+def test_points_that_build_on_each_other_are_each_evaluated_once(nodes_made):
+    east = itertools.accumulate([oc.param("p", 1, 0, 9), *[2] * 99])
+    world = oc.World(oc.polyline([(at, 0) for at in east])).replace(params={"p": 5})
+    assert world.density([(0, 0, 0), (210, 0, 0)]) == pytest.approx([5, 7])
+    assert len(nodes_made) < 40 * 100
 
 
 def test_a_param_in_a_coordinate_that_a_field_ignores_is_not_the_worlds():
