@@ -56,7 +56,7 @@ class Raster:
         header = columns, rows, digest >> 76, digest % 2**52, len(levels), *level_table
         memory[: len(header)] = header
         # A tape hashes only this view, which includes the digest. Kernels read on past its end.
-        self.header = memory[:_HEADER]
+        self.header, self.memory = memory[:_HEADER], memory
         self.samples.flags.writeable = False
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -121,7 +121,7 @@ def _interpolate_row(row: Pointer[np.float32], at: Simd, t: Simd) -> Simd:
 
 
 @kernel_function
-def _surface(u: Simd, v: Simd, c: Simd, data: Doubles) -> Simd:
+def surface(u: Simd, v: Simd, c: Simd, data: Doubles) -> Simd:
     column, across = _locate(u, data[_COLUMNS])
     row, down = _locate(v, data[_ROWS])
     at, pitch = cast(row * data[_COLUMNS] + column, np.int32), int(data[_COLUMNS])
@@ -132,13 +132,14 @@ def _surface(u: Simd, v: Simd, c: Simd, data: Doubles) -> Simd:
     return _cubic(p, q, r, s, down) + (u * 0 + v * 0)  # NaN stays NaN.
 
 
-def _surface_bound(u: Interval, v: Interval, c: Interval, data: Doubles) -> Interval:
+@inline
+def surface_bound(u: Interval, v: Interval, c: Interval, data: Doubles) -> Interval:
     """Intersect the range of the samples, tight for large boxes, with a Lipschitz bound."""
     left, top = _locate(u.lo, data[_COLUMNS])[0], _locate(v.lo, data[_ROWS])[0]
     right, bottom = _locate(u.hi, data[_COLUMNS])[0] + 3, _locate(v.hi, data[_ROWS])[0] + 3
     lo, hi, step = _query_pyramid(data, left, maximum(right, left), top, maximum(bottom, top))
     step = step * (1 + 1e-6)  # It was rounded to float32.
-    centre = _surface(midpoint(u), midpoint(v), c.lo, data)
+    centre = surface(midpoint(u), midpoint(v), c.lo, data)
     cells = (u.hi - u.lo + (v.hi - v.lo)) * 0.5 + 1e-6
     spread, overshoot = step * _MAX_SLOPE * cells, step * _OVERSHOOT
     return widen(maximum(centre - spread, lo - overshoot), minimum(centre + spread, hi + overshoot))
@@ -174,5 +175,5 @@ class _RasterOperation(Operation):
 
 # Its settings are a raster, and anything that should live as long as the field does.
 RASTER = _RasterOperation(
-    "raster", _surface, _surface_bound, pack=lambda _, raster, *__: raster.header, expensive=True
+    "raster", surface, surface_bound, pack=lambda _, raster, *__: raster.header, expensive=True
 )
