@@ -3,15 +3,16 @@
 import dataclasses
 import math
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 
 from outcrop.base import limits
+from outcrop.base.camera import EYE_HEIGHT_M
 from outcrop.field import recording
 from outcrop.field.graph import Z
-from outcrop.heightmaps import elevation_model
 from outcrop.heightmaps.elevation_model import ElevationModel
-from outcrop.heightmaps.height_field import Heightmap, log_summary
+from outcrop.heightmaps.height_field import Heightmap, log_summary, read_files
 from outcrop.heightmaps.options import HeightmapOptions, option
 from outcrop.heightmaps.source_grid import sample_rows
 from outcrop.heightmaps.viewpoint import choose_viewpoint
@@ -29,14 +30,19 @@ _LATITUDES, _SNOW_LINES_M = (0, 25, 35, 45, 60, 75), (4800, 5200, 3700, 2700, 14
 _DEFAULT_LATITUDE, _BARE_BAND_M = 40, 500
 
 
-def open_world(path: Path, options: HeightmapOptions) -> World:
-    dem = _with_height_scale(elevation_model.from_file(recording.input_file(path), options))
+def open_world(
+    path: Path, options: HeightmapOptions, water: float | Literal["auto"] | None
+) -> World:
+    dem = _with_height_scale(read_files([path], options))
     ground = Heightmap(dem, beyond=None, blend=None)
     diagonal_m = math.hypot(*ground.size)
-    water, clarity = _sea(dem)
+    water, clarity = _sea(dem) if water == "auto" else (water, Look.clarity)
     snow_line, grass_line = _snow_and_grass_lines_m(dem)
     visibility = min(max(Look.visibility, 2 * diagonal_m), limits.MAX_COORDINATE_M)
-    spawn = choose_viewpoint(dem, water)
+    spawn = choose_viewpoint(dem.in_memory, water)
+    if dem.pages:  # The summary has only an average of the ground there.
+        feet_m = max(float(ground(spawn.eye)), -math.inf if water is None else water)
+        spawn = spawn._replace(z=round(feet_m + EYE_HEIGHT_M, 3))
     sun = _sun(spawn.yaw, dem.latitude)
     look = Look(
         snow_line=snow_line, grass_line=grass_line, clarity=clarity, visibility=visibility, sun=sun
@@ -58,7 +64,7 @@ def _with_height_scale(dem: ElevationModel) -> ElevationModel:
         log_summary(dem)
         return dem
     levels = dem.unscaled_range[1] - dem.unscaled_range[0]
-    range_m = _plausible_range_m(dem, levels)
+    range_m = _plausible_range_m(dem.in_memory, levels)
     guessed = dataclasses.replace(dem, unit_m=range_m / levels)
     log_summary(guessed, f"{option('height_range')} assumed to be 0,{range_m:g}")
     return guessed

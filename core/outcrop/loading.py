@@ -13,14 +13,13 @@ import types
 from collections.abc import Iterator
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from pathlib import Path
-from typing import Unpack
+from typing import Literal, Unpack
 
 from outcrop import heightmap_world, worlds
 from outcrop.base import files, limits
 from outcrop.base.errors import InputError, WorldError, explain, is_user_code, user_frames
 from outcrop.edits.history import EditHistory
 from outcrop.field import recording
-from outcrop.heightmaps import SUFFIXES
 from outcrop.heightmaps.options import HeightmapKeywords, HeightmapOptions, option
 from outcrop.world import World
 
@@ -33,27 +32,33 @@ def load(
     *,
     seed: int = 0,
     edits: str | os.PathLike[str] | EditHistory | None = None,
+    water: float | Literal["auto"] | None = "auto",
     **heightmap: Unpack[HeightmapKeywords],
 ) -> World:
     """Load a built-in world, a .py file that defines `world`, or a heightmap with its options.
 
     `seed` offsets every noise. `edits` is a file to read and append to, or another world's
-    `.edits`, to share its history.
+    `.edits`, to share its history. `water` overrides the water level, and None makes the world dry.
     """
     seed, path = limits.seed(seed), _resolve(name_or_path)
     if not isinstance(edits, EditHistory):
         edits = EditHistory(None if edits is None else limits.path("edits", edits).absolute())
     for name in heightmap.keys() - HeightmapKeywords.__optional_keys__:
-        raise TypeError(f"load has no argument {name!r}: use seed, edits or a heightmap option")
+        raise TypeError(
+            f"load has no argument {name!r}: use seed, edits, water or a heightmap option"
+        )
     options = HeightmapOptions.checked(**heightmap)
+    if water is not None and not (isinstance(water, str) and water == "auto"):
+        water = limits.coordinate("water", water)
     with recording.of_file(path) as recorded:
-        if path.suffix.lower() in SUFFIXES:
-            world = heightmap_world.open_world(path, options)._loaded(seed, edits)
+        if path.suffix.lower() != ".py":
+            world = heightmap_world.open_world(path, options, water)._loaded(seed, edits)
         elif options != HeightmapOptions():
             given = next(name for name, value in vars(options).items() if value is not None)
             raise InputError(f"{option(given)} is for heightmap files, and {path.stem} is not one")
         else:
             world = _run_world_file(path, recorded.files, seed, edits)
+            world = world if water == "auto" else world._copy(_water=water)
     inputs = list(dict.fromkeys([*recorded.files, *world.files]))
     world.name = path.stem
     world._recorded = recording.Recording(None, {**world.shown, **recorded.shown}, inputs)
@@ -76,12 +81,12 @@ def _resolve(name_or_path: object) -> Path:
     path = limits.path("name_or_path", name_or_path)
     if name_or_path in worlds.NAMES:
         return worlds.path_of(str(name_or_path))
-    if path.suffix.lower() in SUFFIXES:
-        return path.absolute()
     if path.suffix.lower() != ".py":
+        if path.suffix or files.exists("the world", path):  # GDAL says whether it is a heightmap.
+            return path.resolve() if path.name in ("", "..") else path.absolute()
         raise InputError(
             f"there is no world {str(name_or_path)!r}: give one of {', '.join(worlds.NAMES)},"
-            f" a .py file, or a heightmap ({' '.join(SUFFIXES)})"
+            " a .py file, a heightmap or a folder of tiles"
         )
     if not (files.exists("the world", path) and path.is_file()):
         raise InputError(f"there is no file {path}: `outcrop new {path}` writes one to start from")

@@ -28,6 +28,24 @@ def samples_of(field):
     return field(points_of(field))
 
 
+def assert_heights(field, heights, within=1e-3):
+    assert field.shape == np.shape(heights)
+    np.testing.assert_allclose(samples_of(field), heights, rtol=0, atol=within)
+
+
+def write_tiles(folder, heights, side, suffix=".tif", overlap=0, **profile):
+    """Cut a map into tiles, whose names are not in the order of their places."""
+    folder.mkdir(exist_ok=True)
+    paths = []
+    for top in range(0, len(heights) - overlap, side):
+        for left in range(0, heights.shape[1] - overlap, side):
+            tile = heights[top : top + side + overlap, left : left + side + overlap]
+            place = UTM | {"transform": UTM["transform"] @ Affine.translation(left, top)}
+            path = folder / f"{left % 7}_{top}_{left}{suffix}"
+            paths.append(write_raster(path, tile, **place, **profile))
+    return paths
+
+
 def write_raster(path, values, driver="GTiff", metadata=None, **profile):
     bands = values.reshape(-1, *values.shape[-2:])
     count, height, width = bands.shape

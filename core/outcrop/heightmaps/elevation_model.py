@@ -3,32 +3,45 @@
 Files are cached for as long as a world references their model, so a hot reload does not read them.
 """
 
-import contextlib
+import dataclasses
 import os
-import re
 import time
 import weakref
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from outcrop import heightmaps
 from outcrop.base import limits
 from outcrop.base.errors import InputError
+from outcrop.field.ops.paged_raster import PagedRaster
 from outcrop.field.ops.raster import Raster
-from outcrop.heightmaps import geo_files, image_files, raw_files, voids
+from outcrop.heightmaps import raw_files, smoothing, voids
 from outcrop.heightmaps.options import HeightmapOptions, option
-from outcrop.heightmaps.source_grid import Mask, SourceGrid
+from outcrop.heightmaps.source_grid import Mask, SourceGrid, fits_in_memory
 
-_SRTM_NAME = re.compile(r"[ns]\d\d[ew]\d\d\d", re.IGNORECASE)  # The name is the only georeference.
+if TYPE_CHECKING:
+    from outcrop.heightmaps.paged_map import PagedMap
+
 _MIN_AGE_NS = 2 * 10**9  # A newer file is not cached: it could change within one timestamp.
+
+
+class Pages(NamedTuple):
+    """The full resolution of a large map, with rows and columns in the file's order."""
+
+    raster: PagedRaster
+    shape: tuple[int, int]
+    steps_m: NDArray[np.float64]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class ElevationModel:
-    """Rows run south and columns east, as nearly as a rotated grid allows."""
+    """Rows run south and columns east, as nearly as a rotated grid allows.
+
+    If it has `pages`, its `raster`, `steps_m` and `voids` are those of a coarse summary.
+    """
 
     name: str
     kind: str
@@ -44,11 +57,27 @@ class ElevationModel:
     void_count: int
     latitude: float | None
     notes: tuple[str, ...]
+    pages: Pages | None = None
+    files: tuple[Path, ...] = ()
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        rows, columns = self.pages.shape if self.pages else self.raster.samples.shape
+        return (columns, rows) if self._is_stored_transposed else (rows, columns)
 
     @property
     def cell_size(self) -> tuple[float, float]:
-        east, north = np.hypot(*self.steps_m).tolist()
-        return east, north
+        east, north = np.hypot(*(self.pages or self).steps_m).tolist()
+        return (north, east) if self._is_stored_transposed else (east, north)
+
+    @property
+    def _is_stored_transposed(self) -> bool:
+        return self.pages is not None and _is_transposed(self.pages.steps_m)
+
+    @property
+    def in_memory(self) -> "ElevationModel":
+        """The map that `raster` holds: this one, or its summary."""
+        return dataclasses.replace(self, pages=None)
 
     @property
     def heights_m(self) -> tuple[float, float]:
@@ -56,78 +85,127 @@ class ElevationModel:
         return lowest, highest
 
     def __str__(self) -> str:
-        (rows, columns), (east, north) = self.raster.samples.shape, self.cell_size
+        (rows, columns), (east, north) = self.shape, self.cell_size
+        about = "about " * bool(self.pages)
         facts = [
             f"{columns} x {rows} {self.kind}",
             f"cells {east:.4g} x {north:.4g} m",
-            "heights {:g} to {:g} m".format(*(round(h, 2) for h in self.heights_m))
+            "heights {}{:g} to {:g} m".format(about, *(round(h, 2) for h in self.heights_m))
             + f" in steps of {abs(self.unit_m):.3g} m" * self.is_quantised,
         ]
         if self.void_count:
-            facts.append(f"{self.void_count:,} void{'s' * (self.void_count > 1)} filled")
+            facts.append(f"{about}{self.void_count:,} void{'s' * (self.void_count > 1)} filled")
         return "; ".join([f"{self.name}: {', '.join(facts)}", *self.notes])
 
 
 _CACHE: weakref.WeakValueDictionary[object, ElevationModel] = weakref.WeakValueDictionary()
+_STAMPS: weakref.WeakKeyDictionary[ElevationModel, object] = weakref.WeakKeyDictionary()
 
 
 def from_array(source: object, options: HeightmapOptions) -> ElevationModel:
-    return _resolve("heightmap", raw_files.from_array(source), options)
+    grid = raw_files.from_array(source)
+    if not fits_in_memory(*grid.values.shape):
+        raise InputError(
+            f"the array has {grid.values.size:,} samples, and the limit is"
+            f" {limits.MAX_HEIGHTMAP_SAMPLES:,}: save it with numpy.save, and give the file's path"
+        )
+    for name in (name for name in ("dtype", "layer") if getattr(options, name)):
+        raise InputError(f"{option(name)} is for files, not arrays")
+    return _resolve("heightmap", grid, options)
 
 
-def from_file(path: Path, options: HeightmapOptions) -> ElevationModel:
+def from_files(paths: tuple[Path, ...], options: HeightmapOptions) -> ElevationModel:
+    """Read one file, folder or archive, or several that hold adjacent tiles."""
+    others = f" and {len(paths) - 1:,} more" * (len(paths) > 1)
     try:
-        if path.suffix.lower() not in heightmaps.SUFFIXES:
-            raise InputError(f"a heightmap must end in one of {' '.join(heightmaps.SUFFIXES)}")
-        sidecars = map(path.with_suffix, (".prj", ".tfw", f"{path.suffix}.aux.xml"))
-        stamps = [_stamp(file) for file in (path, *filter(os.path.exists, sidecars))]
-        if not path.is_file():
-            raise InputError("it is not a file")
-        key = path, options, *stamps
-        dem = _CACHE.get(key) or _resolve(path.name, _read(path, options), options)
+        key = paths, options, _neighbours(paths)
+        dem = _CACHE.get(key)
+        if dem and _STAMPS[dem] == _stamps(dem.files):
+            return dem
+        start_ns = time.time_ns()
+        dem = _read(paths[0].name + others, paths, options)
     except (InputError, OSError) as error:
-        raise InputError(f"cannot read {path}: {getattr(error, 'strerror', 0) or error}") from error
-    if all(time.time_ns() - changed_ns > _MIN_AGE_NS for changed_ns, *_ in stamps):
-        _CACHE[key] = dem
+        cause = getattr(error, "strerror", 0) or error
+        raise InputError(f"cannot read {paths[0]}{others}: {cause}") from error
+    stamps = _stamps(dem.files)
+    if stamps and all(start_ns - changed_ns > _MIN_AGE_NS for changed_ns, *_ in stamps):
+        _STAMPS[dem], _CACHE[key] = stamps, dem
     return dem
 
 
-def _stamp(path: Path) -> tuple[int, ...]:
-    status = path.stat()
-    return max(status.st_mtime_ns, status.st_ctime_ns), status.st_size, status.st_ino
+def _neighbours(paths: tuple[Path, ...]) -> frozenset[Path]:
+    """List the files that could be tiles or sidecars, so that a new one is noticed."""
+    stems, found = {path.name.partition(".")[0].lower() for path in paths}, set[Path]()
+    for folder in {path.parent for path in paths}:
+        if os.access(folder, os.R_OK):
+            found |= {f for f in folder.iterdir() if f.name.partition(".")[0].lower() in stems}
+    found |= {file for path in paths if path.is_dir() for file in path.iterdir()}
+    return frozenset(file for file in found if ".edits" not in file.name)
 
 
-def _read(path: Path, options: HeightmapOptions) -> SourceGrid:
-    suffix = path.suffix.lower()
-    if suffix in heightmaps.RAW_SUFFIXES or (suffix == ".hgt" and not _SRTM_NAME.match(path.name)):
-        grid = raw_files.read_raw(path, options)
-        grid.unit_m = 1.0 if suffix == ".hgt" else None
-        return grid
-    if options.byte_order:
-        raise InputError(f"it states its own byte order: leave out {option('byte_order')}")
-    if suffix in heightmaps.IMAGE_SUFFIXES:
-        with contextlib.suppress(image_files.NeedsGdal):
-            return image_files.read_image(path, options.encoding)
-    return raw_files.read_npy(path) if suffix == ".npy" else geo_files.read_geo(path, options)
+def _stamps(files: tuple[Path, ...]) -> list[tuple[int, ...]] | None:
+    try:
+        statuses = [file.stat() for file in files]
+    except OSError:
+        return None
+    return [(max(s.st_mtime_ns, s.st_ctime_ns), s.st_size, s.st_ino) for s in statuses]
+
+
+def _read(name: str, paths: tuple[Path, ...], options: HeightmapOptions) -> ElevationModel:
+    from outcrop.heightmaps import inputs, paged_map  # Only a world with a map pays for these.
+
+    with inputs.opened(paths, options) as (file, files):
+        if options.shape not in (None, file.shape):
+            raise InputError(f"its shape is {file.shape}: leave out {option('shape')}")
+        if file.fits_in_memory:
+            grid = file.read(file.extent)
+            file.close()  # Frees GDAL's cache of it.
+            dem = _resolve(name, grid, options)
+        else:
+            dem = _resolve_paged(name, paged_map.PagedMap(paths, options, file, files), options)
+    return dataclasses.replace(dem, files=tuple(files))
+
+
+def _resolve_paged(name: str, paged: "PagedMap", options: HeightmapOptions) -> ElevationModel:
+    grid, scale = paged.probe, 2 ** (paged.level_count - 1)
+    steps_m = _steps_m(grid, options)
+    grid.notes.append("read in pages")
+    dem = _describe(name, grid, options, paged.summary, paged.summary_voids, steps_m * scale)
+    pages = Pages(PagedRaster(paged), paged.shape, steps_m)
+    return dataclasses.replace(dem, pages=pages, void_count=dem.void_count * scale**2)
 
 
 def _resolve(name: str, grid: SourceGrid, options: HeightmapOptions) -> ElevationModel:
     if options.shape not in (None, grid.values.shape):
         raise InputError(f"its shape is {grid.values.shape}: leave out {option('shape')}")
+    void_mask = voids.find(grid, options)
+    if void_mask.all():
+        raise InputError("every sample is a void")
+    return _describe(name, grid, options, grid.values, void_mask, _steps_m(grid, options))
+
+
+def _describe(
+    name: str,
+    grid: SourceGrid,
+    options: HeightmapOptions,
+    values: NDArray[np.generic],
+    void_mask: Mask,
+    steps_m: NDArray[np.float64],
+) -> ElevationModel:
+    """Make a model of the grid's own values, or of the summary of a map that it is a part of."""
     if options.encoding not in (None, grid.encoding):
         raise InputError(f"it holds numbers, not colours: leave out {option('encoding')}")
-    void_mask = voids.find(grid, options)
-    void_count = int(np.count_nonzero(void_mask))
-    if void_count == void_mask.size:
-        raise InputError("every sample is a void")
-    values, void_mask, steps_m = _north_up(grid.values, void_mask, _steps_m(grid, options))
-    raster = Raster(voids.filled(values, void_mask) if void_count else values)
+    is_whole, void_count = values is grid.values, int(np.count_nonzero(void_mask))
+    step = smoothing.quantisation_step(values[~void_mask]) if options.smooth and is_whole else 0
+    values, void_mask, steps_m = _north_up(values, void_mask, steps_m)
+    values = voids.filled(values, void_mask) if void_count and is_whole else values
+    raster = Raster(smoothing.smoothed(values, step, grid.sea_level) if step else values)
     lowest, highest = float(raster.samples.min()), float(raster.samples.max())
     unit_m, base_m = _units(grid, options)
-    levels = _levels(grid.values.dtype)
-    is_quantised = values.dtype.kind == "u" and levels is not None
+    dtype, levels = grid.values.dtype, _levels(grid.values.dtype)
+    is_quantised = dtype.kind == "u" and dtype.itemsize <= 2
     is_scaled = options.height_range or options.height_unit or grid.unit_m
-    is_levels = is_quantised or (values.dtype.kind == "f" and -1 <= lowest < highest <= 1)
+    is_levels = is_quantised or (dtype.kind == "f" and -1 <= lowest < highest <= 1)
     dem = ElevationModel(
         name=name,
         kind=grid.kind,
@@ -186,7 +264,8 @@ def _levels(kind: np.dtype[np.generic]) -> tuple[float, float] | None:
     """Return the two sample values that a `height_range` maps, if the type has such a range."""
     if kind.kind in "fb":
         return 0.0, 1.0
-    return (np.iinfo(kind.name).min, np.iinfo(kind.name).max) if kind.itemsize <= 2 else None
+    ends = np.iinfo(kind.name)
+    return (ends.min, ends.max) if kind.itemsize <= 2 or kind.name == "uint32" else None
 
 
 def _units(grid: SourceGrid, options: HeightmapOptions) -> tuple[float, float]:

@@ -1,136 +1,201 @@
-"""Read GeoTIFF, SRTM and ESRI ASCII grids with rasterio (GDAL), which the `geo` extra installs."""
+"""Read any raster that GDAL does, with the meaning that GDAL's data model gives it."""
 
-import codecs
-import contextlib
-import itertools
+import functools
 import math
 import re
-import shutil
-import tempfile
-import warnings
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from outcrop.base.errors import InputError, OutcropError
-from outcrop.heightmaps import image_files
-from outcrop.heightmaps.options import DEM_CELL_M, HeightmapOptions, option
-from outcrop.heightmaps.source_grid import Mask, SourceGrid, check_size
+from outcrop.base.errors import InputError
+from outcrop.field.ops.paged_raster import Window
+from outcrop.heightmaps import colours, gdal, height_units
+from outcrop.heightmaps.options import DEM_CELL_M, IMAGE_CELL_M, HeightmapOptions, option
+from outcrop.heightmaps.source_grid import GridFile, Mask, SourceGrid, check_size
 
-# Allow only the driver for the suffix: some others follow references to other files.
-_DRIVERS = {".tif": "GTiff", ".tiff": "GTiff", ".hgt": "SRTMHGT", ".asc": "AAIGrid", ".png": "PNG"}
-_HEADER_LINE = re.compile(r"\s*($|ncols|nrows|[xy]ll|cellsize|d[xy]|nodata|byteorder)", re.I)
-_CACHE_BYTES = 64 << 20  # Each block is read once, so a larger GDAL cache only wastes memory.
-
-_FOOT_M, _SURVEY_FOOT_M = 0.3048, 1200 / 3937
-_UNITS_M = {
-    **dict.fromkeys(["m", "metre", "metres", "meter", "meters"], 1.0),
-    **dict.fromkeys(["ft", "foot", "feet", "international foot"], _FOOT_M),
-    **dict.fromkeys(["us survey foot", "us-ft", "ftus", "foot_us"], _SURVEY_FOOT_M),
-    **dict.fromkeys(["cm", "centimetre", "centimeter"], 0.01),
-    **dict.fromkeys(["km", "kilometre", "kilometer"], 1000.0),
-}
+_IMAGE_DRIVERS = ("PNG", "JPEG", "WEBP", "BMP", "GIF", "BIGGIF", "TGA", "PNM")
+_NORTH_FIRST_DRIVERS = ("Terragen", "Leveller")  # Even though their transforms say otherwise.
+_MAX_SEEKABLE_ROW = 4096  # Longer rows are slow to read by window, except from a GeoTIFF.
 
 
-def read_geo(path: Path, options: HeightmapOptions) -> SourceGrid:
-    try:
-        import rasterio
-        from rasterio.errors import NotGeoreferencedWarning, RasterioError
-    except ImportError as error:
-        raise OutcropError(
-            f'{path.name} needs the geo extra. Run pip install ".[geo]" in Outcrop\'s folder.'
-        ) from error
-    driver = _DRIVERS[path.suffix.lower()]
-    try:
-        with (
-            warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning),
-            rasterio.Env(GDAL_CACHEMAX=_CACHE_BYTES, AAIGRID_DATATYPE="Float32"),
-            _without_bom(path) as readable,
-            rasterio.open(readable, driver=driver) as dataset,
-        ):
-            check_size(dataset.height, dataset.width)
-            if driver == "AAIGrid":
-                _check_value_count(path, dataset.height, dataset.width)
-            grid = _read_samples(dataset, options)
-            _georeference(grid, dataset, options)
-    except RasterioError as error:
-        cause = " ".join(str(error.__cause__ or error).replace(str(path), path.name).split())
-        raise InputError(f"it is not a valid {path.suffix} file ({cause.rstrip('.')})") from error
-    return grid
+class GeoFile(GridFile):
+    """One band of a dataset, or its colours. Make it within `gdal.environment`."""
+
+    def __init__(self, path: Path, options: HeightmapOptions) -> None:
+        self._options, self._datasets = options, dict[int, Any]()
+        sources = gdal.referenced_files(path)
+        with gdal.open_dataset(path) as dataset:
+            self.files = list(dict.fromkeys([path, *map(Path, dataset.files), *sources]))
+            self._name: Path | str = path
+            if dataset.count:
+                self._read_header(dataset)
+                return
+            self._name = _choose_subdataset(dataset.subdatasets, options.layer)
+        with gdal.open_dataset(self._name) as dataset:
+            self._read_header(dataset)
+
+    def _read_header(self, dataset: Any) -> None:
+        self.shape, (self.crs, self.transform) = dataset.shape, _placement(dataset)
+        self._driver, self._notes = dataset.driver, list[str]()
+        meanings = dict(enumerate((meaning.name for meaning in dataset.colorinterp), 1))
+        self._alpha = next((band for band, name in meanings.items() if name == "alpha"), None)
+        self._bands = self._choose_bands(dataset)
+        band = self._bands[0]
+        self._kind, self._nodata = dataset.dtypes[band - 1], dataset.nodatavals[band - 1]
+        if self._kind.startswith("complex"):
+            raise InputError("it holds complex numbers, not heights")
+        self._palette = self._read_palette(dataset) if meanings[band] == "palette" else None
+        self._is_colour = len(self._bands) == 3 or self._palette is not None
+        self._unit_m, self._base_m = self._read_units(dataset, band)
+        # Averaged colours are not heights, and neither are averages that include undeclared voids.
+        factors = [] if self._is_colour or self._options.nodata else dataset.overviews(band)
+        self._overview_indices, self.overviews = {0: -1}, {}
+        for index in range(len(factors)):
+            with gdal.open_dataset(self._name, overview_level=index) as overview:
+                level = round(math.log2(max(self.shape) / max(overview.shape)))
+                if level and abs(np.divide(self.shape, 2**level) - overview.shape).max() <= 1:
+                    self._overview_indices[level], self.overviews[level] = index, overview.shape
+        row_length = dataset.block_shapes[band - 1][1]
+        self.is_seekable = dataset.driver == "GTiff" or row_length <= _MAX_SEEKABLE_ROW
+
+    def _choose_bands(self, dataset: Any) -> list[int]:
+        layer, bands = self._options.layer, [b for b in dataset.indexes if b != self._alpha] or [1]
+        if isinstance(layer, int):
+            if layer > dataset.count:
+                raise InputError(f"it has no band {layer}, only {dataset.count}")
+            return [layer]
+        if layer and layer in dataset.descriptions:
+            return [dataset.descriptions.index(layer) + 1]
+        if layer and self._name == self.files[0] and layer.lower() not in str(self._name).lower():
+            raise InputError(f"it has no band named {layer!r}: check {option('layer')}")
+        if len(bands) in (3, 4) and dataset.dtypes[0] in ("uint8", "uint16"):
+            return bands[:3]
+        if len(bands) > 1:
+            self._notes.append(f"the first of {len(bands)} bands, else set {option('layer')}")
+        return bands[:1]
+
+    def _read_palette(self, dataset: Any) -> NDArray[np.uint8] | None:
+        """Return a row of RGBA for each value, or None if the palette only tints the heights."""
+        entries = dataset.colormap(self._bands[0]) if self._kind == "uint8" else {}
+        palette = np.array([entries.get(i, (0, 0, 0, 255)) for i in range(256)], np.uint8)
+        is_tint = self.is_georeferenced and np.ptp(palette[:, :3], axis=1).any()
+        if not entries or (is_tint and self._options.encoding in (None, "grey")):
+            self._notes.append("palette ignored")
+            return None
+        return palette
+
+    def _read_units(self, dataset: Any, band: int) -> tuple[float | None, float]:
+        scale, offset = dataset.scales[band - 1], dataset.offsets[band - 1]
+        if not (scale and math.isfinite(scale + offset)):
+            raise InputError(f"its scale is {scale} and its offset {offset}")
+        unit_m = height_units.stated_unit_m(dataset, band, self._options)
+        if unit_m and unit_m < 0:
+            self._notes.append("depths read as heights below 0")
+        if unit_m is None and (scale, offset) == (1, 0):
+            return None, 0.0
+        return scale * (unit_m or 1), offset * (unit_m or 1)
+
+    @property
+    def is_georeferenced(self) -> bool:
+        return not self.transform.is_identity
+
+    def read(self, window: Window, level: int = 0) -> SourceGrid:
+        check_size(*self.shape)
+        with gdal.environment():
+            grid = self.read_samples(window, level)
+            if self.is_georeferenced:
+                apply_georeference(grid, self._georeference, self._options)
+        return grid
+
+    def read_samples(self, window: Window, level: int = 0) -> SourceGrid:
+        """Read a window without its georeference."""
+        channels, voids = self._read_channels(window, level)
+        if self._is_colour or self._options.encoding not in (None, "grey"):
+            grid = colours.decode(channels, voids, self._encoding, not self._options.encoding)
+        else:
+            is_image = self._driver in _IMAGE_DRIVERS and self._alpha is None
+            cell_m = IMAGE_CELL_M if is_image else DEM_CELL_M
+            grid = SourceGrid(self._kind, channels[0], cell_m, voids=voids)
+        if grid.encoding == "grey":
+            grid.unit_m, grid.base_m = self._unit_m, self._base_m
+        grid.notes += self._notes
+        return grid
+
+    def close(self) -> None:
+        while self._datasets:
+            self._datasets.popitem()[1].close()
+
+    def _read_channels(self, window: Window, level: int) -> tuple[list[NDArray[Any]], Mask | None]:
+        if level not in self._datasets:
+            overview = {"overview_level": self._overview_indices[level]} if level else {}
+            self._datasets[level] = gdal.open_dataset(self._name, **overview)
+        dataset, at = self._datasets[level], (window[::2], window[1::2])
+        kind = "float32" if self._kind == "float64" else self._kind
+        channels = list(dataset.read(self._bands, window=at, out_dtype=kind))
+        masks = []
+        flags = {flag.name for flag in dataset.mask_flag_enums[self._bands[0] - 1]}
+        # GDAL's mask is only one of these three, and it ignores an alpha band of floats.
+        if self._nodata is not None:
+            with np.errstate(over="ignore"):
+                masks.append(np.all([channel == self._nodata for channel in channels], axis=0))
+        if self._alpha and self._alpha not in self._bands:
+            masks.append(dataset.read(self._alpha, window=at) == 0)
+        is_known = flags & {"all_valid", "alpha"} or (flags == {"nodata"} and kind != "float32")
+        if not is_known and self._driver != "AAIGrid":  # Its mask would parse the text again.
+            masks.append(~dataset.read_masks(self._bands, window=at).any(axis=0))
+        if self._palette is not None:
+            *channels, alpha = (channel[channels[0]] for channel in self._palette.T)
+            masks.append(alpha == 0)
+        return channels, functools.reduce(np.logical_or, masks) if masks else None
+
+    @functools.cached_property
+    def _encoding(self) -> str:
+        """Detect it from a fixed window, so that all windows agree."""
+        if self._options.encoding:
+            return self._options.encoding
+        window = self.extent if self.fits_in_memory else self.probe
+        return colours.detect_encoding(*self._read_channels(window, 0))
+
+    @functools.cached_property
+    def _georeference(self) -> Any:
+        from outcrop.heightmaps import projection
+
+        return projection.locate(self.crs, self.transform, *self.shape)
 
 
-@contextlib.contextmanager
-def _without_bom(path: Path) -> Iterator[Path]:
-    """Give GDAL a copy without the byte order mark, since it rejects text grids that have one."""
-    with path.open("rb") as file, tempfile.TemporaryDirectory() as folder:
-        if file.read(3) == codecs.BOM_UTF8:
-            if path.with_suffix(".prj").is_file():
-                shutil.copy(path.with_suffix(".prj"), folder)
-            with (path := Path(folder, path.name)).open("wb") as copy:
-                shutil.copyfileobj(file, copy)
-        yield path
+def _placement(dataset: Any) -> tuple[Any, Any]:
+    """Return the CRS and the geotransform, corrected where a driver's are known to mislead."""
+    import rasterio
+
+    crs, transform = dataset.crs, dataset.transform
+    if dataset.driver in _NORTH_FIRST_DRIVERS and transform.e > 0 and not transform.is_identity:
+        transform = rasterio.Affine(*transform[:4], -transform.e, transform.f)
+    if dataset.driver == "netCDF" and not crs:  # CF needs no grid mapping for degrees.
+        units = (unit for key, unit in dataset.tags().items() if key.endswith("#units"))
+        if any(re.fullmatch(r"degrees?_?(north|N)", unit) for unit in units):
+            crs = rasterio.CRS.from_epsg(4326)
+    return crs, transform
 
 
-def _check_value_count(path: Path, rows: int, columns: int) -> None:
-    """GDAL would skew a text grid with too many values, and read a missing last value as 0."""
-    count = 0
-    with path.open(encoding="utf-8-sig", errors="replace") as lines:
-        for line in itertools.dropwhile(_HEADER_LINE.match, lines):
-            is_text = np.frombuffer(f" {line}".encode(), np.uint8) > ord(" ")
-            count += int(np.count_nonzero(is_text[1:] > is_text[:-1]))
-    if count != rows * columns:
-        raise InputError(
-            f"its header declares {rows:,} rows of {columns:,}, but it has {count:,} values"
-            " separated by spaces"
-        )
+def _choose_subdataset(names: list[str], layer: int | str | None) -> str:
+    by_variable = {name.rpartition(":")[2].strip("/"): name for name in names}
+    if not names:
+        raise gdal.UnknownFormat("it holds no raster")
+    if layer not in by_variable:
+        known = ", ".join(by_variable)
+        raise InputError(f"it holds several grids: set {option('layer')} to one of {known}")
+    return by_variable[str(layer)]
 
 
-def _read_samples(dataset: Any, options: HeightmapOptions) -> SourceGrid:
-    kind = dataset.dtypes[0]
-    if kind.startswith("complex"):
-        raise InputError("it holds complex numbers, not heights")
-    in_colour = dataset.count in (3, 4) and kind in ("uint8", "uint16")
-    if in_colour or options.encoding not in (None, "grey"):
-        bands = [dataset.read(band) for band in ((1, 2, 3) if in_colour else (1,))]
-        return image_files.decode(bands, _read_voids(dataset), options.encoding)
-    values = dataset.read(1, out_dtype="float32" if kind == "float64" else kind)
-    if dataset.driver == "AAIGrid" and dataset.nodata is not None:
-        voids: Mask | None = values == dataset.nodata  # GDAL's mask would parse the text again.
-    else:
-        voids = _read_voids(dataset)
-    grid = SourceGrid(kind, values, DEM_CELL_M, voids=voids)
-    if (dataset.scales[0], dataset.offsets[0]) != (1, 0):
-        grid.unit_m, grid.base_m = dataset.scales[0], dataset.offsets[0]
-        if not (grid.unit_m and math.isfinite(grid.unit_m + grid.base_m)):
-            raise InputError(f"its scale is {grid.unit_m} and its offset {grid.base_m}")
-    if dataset.count > 1:
-        grid.notes.append(f"the first of {dataset.count} bands")
-    return grid
-
-
-def _read_voids(dataset: Any) -> Mask | None:
-    if [flag.name for flag in dataset.mask_flag_enums[0]] == ["all_valid"]:
-        return None
-    valid = dataset.dataset_mask() if dataset.count == 3 else dataset.read_masks(1)
-    return np.asarray(valid == 0)
-
-
-def _georeference(grid: SourceGrid, dataset: Any, options: HeightmapOptions) -> None:
-    """Set the grid's cell steps in metres, and the unit of its heights."""
-    from outcrop.heightmaps import projection
-
-    unit_m = _UNITS_M.get((dataset.units[0] or "").strip().lower())
-    if not dataset.transform.is_identity:
-        reference = projection.locate(dataset.crs, dataset.transform, dataset.height, dataset.width)
-        grid.steps_m, grid.latitude = reference.steps_m, reference.latitude
-        if reference.note and not options.cell_size:
-            grid.notes.append(reference.note)
-        is_stated = unit_m or grid.unit_m or options.height_unit or options.height_range
-        if not is_stated and math.isclose(reference.unit_m, _FOOT_M, rel_tol=1e-3):
-            unit_m = reference.unit_m
-            grid.notes.append(f"heights assumed in feet, else set {option('height_unit')}")
-        unit_m = unit_m or 1.0
-    if unit_m:
-        grid.unit_m, grid.base_m = (grid.unit_m or 1) * unit_m, grid.base_m * unit_m
+def apply_georeference(grid: SourceGrid, reference: Any, options: HeightmapOptions) -> None:
+    """Set the grid's cell steps in metres, and the unit of its heights if it states none."""
+    grid.steps_m, grid.latitude = reference.steps_m, reference.latitude
+    if reference.note and not options.cell_size:
+        grid.notes.append(reference.note)
+    is_stated = grid.unit_m or options.height_unit or options.height_range
+    if not is_stated and math.isclose(reference.unit_m, height_units.FOOT_M, rel_tol=1e-3):
+        grid.unit_m = reference.unit_m
+        grid.notes.append(f"heights assumed in feet, else set {option('height_unit')}")
+    grid.unit_m = grid.unit_m or 1.0

@@ -1,14 +1,19 @@
-"""Heightmap options, which supply or override a file's metadata. Imports no numba or numpy."""
+"""Heightmap options, which supply or override a file's metadata. Quick to import."""
 
+import contextlib
 import math
 import numbers
+import reprlib
 from dataclasses import dataclass
-from typing import Any, Self, TypedDict
+from typing import TYPE_CHECKING, Any, Self, TypedDict
 
 from outcrop.base import limits
 from outcrop.base.errors import InputError
 
-ENCODINGS = ("grey", "terrain-rgb", "terrarium")
+if TYPE_CHECKING:
+    from numpy.typing import DTypeLike
+
+ENCODINGS = ("grey", "terrain-rgb", "terrarium", "gsi")
 BYTE_ORDERS = ("little", "big")
 ARRAY_CELL_M, IMAGE_CELL_M, DEM_CELL_M = 1.0, 10.0, 30.0  # For sources that state no cell size.
 
@@ -23,6 +28,9 @@ class HeightmapKeywords(TypedDict, total=False):
     shape: tuple[int, int] | None
     byte_order: str | None
     nodata: float | None
+    dtype: "DTypeLike | None"
+    layer: int | str | None
+    smooth: bool | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,6 +42,9 @@ class HeightmapOptions:
     shape: tuple[int, int] | None = None
     byte_order: str | None = None
     nodata: float | None = None
+    dtype: str | None = None  # numpy's name, after < or > if a byte order was given with it.
+    layer: int | str | None = None
+    smooth: bool | None = None  # Never False.
 
     @classmethod
     def checked(cls, **given: Any) -> Self:
@@ -73,6 +84,25 @@ def _nodata(name: str, value: object) -> float:
     return math.nan if is_nan else limits.number(name, value)
 
 
+def _dtype(name: str, value: Any) -> str:
+    import numpy as np
+
+    with contextlib.suppress(TypeError, ValueError, SyntaxError):
+        dtype = np.dtype(value.lower() if isinstance(value, str) else value)
+        if dtype.kind in "iuf" and dtype.itemsize <= 8:
+            has_order = not dtype.isnative or str(value).startswith(("<", ">"))
+            return str(dtype.str if has_order else dtype.name)
+    raise InputError(
+        f"{name} must be a type such as uint8, int16 or float32, not {reprlib.repr(value)}"
+    )
+
+
+def _layer(name: str, value: object) -> int | str:
+    if isinstance(value, str) and not (value.isdecimal() and len(value) < 6):
+        return limits.label(name, value)
+    return limits.integer(name, int(value) if isinstance(value, str) else value, 1, 65_536)
+
+
 def _choice(name: str, value: object, choices: tuple[str, ...]) -> str:
     text = value.lower().replace("gray", "grey") if isinstance(value, str) else value
     return limits.choice(name, text, choices)
@@ -86,4 +116,7 @@ _VALIDATORS: dict[str, Any] = {
     "shape": _shape,
     "byte_order": lambda name, value: _choice(name, value, BYTE_ORDERS),
     "nodata": _nodata,
+    "dtype": _dtype,
+    "layer": _layer,
+    "smooth": lambda name, value: limits.flag(name, value) or None,
 }

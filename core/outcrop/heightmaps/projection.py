@@ -19,7 +19,7 @@ from outcrop.heightmaps.options import option
 Array = NDArray[np.float64]
 
 _WGS84 = 6_378_137.0, 298.257223563  # Equatorial radius and inverse flattening.
-_ELLIPSOID = re.compile(r'(?:SPHEROID|ELLIPSOID)\["[^"]*",([\d.]+),([\d.]+)')
+_ELLIPSOID = re.compile(r'ELLIPSOID\["[^"]*",([\d.]+),([\d.]+)(?:,LENGTHUNIT\["[^"]*",([\d.]+))?')
 
 _MAX_CELL_DEGREES = 0.05  # With no CRS, smaller cells are degrees if the map fits the globe.
 _SCALE_TOLERANCE = 0.003  # A scale error below this, as in UTM, is ignored.
@@ -40,10 +40,10 @@ def locate(crs: Any, transform: Any, rows: int, columns: int) -> Georeference:
         raise InputError("its header gives its cells no size")
     centre = steps @ (columns / 2, rows / 2) + (x0, y0)
     if crs and crs.is_geographic:
-        found = _ELLIPSOID.search(crs.to_wkt())
-        ellipsoid = (float(found[1]), float(found[2])) if found else _WGS84
         degrees = math.degrees(crs.units_factor[1])
-        return _in_degrees(steps * degrees, centre[1] * degrees, ellipsoid)
+        if re.search(r'AXIS\["[^"]*",west', crs.to_wkt(version="WKT2_2019")):
+            steps[0] *= -1  # On some planets, longitude increases westward.
+        return _in_degrees(steps * degrees, centre[1] * degrees, _ellipsoid(crs))
     if crs:
         return _projected(crs, steps, centre)
     extent = abs(centre) + abs(steps) @ (columns / 2 - 1, rows / 2 - 1)
@@ -52,6 +52,11 @@ def locate(crs: Any, transform: Any, rows: int, columns: int) -> Georeference:
         return _in_degrees(steps, centre[1], _WGS84)._replace(note=note)
     note = f"no CRS, so cells taken as metres, else set {option('cell_size')}"
     return Georeference(steps, note=note)
+
+
+def _ellipsoid(crs: Any) -> tuple[float, float]:
+    found = _ELLIPSOID.search(crs.to_wkt(version="WKT2_2019"))
+    return (float(found[1]) * float(found[3] or 1), float(found[2])) if found else _WGS84
 
 
 def _in_degrees(steps: Array, latitude: float, ellipsoid: tuple[float, float]) -> Georeference:
@@ -71,7 +76,7 @@ def _metres_per_degree(latitude: float, ellipsoid: tuple[float, float]) -> Array
 
 def _projected(crs: Any, steps: Array, centre: Array) -> Georeference:
     unit_m = crs.units_factor[1]
-    with contextlib.suppress(CPLE_BaseError):  # Raised for a local grid, or another planet's.
+    with contextlib.suppress(CPLE_BaseError):  # Raised for a local grid.
         latitude, jacobian = _local_jacobian(crs, centre, unit_m)
         scales = np.linalg.norm(jacobian, axis=0)
         if np.isfinite(jacobian).all() and np.linalg.det(jacobian):
@@ -85,12 +90,16 @@ def _projected(crs: Any, steps: Array, centre: Array) -> Georeference:
 def _local_jacobian(crs: Any, centre: Array, unit_m: float) -> tuple[float, Array]:
     """Return the latitude, and the true metres east and north per metre along each map axis."""
     xs, ys = (centre + np.array([(0, 0), (1, 0), (0, 1)]) / unit_m).T
-    longitudes, latitudes = np.array(warp.transform(crs, "EPSG:4326", xs, ys))
+    ellipsoid, degrees = _WGS84, "EPSG:4326"
+    if not math.isclose((own := _ellipsoid(crs))[0], _WGS84[0], rel_tol=0.01):  # Another body.
+        polar_m = own[0] * (1 - 1 / (own[1] or math.inf))
+        ellipsoid, degrees = own, f"+proj=longlat +a={own[0]} +b={polar_m}"
+    longitudes, latitudes = np.array(warp.transform(crs, degrees, xs, ys))
     # Tangent-plane offsets stay correct across the date line and at a pole.
     with np.errstate(all="ignore"):
         longitude_step, angle = np.radians(longitudes[1:] - longitudes[0]), np.radians(latitudes)
         east = np.cos(angle[1:]) * np.sin(longitude_step)
         north = np.sin(angle[1:] - angle[0])
         north += np.sin(angle[0]) * np.cos(angle[1:]) * (1 - np.cos(longitude_step))
-        radii_m = np.degrees(_metres_per_degree(np.nan_to_num(latitudes[0], posinf=0), _WGS84))
+        radii_m = np.degrees(_metres_per_degree(np.nan_to_num(latitudes[0], posinf=0), ellipsoid))
         return latitudes[0], np.array([east * radii_m[0] / np.cos(angle[0]), north * radii_m[1]])

@@ -3,16 +3,16 @@
 import math
 import reprlib
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from outcrop.base.errors import InputError
 from outcrop.heightmaps.options import ARRAY_CELL_M, IMAGE_CELL_M, HeightmapOptions, option
-from outcrop.heightmaps.source_grid import SourceGrid, check_size, sample_rows
+from outcrop.heightmaps.source_grid import SourceGrid, check_size, fits_in_memory, sample_rows
 
-_TYPES = {".r16": "<u2", ".raw": "<u2", ".r32": "<f4", ".hgt": ">i2"}
+TYPES = {".r16": "<u2", ".raw": "<u2", ".r32": "<f4", ".hgt": ">i2"}
 
 # Terrain read with the wrong byte order or width is at least this many times rougher.
 _ROUGHNESS_RATIO = 4
@@ -44,25 +44,42 @@ def read_npy(path: Path) -> SourceGrid:
 
 
 def read_raw(path: Path, options: HeightmapOptions) -> SourceGrid:
-    dtype, size = np.dtype(_TYPES[path.suffix.lower()]), path.stat().st_size
+    suffix, size = path.suffix.lower(), path.stat().st_size
+    usual = TYPES.get(suffix, "<")
+    dtype, order = np.dtype(options.dtype or usual), _stated_order(options)
+    dtype = dtype.newbyteorder(order or ("<" if usual[0] == "<" else ">"))
     rows, columns = _shape(size, dtype.itemsize, options)
     check_size(rows, columns)
-    data, notes, voids = np.zeros((rows, columns), dtype), [], None
-    with path.open("rb") as file:
-        file.readinto(data.view(np.uint8).data)
+    notes, voids = [], None
+    if size < rows * columns * dtype.itemsize or fits_in_memory(rows, columns):
+        data = np.zeros((rows, columns), dtype)
+        with path.open("rb") as file:
+            file.readinto(data.view(np.uint8).data)
+    else:
+        data = np.memmap(path, dtype, "r", shape=(rows, columns))
     if size < data.nbytes:
         voids = np.zeros((rows, columns), bool)
         voids[-1, -1] = True
         notes.append(f"its {size:,} bytes are one short, so the last sample is a void")
-    if options.byte_order:
-        data = data.view(dtype.newbyteorder("<" if options.byte_order == "little" else ">"))
-    elif _is_swapped(data):
+    if not order and dtype.itemsize > 1 and _is_swapped(data):
         data = data.view(dtype.newbyteorder())
-        order = "little" if data.dtype.str[0] == "<" else "big"
-        notes.append(f"{order}-endian detected, else set {option('byte_order')}")
+        detected = "little" if data.dtype.str[0] == "<" else "big"
+        notes.append(f"{detected}-endian detected, else set {option('byte_order')}")
+    if not options.dtype and dtype.kind == "u" and _is_signed(data):
+        data = data.view(data.dtype.str.replace("u", "i"))
+        notes.append(f"int16 detected, else set {option('dtype')}")
+    if not options.dtype and dtype.itemsize == 2:
+        _check_sample_width(data)
     if not options.shape:
         _check_is_square(data, size)
-    return SourceGrid(f"raw {data.dtype.name}", data, IMAGE_CELL_M, voids=voids, notes=notes)
+    grid = SourceGrid(f"raw {data.dtype.name}", data, IMAGE_CELL_M, voids=voids, notes=notes)
+    grid.unit_m = 1.0 if suffix == ".hgt" else None
+    return grid
+
+
+def _stated_order(options: HeightmapOptions) -> Literal["<", ">"] | None:
+    stated = options.byte_order or (options.dtype or "")[:1]
+    return "<" if stated in ("little", "<") else ">" if stated in ("big", ">") else None
 
 
 def _shape(size: int, width: int, options: HeightmapOptions) -> tuple[int, int]:
@@ -72,15 +89,23 @@ def _shape(size: int, width: int, options: HeightmapOptions) -> tuple[int, int]:
         hint = f"one byte short of {side + 1} x {side + 1}" if is_byte_short else "not square"
         raise InputError(
             f"it has {size:,} bytes, and at {width} bytes a sample it is {hint}:"
-            f" give its rows and columns as {option('shape')}"
+            f" give its rows and columns as {option('shape')}, or its type as {option('dtype')}"
         )
     rows, columns = options.shape or (side, side)
     if rows * columns * width not in (size, size + 1):
         raise InputError(
             f"it has {size:,} bytes, and {rows} rows of {columns} need"
-            f" {rows * columns * width:,}: check {option('shape')}"
+            f" {rows * columns * width:,}: check {option('shape')} and {option('dtype')}"
         )
     return rows, columns
+
+
+def _is_signed(data: NDArray[Any]) -> bool:
+    """Read as uint16, heights on both sides of 0 fill both ends of the range and not its middle."""
+    levels = np.unique(sample_rows(data, max(1, _TEST_SAMPLES // data.shape[1])))
+    low, high = (levels < 2**14).sum(), (levels >= 3 * 2**14).sum()
+    crosses_zero = levels[0] < 2**8 and levels[-1] >= 2**16 - 2**8
+    return bool(crosses_zero and min(low, high) > 2 and low + high == len(levels))
 
 
 def _is_swapped(data: NDArray[Any]) -> bool:
@@ -93,6 +118,15 @@ def _is_swapped(data: NDArray[Any]) -> bool:
     return as_swapped * _ROUGHNESS_RATIO < as_read
 
 
+def _check_sample_width(data: NDArray[Any]) -> None:
+    """Detect 32-bit or 64-bit samples, whose top 16 bits resemble only each other."""
+    rows = sample_rows(data, max(1, _TEST_SAMPLES // data.shape[1]))
+    top, as_read = rows[:, 3::4], _roughness(rows[:, 1:], rows[:, :-1])
+    is_noise = top.shape[1] > 4 and as_read > 2**11
+    if is_noise and _roughness(top[:, 1:], top[:, :-1]) * _ROUGHNESS_RATIO**2 < as_read:
+        raise InputError(f"its samples look wider than 16 bits: set {option('dtype')}")
+
+
 def _check_is_square(data: NDArray[Any], size: int) -> None:
     """Detect a wider grid with a square's size, such as 2,048 x 512, by comparing adjacent rows."""
     side = len(data)
@@ -103,7 +137,8 @@ def _check_is_square(data: NDArray[Any], size: int) -> None:
     if best != side and 0 < roughness[best] * _ROUGHNESS_RATIO < roughness[side]:
         raise InputError(
             f"its {size:,} bytes would make a square, but it looks like {data.size // best} rows"
-            f" of {best}: give its rows and columns as {option('shape')}"
+            f" of {best}: give its rows and columns as {option('shape')},"
+            f" or its type as {option('dtype')}"
         )
 
 

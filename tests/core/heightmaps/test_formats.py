@@ -6,21 +6,17 @@ import sys
 import zlib
 
 import numpy as np
+import OpenEXR
 import pytest
-import rasterio
 from PIL import Image
 from rasterio.transform import Affine
 
 import outcrop as oc
 from outcrop_viewer import cli
-from support.heightmaps import UTM, hills, samples_of, write_asc, write_raster
+from support.heightmaps import UTM, assert_heights, hills, samples_of, write_asc, write_raster
 
 HILLS = hills()
 LEVELS = hills(32, 32, 0, 65535).astype(np.uint16)
-
-
-def assert_heights(field, heights):
-    np.testing.assert_allclose(samples_of(field), heights, rtol=0, atol=1e-3)
 
 
 def centred(x, y, cell):
@@ -308,8 +304,8 @@ def test_a_broken_file_is_named_in_one_line(tmp_path, capfd, suffix, fault):
     assert f"cannot read {path}" in message
 
 
-@pytest.mark.parametrize("side", [12_000, 100_000])
-def test_too_large_a_map_is_refused_from_its_header(tmp_path, side):
+@pytest.mark.parametrize("side", [12_000, 5_000_000])
+def test_a_huge_header_without_its_samples_is_refused(tmp_path, side):
     """None of these files holds the samples that its header declares."""
     Image.fromarray(LEVELS).save(tmp_path / "a.png")
     data = bytearray((tmp_path / "a.png").read_bytes())
@@ -318,11 +314,11 @@ def test_too_large_a_map_is_refused_from_its_header(tmp_path, side):
     (tmp_path / "a.png").write_bytes(data)
     text = write_asc(tmp_path / "a.asc", HILLS).read_text()
     (tmp_path / "a.asc").write_text(text.replace("s 40", f"s {side}").replace("s 24", f"s {side}"))
-    profile = {"dtype": "float32", "sparse_ok": True, "tiled": True, "bigtiff": "YES", **UTM}
-    rasterio.open(tmp_path / "a.tif", "w", "GTiff", side, side, 1, **profile).close()
-    for name in "a.png", "a.asc", "a.tif":
-        # A newer GDAL itself notices that a text grid is far too short for its header.
-        with pytest.raises(oc.InputError, match=r"limit is 134,217,728|valid \.asc .*Too large"):
+    (tmp_path / "a.vrt").write_text(
+        '<VRTDataset rasterXSize="5000000" rasterYSize="5000000"><VRTRasterBand/></VRTDataset>'
+    )
+    for name, cause in ("a.png", "damaged|format"), ("a.asc", "960 values"), ("a.vrt", "the limit"):
+        with pytest.raises(oc.InputError, match=cause):
             oc.heightmap(tmp_path / name)
 
 
@@ -333,3 +329,67 @@ def test_without_rasterio_the_extra_is_named_and_images_still_load(tmp_path, mon
     assert oc.heightmap(tmp_path / "a.png").shape == (32, 32)
     with pytest.raises(oc.OutcropError, match=r"geo extra"):
         oc.load(tmp_path / "a.tif")
+
+
+def write_colours(path, codes):
+    Image.fromarray(np.dstack([codes >> 16, codes >> 8, codes]).astype(np.uint8)).save(path)
+    return path
+
+
+@pytest.mark.parametrize("encoding", ["gsi", None])
+def test_a_gsi_tile_has_signed_centimetres_and_black_is_sea_level(tmp_path, encoding):
+    centimetres = hills(64, 64, -300, 90_000).astype(int)
+    centimetres[0, 0] = 0
+    codes = centimetres % 2**24
+    codes[30, 30] = 2**23
+    field = oc.heightmap(write_colours(tmp_path / "a.png", codes), encoding=encoding)
+    assert field.voids == 1
+    assert (abs(samples_of(field) - centimetres / 100) > 1e-6).sum() == 1
+
+
+def test_a_gsi_tile_of_low_ground_is_not_taken_for_the_deep_sea(tmp_path):
+    path = write_colours(tmp_path / "a.png", hills(64, 64, 5000, 30_000).astype(int))
+    with pytest.raises(oc.InputError, match="gsi or terrain-rgb"):
+        oc.heightmap(path)
+
+
+def test_the_spikes_of_a_resized_encoding_are_pointed_out(tmp_path, caplog):
+    codes = ((hills(128, 128, 2900, 400) + 10_000) * 10).astype(int)
+    oc.heightmap(path := write_colours(tmp_path / "a.png", codes))
+    assert "resized" not in caplog.text
+    with Image.open(path) as image:
+        image.resize((96, 96), Image.Resampling.BILINEAR).save(tmp_path / "b.png")
+    oc.heightmap(tmp_path / "b.png")
+    assert "resized" in caplog.text
+
+
+@pytest.mark.parametrize("name", ["a.raw", "a.bin"])
+@pytest.mark.parametrize("dtype", ["uint8", "int16", ">i4", "float32", np.float64])
+def test_a_raw_file_has_the_type_that_is_given(tmp_path, name, dtype):
+    heights = hills(32, 32, 0 if dtype == "uint8" else -50, 250).astype(dtype)
+    heights.tofile(tmp_path / name)
+    assert_heights(oc.heightmap(tmp_path / name, dtype=dtype), heights)
+    if (name, dtype) == ("a.raw", "int16"):
+        assert_heights(oc.heightmap(tmp_path / name), heights)
+    else:
+        with pytest.raises(oc.InputError, match="--dtype"):
+            oc.heightmap(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    ("names", "layer", "kind"), [("Y", None, "f2"), ("RGB", None, "f4"), ("uv", "u", "f4")]
+)
+def test_an_exr_image_gives_one_channel_and_transparency_is_a_void(tmp_path, names, layer, kind):
+    channels = {name: (HILLS + i).astype(kind) for i, name in enumerate(names)}
+    channels["A"] = 1 - np.eye(24, 40, dtype=kind)
+    heights, is_known = channels[names[0]], channels["A"] > 0
+    OpenEXR.File({}, channels).write(str(tmp_path / "a.exr"))
+    field = oc.heightmap(path := tmp_path / "a.exr", layer=layer)
+    assert field.voids == 24
+    assert samples_of(field)[is_known] == pytest.approx(heights[is_known].astype(float))
+    with pytest.raises(oc.InputError, match=f"--layer.*{names[0]}"):
+        oc.heightmap(path, layer="depth")
+    for length in 9, path.stat().st_size // 2:
+        (tmp_path / "cut.exr").write_bytes(path.read_bytes()[:length])
+        with pytest.raises(oc.InputError, match="damaged"):
+            oc.heightmap(tmp_path / "cut.exr", layer=layer)

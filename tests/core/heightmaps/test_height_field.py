@@ -14,7 +14,9 @@ from outcrop.field.operation import KERNELS
 from outcrop.field.ops.raster import RASTER
 from outcrop.heightmaps import elevation_model
 from outcrop.meshing.tile import TileKey
+from outcrop_viewer.cli.options import WorldOptions
 from outcrop_viewer.rendering.settings import Quality, clipmap_for
+from outcrop_viewer.window.features.camera_controller import starting_speed_m_s
 from support.heightmaps import UTM, hills, points_of, samples_of, write_raster
 
 
@@ -170,9 +172,48 @@ def test_an_image_with_no_scale_opens_with_plausible_slopes(tmp_path, caplog):
         (np.eye(3), {"shape": (2, 2)}, r"\(3, 3\)"),
         (np.eye(3), {"cellsize": 2}, "cell_size"),
         (np.eye(3), {"blend": 0}, "blend"),
-        ("map.xyz", {}, r"\.tif"),
+        ("map.xyz", {}, "No such file"),
+        (["a.tif", 3], {}, "path must be a path"),
+        (np.eye(3), {"dtype": "complex64"}, "such as uint8"),
+        (np.eye(3), {"dtype": "uint8"}, "for files"),
+        (np.eye(3), {"layer": 0}, "layer"),
+        (np.eye(3), {"smooth": "yes"}, "smooth"),
     ],
 )
 def test_bad_input_is_named(source, options, words):
     with pytest.raises((oc.InputError, TypeError), match=words):
         oc.heightmap(source, **options)
+
+
+@pytest.mark.parametrize(("step", "terrace"), [(1, 10), (257, 4), (0.25, 25)])
+def test_smoothing_turns_terraces_into_their_slope(step, terrace):
+    levels = np.tile(100.03 + np.arange(600) / terrace, (5, 1))
+    found = samples_of(oc.heightmap(levels.round() * step, smooth=True))[:, 40:-40] / step
+    np.testing.assert_allclose(np.diff(found), 1 / terrace, rtol=0.2)
+    np.testing.assert_allclose(found, levels[:, 40:-40], atol=0.15)
+
+
+def test_smoothing_moves_no_height_by_more_than_half_a_step_and_keeps_the_sea_flat(tmp_path):
+    rough = hills(60, 60, -20, 60) + np.random.default_rng(0).normal(size=(60, 60))
+    heights = np.maximum(rough, 0).astype("i2")
+    found = samples_of(oc.heightmap(write_raster(tmp_path / "a.tif", heights, **UTM), smooth=True))
+    assert abs(found - heights).max() == pytest.approx(0.5)
+    assert abs(found[heights == 0]).max() < 1e-9
+
+
+def test_water_can_be_moved_or_removed_in_any_world(tmp_path):
+    polder = np.pad(np.full((26, 26), -2, "f4"), 3, constant_values=4)
+    path = write_raster(tmp_path / "a.tif", polder, **UTM)
+    assert [oc.load(path, **w).water for w in ({}, {"water": None}, {"water": -9})] == [0, None, -9]
+    assert oc.load(path, water=50).spawn_camera().z > 50
+    assert WorldOptions("surface", no_edits=True, water="None").load().water is None
+    assert WorldOptions("surface", no_edits=True, water="-7.5").load().replace(seed=1).water == -7.5
+    for wrong in "dry", "nan":
+        with pytest.raises(oc.InputError, match="--water"):
+            WorldOptions(water=wrong)
+
+
+@pytest.mark.parametrize(("cell", "speed"), [(1, 5), (400, 100), (9000, 1000)])
+def test_flying_starts_at_a_speed_that_suits_the_map(cell, speed):
+    assert starting_speed_m_s(oc.World(oc.z - oc.heightmap(hills(), cell_size=cell))) == speed
+    assert starting_speed_m_s(oc.World(oc.z)) == 20

@@ -6,16 +6,19 @@ An option whose value is None was not given, so the default in the settings clas
 import enum
 import functools
 import json
+import os
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 
 import typer
 
 import outcrop
+from outcrop import worlds
 from outcrop.base import files, limits
+from outcrop.base import text as typed
 from outcrop.base.camera import Camera
 from outcrop.base.errors import InputError
 from outcrop.heightmaps.options import ENCODINGS, HeightmapOptions
@@ -110,6 +113,15 @@ class HeightmapFlags:
     nodata: Annotated[
         float | None, option("--nodata", "VALUE", "Marks missing data; nan for none.", _HEIGHTMAP)
     ] = None
+    dtype: Annotated[
+        str | None, option("--dtype", "TYPE", "Sample type of a raw file.", _HEIGHTMAP)
+    ] = None
+    layer: Annotated[
+        str | None, option("--layer", "NAME", "Band, variable or channel to read.", _HEIGHTMAP)
+    ] = None
+    smooth: Annotated[
+        bool, option("--smooth", None, "Remove the terraces of 8-bit heights.", _HEIGHTMAP)
+    ] = False
 
     def __post_init__(self) -> None:
         HeightmapOptions.checked(**self.keywords())
@@ -117,13 +129,14 @@ class HeightmapFlags:
     def keywords(self) -> dict[str, Any]:
         given = _given(self, *vars(self))
         if (cell := self.cell_size) is not None:
-            given["cell_size"] = (parse_numbers("--cell-size", cell, 1 + ("," in cell)) * 2)[:2]
+            count = 1 + ("," in cell or len(typed.numbers("--cell-size", cell)) > 1)
+            given["cell_size"] = (parse_numbers("--cell-size", cell, count) * 2)[:2]
         if self.height_range is not None:
             given["height_range"] = parse_numbers("--height-range", self.height_range, 2)
         if self.shape is not None:
-            if not re.fullmatch(r"\s*\d{1,12}\s*,\s*\d{1,12}\s*", self.shape):
+            if not re.fullmatch(r"\s*\d{1,12}\s*,\s*\d{1,12}\s*", shape := typed.plain(self.shape)):
                 raise InputError(f"--shape must be ROWS,COLUMNS, not {self.shape!r}")
-            given["shape"] = [int(side) for side in self.shape.split(",")]
+            given["shape"] = [int(side) for side in shape.split(",")]
         return given
 
 
@@ -145,11 +158,26 @@ class WorldOptions:
     no_edits: Annotated[
         bool, option("--no-edits", None, "Neither read nor save edits.", _WORLD)
     ] = False
+    water: Annotated[
+        str | None, option("--water", "LEVEL|none", "Water level. Default: the world's.", _WORLD)
+    ] = None
     heightmap: HeightmapFlags = field(default_factory=HeightmapFlags)
 
     def __post_init__(self) -> None:
         if self.edits and self.no_edits:
             raise InputError("give --edits or --no-edits, not both")
+        self._water_level()
+
+    def _water_level(self) -> float | Literal["auto"] | None:
+        if self.water is None:
+            return "auto"
+        if self.water.strip().lower() == "none":
+            return None
+        try:
+            level = float(typed.plain(self.water))
+        except ValueError:
+            raise InputError(f"--water must be a height or none, not {self.water!r}") from None
+        return limits.coordinate("--water", level)
 
     def load(self) -> "outcrop.World":
         params = dict(map(_parse_assignment, self.set or []))
@@ -158,9 +186,13 @@ class WorldOptions:
 
     def read(self, seed: int) -> "outcrop.World":
         """Read the world from its files, without `--set`. The window calls this at each reload."""
-        file = None if self.no_edits else self.edits or user_folders.edits_file(self.world, seed)
+        name = self.world
+        if name not in worlds.NAMES and os.path.isdir(name):  # noqa: PTH112  (It never raises.)
+            name = str(Path(name).resolve())  # So that "tiles" and "tiles/" share their edits.
+        file = None if self.no_edits else self.edits or user_folders.edits_file(name, seed)
         edits = self._edits_by_file.get(file, file)
-        world = outcrop.load(self.world, seed=seed, edits=edits, **self.heightmap.keywords())
+        water, keywords = self._water_level(), self.heightmap.keywords()
+        world = outcrop.load(self.world, seed=seed, edits=edits, water=water, **keywords)
         self._edits_by_file[file] = world.edits
         return world.replace(voxel_size=self.voxel_size) if self.voxel_size else world
 
@@ -268,7 +300,7 @@ class ImageOptions:
         self.overrides()
 
     def parsed_size(self) -> Size:
-        sides = re.fullmatch(r"\s*(\d{1,9})\s*[xX\u00d7]\s*(\d{1,9})\s*", self.size)
+        sides = re.fullmatch(r"\s*(\d{1,9})\s*[xX\u00d7]\s*(\d{1,9})\s*", typed.plain(self.size))
         if not sides:
             raise InputError(f"--size must be WIDTHxHEIGHT, such as 1920x1080, not {self.size!r}")
         return _check_flag(checked_size, [int(side) for side in sides.groups()])
@@ -312,10 +344,7 @@ class SceneOptions:
 
 
 def parse_numbers(flag: str, text: str, count: int) -> list[float]:
-    try:
-        values = [float(part) for part in text.split(",")]
-    except ValueError:
-        values = []
+    values = typed.numbers(flag, text)
     if len(values) != count:
         expected = f"{count} numbers separated by commas" if count > 1 else "a number"
         raise InputError(f"{flag} must be {expected}, not {text!r}")
@@ -337,6 +366,6 @@ def _check_flag(check: Callable[[Any], T], value: object) -> T:
 def _parse_assignment(text: str) -> tuple[str, float]:
     name, _, value = text.rpartition("=")
     try:
-        return name.strip(), float(value if name else "")
+        return name.strip(), float(typed.plain(value) if name else "")
     except ValueError:
         raise InputError(f"--set must be NAME=NUMBER, such as height=900, not {text!r}") from None

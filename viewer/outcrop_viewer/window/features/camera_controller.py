@@ -4,15 +4,18 @@ import math
 
 import numpy as np
 
-from outcrop import jit, precompile
+from outcrop import World, jit, precompile
 from outcrop.base import limits
 from outcrop.base.errors import OutcropError
+from outcrop.heightmaps.height_field import maps_in
 from outcrop.walking import Walker, WalkInput
 from outcrop_viewer.state import ViewerState
 from outcrop_viewer.window.feature import Feature
 from outcrop_viewer.window.input_handler import FrameInput
 
 _SPEEDS_M_S = (0.25, 5000.0)
+_DEFAULT_SPEED_M_S, _MAP_SPEEDS_M_S = 20.0, (5.0, 1000.0)
+_MAP_CROSSING_S = 180.0
 _BOOST = 5.0
 _DEGREES_PER_POINT = 0.15  # At a field of view of 60°.
 _WHEEL_STEP = 1.25  # The speed factor for each notch.
@@ -23,7 +26,7 @@ _MAX_STEP_S = 0.5
 class CameraController(Feature):
     def __init__(self, state: ViewerState) -> None:
         self._state = state
-        self._speed_m_s = 20.0
+        self._speed_m_s = starting_speed_m_s(state.scene.world)
         self._velocity = np.zeros(3)
         self._walker: Walker | None = None
         self._kernels = precompile.for_walking()
@@ -81,6 +84,16 @@ class CameraController(Feature):
         x, y, z = walker.eye
         state.camera, state.feet = camera._replace(x=x, y=y, z=z), walker.feet
         state.activity = str(walker.state)
+
+
+def starting_speed_m_s(world: World) -> float:
+    """Return a round speed that crosses the world's largest map in a few minutes."""
+    diagonals_m = [
+        math.hypot(*np.multiply(dem.shape[::-1], dem.cell_size)) for dem in maps_in(world.solid)
+    ]
+    if not diagonals_m:
+        return _DEFAULT_SPEED_M_S
+    return float(f"{np.clip(max(diagonals_m) / _MAP_CROSSING_S, *_MAP_SPEEDS_M_S):.1g}")
 
 
 def _move_axes(inputs: FrameInput) -> tuple[int, int, int]:
