@@ -17,7 +17,6 @@ from outcrop.base.errors import InputError, OutcropError
 
 _SETTINGS = {
     "GDAL_CACHEMAX": 256 << 20,  # Holds the strips under a view of a map that is not tiled.
-    "GDAL_READDIR_LIMIT_ON_OPEN": 100,  # Or each tile would list its whole folder.
     "AAIGRID_DATATYPE": "Float32",
     "GRASSASCIIGRID_DATATYPE": "Float32",
     "GDAL_VRT_ENABLE_PYTHON": "NO",
@@ -41,7 +40,7 @@ class UnknownFormat(InputError):
 
 
 @contextlib.contextmanager
-def environment() -> Iterator[None]:
+def environment(tile_count: int = 1) -> Iterator[None]:
     """Apply our settings, and turn GDAL's errors into ours. Every use of GDAL is within this."""
     try:
         import rasterio
@@ -52,7 +51,9 @@ def environment() -> Iterator[None]:
             'this heightmap needs the geo extra. Run pip install ".[geo]" in Outcrop\'s folder.'
         ) from error
     try:
-        with rasterio.Env(**_SETTINGS):
+        # To find a tile's sidecars, GDAL lists its folder. With many tiles, that is quadratic.
+        listing = {"GDAL_DISABLE_READDIR_ON_OPEN": "TRUE"} if tile_count > 1 else {}
+        with rasterio.Env(**_SETTINGS, **listing):
             yield
     except (RasterioError, CPLE_BaseError) as error:
         cause = " ".join(str(error.__cause__ or error).split()).rstrip(".")

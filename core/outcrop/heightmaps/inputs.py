@@ -49,6 +49,7 @@ class _InputReader:
         self.scratch: Path | None = None
         self._options, self._stack = options, stack
         self._files: dict[Path, None] = {}
+        self._tile_count = 1
         self._scratch_names = map(str, itertools.count())
 
     def files(self) -> list[Path]:
@@ -60,6 +61,7 @@ class _InputReader:
         """Unless `is_strict`, leave out files that are not maps, or are parts of other maps."""
         grids: dict[Path, GridFile] = {}
         unknown: dict[Path, InputError] = {}
+        self._tile_count = max(self._tile_count, len(paths))
         for path in paths:
             try:
                 grids |= self._open(path, depth)
@@ -167,7 +169,7 @@ class _InputReader:
         return ArrayFile(raw_files.read_raw(path, self._options))
 
     def _open_with_gdal(self, path: Path) -> GeoFile:
-        with gdal.environment():
+        with gdal.environment(self._tile_count):
             readable = text_grids.readable_by_gdal(path, self._new_scratch_path)
             grid = GeoFile(readable, self._options)
         # Some drivers do not list their .prj file, or all that is in their folder.

@@ -43,7 +43,7 @@ class Mosaic(GridFile):
     def read(self, window: Window, level: int = 0) -> SourceGrid:
         starts, ends = self._windows[:, :2], self._windows[:, 2:]
         touched = np.flatnonzero(((starts < window[2:]) & (ends > window[:2])).all(axis=1))
-        with gdal.environment():
+        with gdal.environment(len(self._tiles)):
             grid = dataclasses.replace(self._first, notes=[f"{len(self._tiles):,} tiles"])
             grid.values = np.zeros(window.shape, grid.values.dtype)
             grid.voids = np.ones(window.shape, bool)
