@@ -115,11 +115,13 @@ def test_an_interrupted_build_leaves_nothing_in_the_cache(tmp_path, cache, monke
     assert not list(cache.iterdir())
 
 
-@pytest.mark.parametrize("smooth", [False, True])
-def test_voids_are_filled_and_no_sample_depends_on_its_window(tmp_path, smooth):
+@pytest.mark.parametrize(
+    ("smooth", "profile"), [(True, {}), (False, {"nodata": -9999, "factors": (2, 4, 8)})]
+)
+def test_voids_are_filled_and_no_sample_depends_on_its_window(tmp_path, smooth, profile):
     holed = (HEIGHTS / 4).round()
     holed[230:280, 220:300] = holed[:9, :30] = holed[::13, ::17] = -9999
-    field = oc.heightmap(write_tiff(tmp_path / "a.tif", holed), smooth=smooth)
+    field = oc.heightmap(write_tiff(tmp_path / "a.tif", holed, **profile), smooth=smooth)
     assert abs(samples_of(field) - HEIGHTS / 4).max() < 12
     assert abs(samples_of(field) - holed)[holed > 0].max() == pytest.approx(smooth / 2, abs=1e-4)
     whole = Window(-2, -2, 303, 525)
