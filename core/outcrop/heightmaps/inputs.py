@@ -60,7 +60,7 @@ class _InputReader:
     ) -> dict[Path, GridFile]:
         """Unless `is_strict`, leave out files that are not maps, or are parts of other maps."""
         grids: dict[Path, GridFile] = {}
-        unknown: dict[Path, InputError] = {}
+        failures: dict[Path, Exception] = {}
         self._tile_count = max(self._tile_count, len(paths))
         for path in paths:
             try:
@@ -68,15 +68,18 @@ class _InputReader:
             except (InputError, OSError) as error:
                 if is_strict and len(paths) == 1:
                     raise
-                named = InputError(f"{path.name}: {getattr(error, 'strerror', 0) or error}")
-                if is_strict or not isinstance(error, gdal.UnknownFormat):
-                    raise named from error
-                unknown[path] = named
+                failures[path] = error
         parts = {f for grid in grids.values() if isinstance(grid, GeoFile) for f in grid.files[1:]}
-        suffixes = {path.suffix.lower() for path in grids} - {".txt", ".csv", ""}
-        for path, failure in unknown.items():
-            if path.suffix.lower() in suffixes and path not in parts:
-                raise failure  # A tile, such as a failed download.
+        suffixes = {path.suffix.lower() for path in paths if path not in failures}
+        for path, failure in failures.items():
+            is_like_tiles = path.suffix.lower() in suffixes and path not in parts
+            if isinstance(failure, gdal.UnknownFormat):  # A failed download, or just a document.
+                is_tile = is_like_tiles and path.suffix.lower() not in (".txt", ".csv", "")
+            else:
+                is_tile = is_like_tiles or not grids
+            if is_strict or is_tile:
+                cause = getattr(failure, "strerror", 0) or failure
+                raise InputError(f"{path.name}: {cause}") from failure
         return {path: grid for path, grid in grids.items() if path not in parts}
 
     def join(self, grids: dict[Path, GridFile]) -> GridFile:

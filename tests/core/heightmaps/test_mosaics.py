@@ -32,6 +32,7 @@ def test_a_folder_is_a_world_that_lists_its_tiles_and_sidecars_and_nothing_else(
     paths = write_tiles(tmp_path, HILLS, 20, ".asc", driver="AAIGrid")
     read = {tmp_path, *tmp_path.iterdir()}
     (tmp_path / "README.txt").write_text("Surveyed in 2019")
+    (tmp_path / "index.csv").write_text("tile,west,south,year\n1,500000,4000000,2019\n")
     (tmp_path / ".DS_Store").write_bytes(b"\0\0\0\1")
     Image.new("RGB", (4, 4), "red").save(tmp_path / "preview.png")
     assert_heights(oc.heightmap(tmp_path), HILLS)
@@ -91,6 +92,15 @@ def test_a_broken_tile_is_not_skipped(tmp_path, length):
     broken = write_tiles(tmp_path, HILLS, 20)[1]
     broken.write_bytes(broken.read_bytes()[:length])
     with pytest.raises(oc.InputError, match=broken.name):
+        oc.heightmap(tmp_path)
+
+
+def test_a_broken_archive_among_others_is_not_skipped(tmp_path):
+    for tile in write_tiles(tmp_path, HILLS, 24):
+        tile.with_suffix(".tif.gz").write_bytes(gzip.compress(tile.read_bytes()))
+        tile.unlink()
+    (tmp_path / "failed.tif.gz").touch()
+    with pytest.raises(oc.InputError, match=r"failed\.tif\.gz: it is empty"):
         oc.heightmap(tmp_path)
 
 
