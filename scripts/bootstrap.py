@@ -201,6 +201,7 @@ def _install(extras: Sequence[str]) -> None:
         if was_working and status > 0:
             _UNFINISHED.unlink()
         raise SetupError("the install failed; see above. Run the same command to try again.")
+    _make_search_paths_relative()
     _RECORD.write_text(json.dumps(record), encoding="utf-8")
     _UNFINISHED.unlink()
     say(f"Installed in {time.monotonic() - started_s:.0f} s")
@@ -224,10 +225,18 @@ def _prepare_venv() -> None:
         folder.mkdir(parents=True)
 
 
+def _make_search_paths_relative() -> None:
+    """The install writes UTF-8 paths, which Python before 3.13 reads in Windows' ANSI code page."""
+    for file in _site_packages().glob("*outcrop*.pth"):
+        folders = [file.parent / line for line in file.read_text(encoding="utf-8").splitlines()]
+        lines = [os.path.relpath(folder, file.parent) for folder in folders]
+        file.write_text("\n".join(lines), encoding="utf-8")
+
+
 def _site_packages() -> Path:
     """Ask .venv's own Python, whose version may differ from ours."""
     query = "import sysconfig; print(sysconfig.get_python_version())"
-    version = subprocess.check_output([PYTHON, "-I", "-c", query], text=True).strip()
+    version = subprocess.check_output([PYTHON, "-IS", "-c", query], text=True).strip()
     names = {"base": str(VENV), "py_version_short": version}
     return Path(sysconfig.get_path("purelib", "venv", names))
 
