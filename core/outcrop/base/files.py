@@ -36,7 +36,8 @@ def check_writable(name: str, path: Path, *suffixes: str) -> Path:
     if not folder.is_dir():
         raise InputError(f"{name} needs a folder at {folder}, which is a file")
     # `os.access` ignores Windows ACLs, and only creating a name shows Windows that it is too long.
-    probe = folder / _temporary_path(path).name.ljust(len(path.name), "_")
+    longest = max(map(len, path.absolute().relative_to(folder).parts))
+    probe = folder / _temporary_path(path).name.ljust(longest, "_")
     try:
         with _temporary(probe):
             probe.touch()

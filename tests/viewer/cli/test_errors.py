@@ -51,6 +51,7 @@ LONG = "a" * 300
         (f"render --out {LONG}.png", "--out cannot be"),
         (f"record --out {LONG}.mp4", "--out cannot be"),
         (f"capture --out {LONG}", "--out cannot be"),
+        (f"render --out new/{LONG}/a.png", "too long"),
         (f"new {LONG}.py", "too long"),
         (RENDER + "--depth a.npy --normals A.NPY", "different files"),
         (RENDER + "--water-surface", "needs --depth or --normals"),
