@@ -6,7 +6,7 @@ from typing import NamedTuple
 from PIL import Image
 
 from outcrop.base.camera import Camera
-from outcrop.streaming.telemetry.status import Snapshot
+from outcrop.streaming.telemetry.status import StreamerStatus
 from outcrop.streaming.view import Milestone
 from outcrop_captures import images
 from outcrop_captures.images import Metadata, Pixels
@@ -46,7 +46,9 @@ class SpawnSequence:
     def next_shot(self) -> SpawnShot:
         return self.shots[len(self._frames)]
 
-    def add(self, pixels: Pixels, metadata: Metadata, seconds: float, snapshot: Snapshot) -> None:
+    def add(
+        self, pixels: Pixels, metadata: Metadata, seconds: float, snapshot: StreamerStatus
+    ) -> None:
         shot, number = self.next_shot, len(self._frames)
         path, shown = self._frame_paths[number], [lod.shown for lod in snapshot.lods]
         images.save_png(path, pixels, metadata)

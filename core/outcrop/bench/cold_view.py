@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from outcrop.meshing.tile import FACES, FIRST_SKIRT, TileKey
 from outcrop.streaming.cut.tile_table import STAGES
 from outcrop.streaming.streamer import Streamer
-from outcrop.streaming.telemetry.status import Snapshot
+from outcrop.streaming.telemetry.status import StreamerStatus
 from outcrop.streaming.view import Milestone, View
 
 _COUNTS = (
@@ -64,7 +64,9 @@ def _count_per_lod(streamer: Streamer, view: View) -> list[Counter[str]]:
     return lods
 
 
-def add_profile(result: dict[str, Any], profile: Mapping[int, Any], snapshot: Snapshot) -> None:
+def add_profile(
+    result: dict[str, Any], profile: Mapping[int, Any], snapshot: StreamerStatus
+) -> None:
     """Add `TileBuilder.profile` to each LOD and to the total. Its seconds add up to `worker_s`."""
     remainder = "job_delay" if snapshot.settings.job_delay_ms else "python"
     totals: dict[str, Counter[str]] = {"seconds": Counter(), "counts": Counter()}

@@ -32,7 +32,7 @@ from outcrop.field.functions import clamp, minimum
 from outcrop.field.graph import X, Y, Z
 from outcrop.meshing.builder import TileBuilder, compile_terrain
 from outcrop.meshing.terrain import Terrain
-from outcrop.meshing.tile import AIR, CELLS, MAX_STACK, TileKey, TileMesh
+from outcrop.meshing.tile import AIR, CELLS, MAX_STACK_TILES, TileKey, TileMesh
 from outcrop.streaming.settings import default_workers
 
 TileColumn = dict[TileKey, TileMesh]  # A vertical column of tiles, without the empty ones.
@@ -115,7 +115,9 @@ class ExportBox:
 
         def job(ix: int, iy: int) -> T:
             column = {}
-            for izs in (zs[start : start + MAX_STACK] for start in range(0, len(zs), MAX_STACK)):
+            for izs in (
+                zs[start : start + MAX_STACK_TILES] for start in range(0, len(zs), MAX_STACK_TILES)
+            ):
                 for iz, mesh in zip(izs, builder.build(self.lod, ix, iy, izs).meshes, strict=True):
                     if mesh and mesh is not AIR:
                         column[TileKey(self.lod, ix, iy, iz)] = mesh

@@ -27,7 +27,15 @@ from outcrop.jit.pointers import pointer_to
 from outcrop.jit.simd import cycle_count
 from outcrop.meshing import mesher, tile
 from outcrop.meshing.columns import ColumnCache, Pages
-from outcrop.meshing.tile import CELLS, MAX_REQUESTS, MAX_STACK, Request, Stack, TileKey, TileMesh
+from outcrop.meshing.tile import (
+    CELLS,
+    MAX_REQUESTS,
+    MAX_STACK_TILES,
+    Request,
+    Stack,
+    TileKey,
+    TileMesh,
+)
 from outcrop.meshing.workspace import COLUMNS, PAGE, SPAN, Metric, WorkspaceMemory
 
 _WITHOUT_SURFACE = {mesher.IS_AIR: tile.AIR, mesher.IS_SOLID: tile.ROCK, mesher.NOT_BUILT: None}
@@ -137,7 +145,7 @@ class TileBuilder:
 
     def build(self, lod: int, ix: int, iy: int, izs: Sequence[int]) -> Stack:
         """Build every tile of one stack."""
-        return self.build_stacks([Request(lod, ix, iy, tuple(izs))], MAX_STACK)[0]
+        return self.build_stacks([Request(lod, ix, iy, tuple(izs))], MAX_STACK_TILES)[0]
 
     def tile(self, key: TileKey) -> TileMesh:
         (mesh,) = self.build(key.lod, key.ix, key.iy, [key.iz]).meshes
@@ -193,8 +201,10 @@ def _pack_tasks(
     requests: Sequence[Request], pages: list[Pages], cached: list[Pages | None], edits: list[Pages]
 ) -> NDArray[np.int64]:
     """Pack each request as a `StackTask`. The kernel checks no index, so check the sizes here."""
-    if len(requests) > MAX_REQUESTS or not all(0 < len(r.izs) <= MAX_STACK for r in requests):
-        raise ValueError(f"a call takes up to {MAX_REQUESTS} stacks of 1 to {MAX_STACK} tiles")
+    if len(requests) > MAX_REQUESTS or not all(0 < len(r.izs) <= MAX_STACK_TILES for r in requests):
+        raise ValueError(
+            f"a call takes up to {MAX_REQUESTS} stacks of 1 to {MAX_STACK_TILES} tiles"
+        )
     rows = [
         (ix, iy, len(izs), *pointer_to(own), old is None, *addresses(table), 0)
         for (_, ix, iy, izs), own, old, table in zip(requests, pages, cached, edits, strict=True)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 CELLS = 32
 
-MAX_STACK, MAX_REQUESTS = 32, 32  # Tiles in a request, and requests in a call.
+MAX_STACK_TILES, MAX_REQUESTS = 32, 32  # Tiles in a request, and requests in a call.
 
 RECIPE = 3  # The version of the geometry. Increase it whenever the bytes of any mesh change.
 
@@ -89,7 +89,7 @@ class Request(NamedTuple):
     lod: int
     ix: int
     iy: int
-    izs: tuple[int, ...]  # Increasing, and fewer than MAX_STACK apart.
+    izs: tuple[int, ...]  # Increasing, and fewer than MAX_STACK_TILES apart.
 
     def tiles(self) -> list[TileKey]:
         return [TileKey(self.lod, self.ix, self.iy, iz) for iz in self.izs]

@@ -18,7 +18,7 @@ from outcrop.jit import inline
 from outcrop.jit.pointers import Doubles, Pointer, pointer, subarray
 from outcrop.jit.simd import SIDE, WIDTH, Simd, cycle_count
 from outcrop.jit.structs import Struct
-from outcrop.meshing.tile import CELLS, FACES, MAX_REQUESTS, MAX_STACK, SECTIONS
+from outcrop.meshing.tile import CELLS, FACES, MAX_REQUESTS, MAX_STACK_TILES, SECTIONS
 
 SAMPLES = CELLS + 3
 SPAN = SAMPLES + 1  # Columns along x, and along y.
@@ -82,8 +82,10 @@ class Workspace(Struct):
     grid_ids: Annotated[Pointer[np.int8], SAMPLES * COLUMNS]  # Surface ids for `grid`, and for
     value_ids: Annotated[Pointer[np.int8], MAX_POINTS]  # `values`, if the tape has ids.
     sections: Annotated[Pointer[np.int64], SECTIONS + 1]
-    izs: Annotated[Pointer[np.int64], MAX_REQUESTS * MAX_STACK]  # Each tile to build, in order.
-    reports: Annotated[Pointer[np.int64], (MAX_REQUESTS * MAX_STACK, REPORT_LENGTH)]
+    izs: Annotated[
+        Pointer[np.int64], MAX_REQUESTS * MAX_STACK_TILES
+    ]  # Each tile to build, in order.
+    reports: Annotated[Pointer[np.int64], (MAX_REQUESTS * MAX_STACK_TILES, REPORT_LENGTH)]
     metrics: Annotated[Pointer[np.int64], len(Metric)]
     non_finite_at: Annotated[Doubles, 3]  # A point where the field was NaN or infinite.
     found_non_finite: int

@@ -33,7 +33,7 @@ from outcrop.streaming.settings import StreamSettings
 from outcrop.streaming.support import MotionPredictor, support_tile
 from outcrop.streaming.telemetry.collector import TelemetryCollector
 from outcrop.streaming.telemetry.milestones import MilestoneTracker
-from outcrop.streaming.telemetry.status import LodMap, Ring, Snapshot, TileReport
+from outcrop.streaming.telemetry.status import LodMap, StreamerStatus, SupportRing, TileReport
 from outcrop.streaming.telemetry.trace import Trace
 from outcrop.streaming.view import Milestone, TileStore, View
 from outcrop.streaming.world_changes import NO_BOXES, WorldChange, WorldChanges
@@ -277,7 +277,7 @@ class Streamer:
         return self.tiles.shown()[1].surface > 0
 
     @property
-    def ring(self) -> Ring:
+    def ring(self) -> SupportRing:
         """The support ring as of the last update. The walker waits for `ring.ready`."""
         return self._progress.ring
 
@@ -291,7 +291,7 @@ class Streamer:
         """The mesh that is shown for exactly this key, which may be `AIR` or `ROCK`."""
         return self.shown.mesh(key) if self._is_running else None
 
-    def snapshot(self) -> Snapshot:
+    def snapshot(self) -> StreamerStatus:
         return self._telemetry.snapshot(self._update_ms, self._upload_ms)
 
     def timeline(self) -> tuple[JobSpan, ...]:

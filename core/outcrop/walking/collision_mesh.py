@@ -14,7 +14,7 @@ from outcrop.base.limits import Vector
 from outcrop.jit import READ_ONLY, Array1, Array2, kernel
 from outcrop.jit.vec3 import cross, minus, row
 from outcrop.meshing.tile import CELLS, GROUND, SECTIONS, TileKey, TileMesh
-from outcrop.streaming.telemetry.status import Ring
+from outcrop.streaming.telemetry.status import SupportRing
 from outcrop.walking.capsule import HEIGHT_M, Triangles, height_at, is_clear
 
 # Vertices lie on a 2^-18 cell lattice. A vertical ray at this offset from it cannot hit an edge.
@@ -28,7 +28,7 @@ class ShownTiles(Protocol):
     def voxel_size(self) -> float: ...
 
     @property
-    def ring(self) -> Ring: ...
+    def ring(self) -> SupportRing: ...
 
     def mesh(self, key: TileKey) -> TileMesh | None: ...
 

@@ -6,7 +6,7 @@ import pytest
 
 from outcrop.base import limits
 from outcrop.base.errors import InputError
-from outcrop.meshing.tile import MAX_STACK, TileKey
+from outcrop.meshing.tile import MAX_STACK_TILES, TileKey
 from outcrop.streaming.clipmap import WINDOW
 from outcrop.streaming.telemetry.status import TileState
 from outcrop.streaming.view import Milestone
@@ -15,7 +15,7 @@ from support.fake_streaming import EYE, SMALL, FakeSource, Rig
 
 
 def test_the_kernels_have_room_for_the_limits():
-    assert 2 * limits.CLIP_RADII[1] + 2 <= WINDOW <= MAX_STACK
+    assert 2 * limits.CLIP_RADII[1] + 2 <= WINDOW <= MAX_STACK_TILES
 
 
 def test_default_view_has_512_keys_at_lod0_and_4096_in_all():

@@ -6,7 +6,7 @@ import pytest
 import outcrop as oc
 from outcrop.base.errors import InputError
 from outcrop.streaming.support import support_tile
-from outcrop.streaming.telemetry.status import Ring
+from outcrop.streaming.telemetry.status import SupportRing
 from outcrop.walking import MovementState, Walker, WalkInput
 from outcrop.walking.capsule import HEIGHT_M, RADIUS_M, SKIN_M
 from support.fake_streaming import FRAME_S, Rig
@@ -28,7 +28,7 @@ class Walk:
 
     @property
     def ring(self):
-        return Ring(support_tile(self.walker.feet, self.voxel_size), 9, ())
+        return SupportRing(support_tile(self.walker.feet, self.voxel_size), 9, ())
 
     def mesh(self, key):
         if key not in self._meshes:
@@ -149,7 +149,7 @@ def test_a_jump_tapped_in_a_frame_without_a_tick_still_counts():
 @pytest.mark.parametrize(("east", "columns"), [(0, 8), (5, 9)])
 def test_waits_for_the_whole_of_its_own_ring_though_its_tile_is_shown(monkeypatch, east, columns):
     walk = Walk(oc.z, feet=(4, 4, 2))
-    monkeypatch.setattr(Walk, "ring", Ring(walk.ring.support._replace(ix=east), columns, ()))
+    monkeypatch.setattr(Walk, "ring", SupportRing(walk.ring.support._replace(ix=east), columns, ()))
     assert walk.go(0.5)[-1, 2] == pytest.approx(2) and walk.walker.state is MovementState.WAITING
 
 

@@ -4,7 +4,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from outcrop.base import files
-from outcrop_viewer.cli.options import JsonFlag, SceneOptions, TurnCount, path_option, print_result
+from outcrop_viewer.cli.options import (
+    JsonFlag,
+    SceneOptions,
+    TurnsOption,
+    path_option,
+    print_result,
+)
 from outcrop_viewer.cli.output_guard import OutputGuard
 
 if TYPE_CHECKING:
@@ -16,7 +22,7 @@ DEFAULT_TURNS = 3
 def capture(
     scene: SceneOptions,
     out: Annotated[Path, path_option("--out", "DIR", "Folder for the images and spawn.json.")],
-    turns: TurnCount = DEFAULT_TURNS,
+    turns: TurnsOption = DEFAULT_TURNS,
     json: JsonFlag = False,
 ) -> None:
     """Save an image at each streaming milestone. Those are the ring, LOD0 and the whole view."""

@@ -76,7 +76,7 @@ def path_option(flag: str, metavar: str, help: str, heading: str = "") -> Any:
 
 
 JsonFlag = Annotated[bool, option("--json", None, "Print one JSON object and nothing else.")]
-TurnCount = Annotated[
+TurnsOption = Annotated[
     int, ranged("--turns", "N", "Extra frames that face other directions.", (0, limits.MAX_TURNS))
 ]
 

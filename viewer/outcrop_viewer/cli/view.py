@@ -20,7 +20,7 @@ def view(
         Path | None, path_option(_PREFIX_FLAG, "P", "Record the spawn sequence as P_NN.png.")
     ] = None,
     then_quit: Annotated[bool, option(_QUIT_FLAG, None, "Exit after recording it.")] = False,
-    turns: options.TurnCount = DEFAULT_TURNS,
+    turns: options.TurnsOption = DEFAULT_TURNS,
     frame_limit: Annotated[
         float | None, ranged("--frame-limit", "FPS", "Frame rate cap.", limits.FRAMES_PER_SECOND)
     ] = None,

@@ -140,7 +140,7 @@ def _draw_legend(data: PanelData, lod_map: LodMap, x: float, y: float) -> None:
         ("", theme.CLEAR),
         *_STATES.values(),
         ("", theme.CLEAR),
-        (f"ring {ring.columns_shown}/9", theme.TEXT),
+        (f"ring {ring.stacks_shown}/9", theme.TEXT),
         (f"lookahead {len(ring.lookahead)}", _LOOKAHEAD_COLOUR),
     ]
     for row, (label, colour) in enumerate(entries):

@@ -5,7 +5,7 @@ import bisect
 import numpy as np
 from numpy.typing import NDArray
 
-from outcrop.streaming.telemetry.status import Snapshot
+from outcrop.streaming.telemetry.status import StreamerStatus
 from outcrop_viewer.rendering.gl.gpu_timer import PASSES
 from outcrop_viewer.rendering.stats import FrameStats
 
@@ -21,7 +21,9 @@ class FrameHistory:
         self._ring = self._latest = np.zeros((0, 0))
         self._count = 0
 
-    def add(self, snapshot: Snapshot, stats: FrameStats, frame_s: float, hud_s: float) -> None:
+    def add(
+        self, snapshot: StreamerStatus, stats: FrameStats, frame_s: float, hud_s: float
+    ) -> None:
         sample = {
             "now_s": snapshot.now_s,
             "frame_number": self._count,

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from outcrop.streaming.telemetry.status import Snapshot
+from outcrop.streaming.telemetry.status import StreamerStatus
 from outcrop_viewer.hud.history import FrameHistory
 from outcrop_viewer.rendering.stats import FrameStats
 from outcrop_viewer.state import ViewerState
@@ -11,7 +11,7 @@ from outcrop_viewer.state import ViewerState
 
 class PanelData(NamedTuple):
     state: ViewerState
-    snapshot: Snapshot  # The streamer's counters, read once per frame.
+    snapshot: StreamerStatus  # The streamer's counters, read once per frame.
     stats: FrameStats
     history: FrameHistory
 

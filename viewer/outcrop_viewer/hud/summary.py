@@ -1,6 +1,6 @@
 """Draw the HUD's summary card: streaming progress, time to each milestone, and the camera."""
 
-from outcrop.streaming.telemetry.status import Snapshot
+from outcrop.streaming.telemetry.status import StreamerStatus
 from outcrop.streaming.view import Milestone
 from outcrop_viewer.hud import plots_panel, theme
 from outcrop_viewer.hud import widgets as ui
@@ -37,7 +37,7 @@ def draw(data: PanelData, is_interactive: bool) -> None:
     (ui.copyable_text if is_interactive else ui.paragraph)(f"--camera={state.camera}")
 
 
-def _status(snapshot: Snapshot, is_frozen: bool) -> tuple[str, str]:
+def _status(snapshot: StreamerStatus, is_frozen: bool) -> tuple[str, str]:
     """Return the status text and its colour. It is "Idle" only if no wanted tile is missing."""
     if failed := sum(lod.failed for lod in snapshot.lods):
         return f"{failed:,} tiles failed", theme.BAD
@@ -48,10 +48,10 @@ def _status(snapshot: Snapshot, is_frozen: bool) -> tuple[str, str]:
     if snapshot.reached is Milestone.FULL:
         return "Idle", theme.GOOD
     missing = sum(lod.missing for lod in snapshot.lods)
-    return f"{missing:,} tiles left · ring {snapshot.ring.columns_shown}/9", theme.BUSY
+    return f"{missing:,} tiles left · ring {snapshot.ring.stacks_shown}/9", theme.BUSY
 
 
-def _progress_bars(snapshot: Snapshot) -> None:
+def _progress_bars(snapshot: StreamerStatus) -> None:
     """Draw a bar for each LOD, filled by the fraction of its wanted tiles that is shown."""
     x, y, width = ui.reserve(6)
     step = (width + 3) / max(len(snapshot.lods), 1)

@@ -5,7 +5,7 @@ from collections import defaultdict
 from imgui_bundle import imgui
 
 from outcrop.streaming.jobs.policies import Reason
-from outcrop.streaming.telemetry.status import Snapshot
+from outcrop.streaming.telemetry.status import StreamerStatus
 from outcrop_viewer.hud import theme
 from outcrop_viewer.hud import widgets as ui
 from outcrop_viewer.hud.panel import PanelData
@@ -41,7 +41,7 @@ def draw(data: PanelData) -> None:
     ui.row("Deferred frees", f"{snapshot.frees_pending:,}")
 
 
-def _table(snapshot: Snapshot) -> None:
+def _table(snapshot: StreamerStatus) -> None:
     """Draw the table with the draw list, because a widget per cell would cost a millisecond."""
     x, y, width = ui.reserve(_ROW_HEIGHT * (len(snapshot.lods) + 2))
     draw_list, step = imgui.get_window_draw_list(), (width - _LOD_COLUMN_WIDTH) / len(_COLUMNS)
@@ -59,7 +59,7 @@ def _table(snapshot: Snapshot) -> None:
     imgui.pop_font()
 
 
-def _wait_reasons(snapshot: Snapshot) -> list[str]:
+def _wait_reasons(snapshot: StreamerStatus) -> list[str]:
     """Return one line for each reason why tiles are waiting, with the LODs that it affects."""
     waiting: dict[Reason, list[int]] = defaultdict(list)
     for lod in snapshot.lods:

@@ -17,7 +17,13 @@ from outcrop.streaming.jobs.policies import Reason
 from outcrop.streaming.jobs.scheduler import Scheduler
 from outcrop.streaming.jobs.worker_pool import WorkerPool
 from outcrop.streaming.telemetry.milestones import MilestoneTracker
-from outcrop.streaming.telemetry.status import LodMap, LodStatus, Snapshot, TileReport, TileState
+from outcrop.streaming.telemetry.status import (
+    LodMap,
+    LodStatus,
+    StreamerStatus,
+    TileReport,
+    TileState,
+)
 from outcrop.streaming.view import Milestone
 from outcrop.streaming.world_changes import WorldChanges
 
@@ -42,7 +48,7 @@ class TelemetryCollector:
         unprepared = [Failure(self.progress.ring.support, error)] if error else []
         return (*unprepared, *self.shown.failures)
 
-    def snapshot(self, update_ms: float, upload_ms: float) -> Snapshot:
+    def snapshot(self, update_ms: float, upload_ms: float) -> StreamerStatus:
         scheduler, stats = self.scheduler, self.scheduler.stats
         table = self.shown.table
         _, triangles = table.shown()
@@ -50,7 +56,7 @@ class TelemetryCollector:
             now_s = self.pool.now()
             scheduler.count_idle_time(now_s)
             running = self._running(now_s)
-            return Snapshot(
+            return StreamerStatus(
                 now_s=now_s,
                 settings=scheduler.settings,
                 preparing=self.changes.preparing,

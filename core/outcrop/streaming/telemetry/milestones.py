@@ -3,13 +3,13 @@
 from outcrop.meshing.tile import TileKey
 from outcrop.streaming.cut.octree import N_UNSHOWN
 from outcrop.streaming.cut.shown_set import ShownSet
-from outcrop.streaming.telemetry.status import Ring
+from outcrop.streaming.telemetry.status import SupportRing
 from outcrop.streaming.view import Milestone
 
 
 class MilestoneTracker:
     def __init__(self) -> None:
-        self.ring = Ring(TileKey(0, 0, 0, 0), 0, ())
+        self.ring = SupportRing(TileKey(0, 0, 0, 0), 0, ())
         self.reached = Milestone.NONE
         self.milestones_s: dict[Milestone, float] = {}
         self.started_s = 0.0
@@ -23,7 +23,7 @@ class MilestoneTracker:
     ) -> None:
         """Recompute everything from the shown set, so that a stale milestone cannot persist."""
         columns, ring_is_current = shown.ring(support)
-        self.ring = Ring(support, columns, lookahead)
+        self.ring = SupportRing(support, columns, lookahead)
         unshown = shown.counts[:, N_UNSHOWN].tolist()
         if not ring_is_current:
             self.reached = Milestone.NONE

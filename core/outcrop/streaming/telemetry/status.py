@@ -30,7 +30,7 @@ class TileState(IntEnum):
 
 
 class LodStatus(NamedTuple):
-    """Tile counts for one LOD. Temporary and outgoing tiles are counted, but not as wanted."""
+    """Tile counts for one LOD. `wanted` leaves out tiles that are only shown until a swap."""
 
     lod: int
     wanted: int
@@ -45,24 +45,24 @@ class LodStatus(NamedTuple):
     reason: Reason | None  # None when nothing of this LOD waits for a worker.
 
 
-class Ring(NamedTuple):
+class SupportRing(NamedTuple):
     support: TileKey
-    columns_shown: int  # Out of 9.
+    stacks_shown: int  # Out of 9.
     lookahead: tuple[TileKey, ...]  # The support tiles predicted, soonest first.
 
     @property
     def ready(self) -> bool:
-        return self.columns_shown == 9
+        return self.stacks_shown == 9
 
 
-class Snapshot(NamedTuple):
+class StreamerStatus(NamedTuple):
     now_s: float
     settings: StreamSettings
     preparing: bool  # Kernels are loading or compiling.
     reached: Milestone  # FULL means that no wanted tile is missing.
     milestones_s: Mapping[Milestone, float]  # From the first request of this world or restart.
     lods: tuple[LodStatus, ...]
-    ring: Ring
+    ring: SupportRing
     busy_workers: int
     worker_s: float  # Total so far. Its rate of change is the mean number of busy workers.
     idle_slot_s: float  # Total time that job slots were free while tiles waited.
@@ -79,7 +79,7 @@ class Snapshot(NamedTuple):
     skirt_triangles: int  # Of the shown tiles that have a surface, whether masked or not.
     shown_skirt_triangles: int  # The unmasked ones, including the faces of solid tiles.
     update_ms: float  # The last update, with its uploads.
-    upload_ms: float  # The part of it that was spent in the store.
+    upload_ms: float  # The part of it that was spent uploading and freeing meshes.
     failures: tuple[Failure, ...]  # The first few of the current world.
 
 
