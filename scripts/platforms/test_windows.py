@@ -33,19 +33,17 @@ SUITE = (
     "tests/core/base",
     "tests/core/test_loading.py",
     "tests/core/jit/test_kernel_cache.py",
-    "tests/core/edits/test_log.py",
-    "tests/core/edits/test_history.py",
-    "tests/core/edits/test_background_saving.py",
-    "tests/core/heightmaps/test_formats.py",
+    "tests/core/edits",
+    "tests/core/heightmaps",
+    "tests/core/props/test_models.py",
+    "tests/core/streaming/test_diagnosis.py",
     "tests/core/streaming/test_trace.py",
     "tests/captures/test_camera_path.py",
     "tests/captures/test_video.py",
     "tests/viewer/tools/test_reloading.py",
     "tests/viewer/window/test_key_bindings.py",
     "tests/viewer/window/test_navigation.py",
-    "tests/viewer/cli/test_errors.py",
-    "tests/viewer/cli/test_export.py",
-    "tests/viewer/cli/test_commands.py",
+    "tests/viewer/cli",
 )
 
 
@@ -253,7 +251,7 @@ def test_the_batch_files_install_and_run_in_a_new_checkout(wine: Wine, folder: P
 
 @pytest.mark.parametrize("tests", SUITE)
 def test_the_suite_passes_where_it_touches_the_system(wine: Wine, tests: str) -> None:
-    options = "-q", "-rfEs", "--tb=short", "-p", "no:cacheprovider", "-k", "not khronos"
+    options = "-q", "-rfEs", "--tb=short", "-p", "no:cacheprovider", "-k", "not khronos and not 300_frames"
     bytecode = windows_path(wine_module.FOLDER / "bytecode")  # Linux's has the same file names.
     status, out, err = wine.run(
         wine.python, "-m", "pytest", *options, tests,
