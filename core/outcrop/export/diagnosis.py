@@ -1,4 +1,4 @@
-"""Diagnose a box that is too detailed, inside out or all rock. "" means that it has no problem."""
+"""Diagnose a box that is too detailed, too thin, inside out or all rock. "" means no problem."""
 
 import math
 
@@ -10,6 +10,7 @@ from outcrop.meshing.terrain import Terrain
 from outcrop.streaming import diagnosis
 
 _WARNING_TRIANGLES = 4_000_000  # An export takes about 0.2 GB for each million.
+_THIN_SAMPLES, _THIN_SHARE = 2000, 0.25
 
 
 def check_box(terrain: Terrain, box: ExportBox, *, is_mesh: bool) -> str:
@@ -25,7 +26,18 @@ def check_box(terrain: Terrain, box: ExportBox, *, is_mesh: bool) -> str:
     return diagnosis.INSIDE_OUT if diagnosis.is_inside_out(terrain, box.lo) else ""
 
 
-def mesh_problem(mesh: Mesh, box: ExportBox) -> str:
-    is_inner = ((mesh.vertices > box.lo) & (mesh.vertices < box.hi)).all(axis=1)
-    is_block = len(mesh.vertices) and not is_inner.any()
-    return "everything in the box is rock, so its mesh is a plain block" if is_block else ""
+def mesh_problem(terrain: Terrain, mesh: Mesh, box: ExportBox) -> str:
+    inner = ((mesh.vertices > box.lo) & (mesh.vertices < box.hi)).all(axis=1).nonzero()[0]
+    if not len(inner):
+        is_block = len(mesh.vertices) > 0
+        return "everything in the box is rock, so its mesh is a plain block" if is_block else ""
+    # One cell to each side of a resolved surface, there is rock on one side and air on the other.
+    chosen = inner[:: len(inner) // _THIN_SAMPLES + 1]
+    points, steps = mesh.vertices[chosen], mesh.normals[chosen] * box.cell_m
+    ahead, behind = (terrain.density(points + s, cell_size=box.cell_m) < 0 for s in (steps, -steps))
+    if (ahead == behind).mean() < _THIN_SHARE:
+        return ""
+    return (
+        f"much of the shape is thinner than a cell of {box.cell_m:g} m, so its mesh may have holes:"
+        " thicken it, or use a smaller --voxel-size or --lod"
+    )

@@ -205,3 +205,12 @@ def test_adjacent_heightmaps_have_the_same_masks_on_their_shared_edge(export):
             edges = np.asarray(west, int)[:, -1], np.asarray(east, int)[:, 0]
         assert np.ptp(edges[0]) > 100
         np.testing.assert_allclose(*edges, atol=1)
+
+
+@pytest.mark.parametrize(("half_m", "warns"), [(0.08, True), (0.3, False)])
+def test_a_shell_thinner_than_a_cell_gets_a_warning(half_m, warns, tmp_path, capsys):
+    shell = f"abs(oc.sphere((0, 0, 0), 3)) - {half_m}"
+    (tmp_path / "w.py").write_text(f"import outcrop as oc\nworld = oc.World({shell})")
+    line = ["export", str(tmp_path / "w.py"), "--box=-4,-4,-4,4,4,4", f"--out={tmp_path}/a.ply"]
+    assert cli.run(line) == 0
+    assert ("thinner than a cell" in capsys.readouterr().err) == warns

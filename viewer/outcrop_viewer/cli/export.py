@@ -81,7 +81,7 @@ def _export_box(
     with _progress_bar() as progress:
         if not as_heights:
             mesh = mesh_box(world, box, workers, progress)
-            terminal.warn(diagnosis.mesh_problem(mesh, box))
+            terminal.warn(diagnosis.mesh_problem(world, mesh, box))
             return _save_mesh(world, mesh, out, progress)
         result = save_heightmap(world, box, out, workers, progress, look=world.look)
     (rows, columns), (lo, hi) = result["shape"], result["height_range"]
