@@ -24,6 +24,10 @@ from outcrop.heightmaps.options import HeightmapKeywords, HeightmapOptions, opti
 from outcrop.world import World
 
 _MODULE_NAME = "__outcrop_world__"
+_NOT_WORLDS = {
+    ".edits": "give it to --edits",
+    **dict.fromkeys((".glb", ".gltf", ".obj", ".ply", ".stl"), "scatter it with oc.model"),
+}
 _IMPORTS_LOCK = threading.RLock()
 
 
@@ -81,6 +85,8 @@ def _resolve(name_or_path: object) -> Path:
     path = limits.path("name_or_path", name_or_path)
     if name_or_path in worlds.NAMES:
         return worlds.path_of(str(name_or_path))
+    if use := _NOT_WORLDS.get(path.suffix.lower()):
+        raise InputError(f"{path.name} is not a world or a heightmap: {use}")
     if path.suffix.lower() != ".py":
         if path.suffix or files.exists("the world", path):  # GDAL says whether it is a heightmap.
             return path.resolve() if path.name in ("", "..") else path.absolute()

@@ -1,4 +1,4 @@
-"""List the kernels that each task needs, in the order in which to compile them: slowest first.
+"""List the kernels to precompile for meshing, streaming, drawing and props, slowest first.
 
 The first run on a machine compiles them (see `jit.processes`). After that, no world waits for the
 compiler.

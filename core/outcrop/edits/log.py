@@ -197,7 +197,7 @@ def _is_blank(database: sqlite3.Connection, path: Path) -> bool:
 def _damaged(path: Path, problem: str) -> InputError:
     return InputError(
         f"{path} {problem}. It was not modified: copy its readable edits with"
-        f" `outcrop recover FILE --out NEW.edits`, {_OTHER_FILE}"
+        f" `outcrop recover {path.name} --out NEW.edits`, {_OTHER_FILE}"
     )
 
 

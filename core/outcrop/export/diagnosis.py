@@ -1,4 +1,7 @@
-"""Diagnose a box that is too detailed, too thin, inside out or all rock. "" means no problem."""
+"""Diagnose an export that is too detailed, too thin, inside out or all rock.
+
+Each function returns a warning, or an empty string if there is none.
+"""
 
 import math
 

@@ -1,9 +1,9 @@
 """Find the sign of every sample in a tile, while evaluating the field at as few as possible.
 
 A *proof* uses interval arithmetic to show that a region is all air or all solid. Whole tiles are
-tried first, then *blocks*: one patch, a few samples high. The rest of each patch is sampled as one
-batch, with a program pruned for that patch. Scattered points, such as the halo that normals need,
-are packed into full rows.
+tried first, then *blocks*. A *patch* is 4 x 4 columns of samples, and a block is a few samples of
+its height. The rest of each patch is sampled as one batch, with a program pruned for that patch.
+Scattered points, such as the halo that normals need, are packed into full SIMD vectors.
 """
 
 from typing import NamedTuple

@@ -1,8 +1,8 @@
 """Kernels that turn a draw list into multi-draw ranges, with frustum and occlusion culling.
 
-`rows` is the tile table, and `slots`, `skirts` and `fade_ranges` are a `cut.fades.DrawList`. The
-four rows of `cubes` are the x, y and z of each tile's centre and its half width, in LOD0 tiles of
-`tile_m`. Planes and matrices apply to metres from `eye_m`. Nothing here calls OpenGL.
+The kernels share these arguments. `rows` is the tile table, and `slots`, `skirts` and `fade_ranges`
+are a `cut.fades.DrawList`. The four rows of `cubes` are each tile's centre and half width, in LOD0
+tiles of `tile_m`. Planes and matrices apply to metres from `eye_m`. Nothing here calls OpenGL.
 """
 
 from typing import Any

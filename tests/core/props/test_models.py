@@ -285,10 +285,11 @@ def test_relative_obj_indices_count_from_their_own_line(tmp_path):
 def test_obj_texture_options_dissolve_maps_and_vertex_colours(tmp_path):
     (tmp_path / "my map.png").write_bytes(quadrants())
     Image.new("L", (2, 2), 0).save(tmp_path / "mask.png")
-    (tmp_path / "a.mtl").write_text("newmtl a\nKd 0.5")
+    (tmp_path / "a.mtl").write_text("newmtl a\nKd 0,5")
     maps = "\tmap_Kd -clamp off -o 0.5 0 0 -s 1 4 1 my map.png\n\tmap_d mask.png"
     (tmp_path / "b.mtl").write_text(f"newmtl b\n{maps}")
     points = "v 0 0 0 255 0 255\nv 1 0 0 255 0 255\nv 0 1 0 255 0 255\nvt 0.1 0.22\n"
+    points += "vt -nan(ind) -nan(ind)\n"
     faces = "usemtl a\nf 1 2 3\nusemtl b\nv 0 0 1\nv 1 0 1\nv 0 1 1\nf 4/1 5/1 6/1"
     (tmp_path / "a.obj").write_text(f"mtllib a.mtl b.mtl\n{points}{faces}")
     prop = oc.model(tmp_path / "a.obj")

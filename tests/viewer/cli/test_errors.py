@@ -19,6 +19,8 @@ LONG = "a" * 300
         ("rendr --out a.png", "Did you mean 'render'"),
         ("atlantis", "surface"),
         ("missing.py", "missing.py"),
+        ("my.edits", "--edits"),
+        ("tree.obj", "oc.model"),
         ("render", "--out"),
         ("render --out a.jpg", "--out must end in .png"),
         ("render --out .", "--out must name a file"),

@@ -112,7 +112,7 @@ def _statements(file: Path, data: bytes) -> Iterator[tuple[int, str, str]]:
 
 
 def _words(text: str) -> list[str]:
-    text = text.partition("#")[0]
+    text = text.partition("#")[0].replace("nan(ind)", "nan")  # As MSVC prints it.
     return (text if text.isascii() else plain(text)).split()
 
 
@@ -149,7 +149,7 @@ def _read_libraries(file: Path, names: str) -> dict[str, _Material]:
                 if keyword == "newmtl":
                     material = materials[rest] = _Material(library)
                 elif keyword == "kd" and not rest.startswith(("spectral", "xyz")):
-                    material.diffuse = (_numbers(rest, 1) * 3)[:3]
+                    material.diffuse = (_numbers(re.sub(r",(?=\d)", ".", rest), 1) * 3)[:3]
                 elif keyword in ("map_kd", "map_d"):
                     material.add_map(keyword, rest)
             except ValueError as error:

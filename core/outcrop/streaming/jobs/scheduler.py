@@ -1,7 +1,7 @@
-"""The job scheduler: turn the plan's queues into jobs, as the admission policy allows.
+"""The job scheduler: choose each free worker's next job from the priority queues of `plan.py`.
 
-It is a pure state machine, with no threads, clock or OpenGL. The frame thread and the workers,
-which take their own jobs, all call it under the worker pool's lock.
+`policies.py` limits which jobs may start. The scheduler is a pure state machine, with no threads
+or clock. The frame thread and the workers all call it under the worker pool's lock.
 """
 
 from collections import deque

@@ -1,6 +1,6 @@
-"""A thin layer over moderngl: the shader program cache, resource ownership, and missing GL calls.
+"""A thin layer over moderngl: the shader cache, resource ownership, and GL calls that it lacks.
 
-A thread that releases the GIL may wait a long time to get it back, so these calls hold it, as
+A thread that releases the GIL may wait a long time to get it back, so those calls hold it, as
 moderngl's do. Draws on a software rasteriser do release it, or they would stall the workers.
 """
 
