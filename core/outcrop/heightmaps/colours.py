@@ -79,7 +79,8 @@ def detect_encoding(channels: list[NDArray[Any]], voids: Mask | None) -> str:
     if not fitting:
         raise InputError(
             "its colours are neither grey nor a known encoding of heights. If it does hold heights,"
-            f" set {option('encoding')} to {' or '.join(ENCODINGS)}"
+            f" set {option('encoding')} to one of {', '.join(ENCODINGS)};"
+            " or if they are in one band, pick it, as with layer=1 (--layer 1)"
         )
     if fitting == ["terrain-rgb", "gsi"]:
         if (valid & (red == 128) & (green == 0) & (blue == 0)).any():

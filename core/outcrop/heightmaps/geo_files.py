@@ -13,7 +13,7 @@ from outcrop.base.errors import InputError
 from outcrop.field.ops.paged_raster import Window
 from outcrop.heightmaps import colours, gdal, height_units
 from outcrop.heightmaps.options import DEM_CELL_M, IMAGE_CELL_M, HeightmapOptions, option
-from outcrop.heightmaps.source_grid import GridFile, Mask, SourceGrid, check_size
+from outcrop.heightmaps.source_grid import GridFile, Mask, NoSuchLayer, SourceGrid, check_size
 
 _IMAGE_DRIVERS = ("PNG", "JPEG", "WEBP", "BMP", "GIF", "BIGGIF", "TGA", "PNM")
 _NORTH_FIRST_DRIVERS = ("Terragen", "Leveller")  # Even though their transforms say otherwise.
@@ -42,13 +42,14 @@ class GeoFile(GridFile):
         meanings = dict(enumerate((meaning.name for meaning in dataset.colorinterp), 1))
         self._alpha = next((band for band, name in meanings.items() if name == "alpha"), None)
         self._bands = self._choose_bands(dataset)
-        band = self._bands[0]
+        self.band = band = self._bands[0]
         self._kind, self._nodata = dataset.dtypes[band - 1], dataset.nodatavals[band - 1]
         if self._kind.startswith("complex"):
             raise InputError("it holds complex numbers, not heights")
         self._palette = self._read_palette(dataset) if meanings[band] == "palette" else None
         self._is_colour = len(self._bands) == 3 or self._palette is not None
-        self._unit_m, self._base_m = self._read_units(dataset, band)
+        is_dem = self.is_georeferenced and self._driver not in _IMAGE_DRIVERS
+        self.units = height_units.resolve(dataset, band, self._options, is_dem)
         # Averaged colours are not heights, and neither are averages that include undeclared voids.
         factors = [] if self._is_colour or self._options.nodata else dataset.overviews(band)
         self._overview_indices, self.overviews = {0: -1}, {}
@@ -64,12 +65,12 @@ class GeoFile(GridFile):
         layer, bands = self._options.layer, [b for b in dataset.indexes if b != self._alpha] or [1]
         if isinstance(layer, int):
             if layer > dataset.count:
-                raise InputError(f"it has no band {layer}, only {dataset.count}")
+                raise NoSuchLayer(f"it has no band {layer}, only {dataset.count}")
             return [layer]
         if layer and layer in dataset.descriptions:
             return [dataset.descriptions.index(layer) + 1]
-        if layer and self._name == self.files[0] and layer.lower() not in str(self._name).lower():
-            raise InputError(f"it has no band named {layer!r}: check {option('layer')}")
+        if layer and self._name == self.files[0]:
+            raise NoSuchLayer(f"it has no band named {layer!r}: check {option('layer')}")
         if len(bands) in (3, 4) and dataset.dtypes[0] in ("uint8", "uint16"):
             return bands[:3]
         if len(bands) > 1:
@@ -85,17 +86,6 @@ class GeoFile(GridFile):
             self._notes.append("palette ignored")
             return None
         return palette
-
-    def _read_units(self, dataset: Any, band: int) -> tuple[float | None, float]:
-        scale, offset = dataset.scales[band - 1], dataset.offsets[band - 1]
-        if not (scale and math.isfinite(scale + offset)):
-            raise InputError(f"its scale is {scale} and its offset {offset}")
-        unit_m = height_units.stated_unit_m(dataset, band, self._options)
-        if unit_m and unit_m < 0:
-            self._notes.append("depths read as heights below 0")
-        if unit_m is None and (scale, offset) == (1, 0):
-            return None, 0.0
-        return scale * (unit_m or 1), offset * (unit_m or 1)
 
     @property
     def is_georeferenced(self) -> bool:
@@ -119,7 +109,8 @@ class GeoFile(GridFile):
             cell_m = IMAGE_CELL_M if is_image else DEM_CELL_M
             grid = SourceGrid(self._kind, channels[0], cell_m, voids=voids)
         if grid.encoding == "grey":
-            grid.unit_m, grid.base_m = self._unit_m, self._base_m
+            grid.unit_m, grid.base_m = self.units.unit_m, self.units.base_m
+            grid.notes += self.units.notes
         grid.notes += self._notes
         return grid
 
@@ -141,7 +132,9 @@ class GeoFile(GridFile):
             with np.errstate(over="ignore"):
                 masks.append(np.all([channel == self._nodata for channel in channels], axis=0))
         if self._alpha and self._alpha not in self._bands:
-            masks.append(dataset.read(self._alpha, window=at) == 0)
+            transparent = dataset.read(self._alpha, window=at) == 0
+            if not (transparent.all() and self._is_alpha_unused):
+                masks.append(transparent)
         is_known = flags & {"all_valid", "alpha"} or (flags == {"nodata"} and kind != "float32")
         if not is_known and self._driver != "AAIGrid":  # Its mask would parse the text again.
             masks.append(~dataset.read_masks(self._bands, window=at).any(axis=0))
@@ -149,6 +142,14 @@ class GeoFile(GridFile):
             *channels, alpha = (channel[channels[0]] for channel in self._palette.T)
             masks.append(alpha == 0)
         return channels, functools.reduce(np.logical_or, masks) if masks else None
+
+    @functools.cached_property
+    def _is_alpha_unused(self) -> bool:
+        """Some tools leave 0 throughout an alpha band of floats. An empty tile has no relief."""
+        if self._kind in ("uint8", "uint16") or not self.fits_in_memory:
+            return False
+        with gdal.open_dataset(self._name) as dataset:
+            return not dataset.read(self._alpha).any() and np.ptp(dataset.read(self._bands[0])) != 0
 
     @functools.cached_property
     def _encoding(self) -> str:
@@ -190,12 +191,7 @@ def _choose_subdataset(names: list[str], layer: int | str | None) -> str:
 
 
 def apply_georeference(grid: SourceGrid, reference: Any, options: HeightmapOptions) -> None:
-    """Set the grid's cell steps in metres, and the unit of its heights if it states none."""
+    """Set the grid's cell steps in metres, and its latitude."""
     grid.steps_m, grid.latitude = reference.steps_m, reference.latitude
     if reference.note and not options.cell_size:
         grid.notes.append(reference.note)
-    is_stated = grid.unit_m or options.height_unit or options.height_range
-    if not is_stated and math.isclose(reference.unit_m, height_units.FOOT_M, rel_tol=1e-3):
-        grid.unit_m = reference.unit_m
-        grid.notes.append(f"heights assumed in feet, else set {option('height_unit')}")
-    grid.unit_m = grid.unit_m or 1.0

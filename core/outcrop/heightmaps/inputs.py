@@ -4,6 +4,7 @@ An archive is unpacked into a temporary folder, and is then read as any other fo
 """
 
 import contextlib
+import dataclasses
 import gzip
 import itertools
 import lzma
@@ -15,13 +16,14 @@ import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import TypeGuard
 
 from outcrop.base.errors import InputError
 from outcrop.heightmaps import gdal, image_files, raw_files, text_grids
 from outcrop.heightmaps.geo_files import GeoFile
 from outcrop.heightmaps.mosaic import Mosaic
 from outcrop.heightmaps.options import HeightmapOptions, option
-from outcrop.heightmaps.source_grid import ArrayFile, GridFile
+from outcrop.heightmaps.source_grid import ArrayFile, GridFile, NoSuchLayer
 
 _SRTM_NAME = re.compile(r"[ns]\d\d[ew]\d\d\d", re.IGNORECASE)  # The name is the only georeference.
 _ARCHIVE_NAME = re.compile(r".*\.(zip|(?P<tar>tar(\.gz|\.bz2|\.xz)?|tgz)|gz)", re.IGNORECASE)
@@ -49,6 +51,7 @@ class _InputReader:
         self.scratch: Path | None = None
         self._options, self._stack = options, stack
         self._files: dict[Path, None] = {}
+        self._named: set[Path] = set()  # The files that `layer` picked by their names.
         self._tile_count = 1
         self._scratch_names = map(str, itertools.count())
 
@@ -106,6 +109,8 @@ class _InputReader:
             folder = self._new_scratch_path()
             _unpack(path, folder)
             members = [file for file in folder.rglob("*") if "__MACOSX" not in file.parts]
+            if path in self._named:
+                self._named.update(members)
             grids = self._open_folder(sorted(members), depth + 1)
             self._files[path] = None
             return grids
@@ -115,11 +120,19 @@ class _InputReader:
         """Open the maps among some files. Beside georeferenced tiles, other images are previews."""
         paths = [p for p in entries if p.is_file() and not _NOT_A_TILE.fullmatch(p.name)]
         paths = [p for p in paths if p.suffix.lower() != ".adf" or p.name.lower() == "hdr.adf"]
-        if isinstance(layer := self._options.layer, str):
-            paths = [path for path in paths if layer.lower() in path.name.lower()] or paths
-        plain = [path for path in paths if self._is_plain(path)]
-        grids = self.open_all(sorted({*paths} - {*plain}), False, depth)
-        tiles = {p: g for p, g in grids.items() if isinstance(g, GeoFile) and g.is_georeferenced}
+        named = self._pick_by_name(paths, depth)
+        self._named.update(named)
+        plain = [path for path in named or paths if self._is_plain(path)]
+        try:
+            grids = self.open_all(sorted({*(named or paths)} - {*plain}), False, depth)
+        except InputError as error:
+            if named or not isinstance(error.__cause__, NoSuchLayer):
+                raise
+            raise NoSuchLayer(
+                f"none of its files has {self._options.layer!r} in its name, and they do not all"
+                f" have such a band: check {option('layer')}"
+            ) from error
+        tiles = {p: g for p, g in grids.items() if _is_tile(g)}
         if not tiles and len(grids) + len(plain) > 1:
             raise InputError(
                 "it holds several files with no georeference, so their places are unknown:"
@@ -128,6 +141,26 @@ class _InputReader:
         if not (grids or plain):
             raise gdal.UnknownFormat("it holds no heightmap")
         return {**tiles} or grids or self.open_all(plain, True, depth)
+
+    def _pick_by_name(self, paths: list[Path], depth: int) -> list[Path]:
+        """List the files with `layer` in their names, unless it is the number of a tile's band."""
+        layer = self._options.layer
+        named = [path for path in paths if layer and str(layer).lower() in path.name.lower()]
+        if named and isinstance(layer, int) and not self._named.issuperset(named):
+            for path in (path for path in paths if not self._is_plain(path)):
+                try:
+                    grids = self._open(path, depth).values()
+                except NoSuchLayer:
+                    break
+                except (InputError, OSError):  # Reported later, if it is a tile.
+                    continue
+                if any(_is_tile(grid) and grid.band == layer for grid in grids):
+                    return []
+                break
+        return named
+
+    def _without_layer(self) -> HeightmapOptions:
+        return dataclasses.replace(self._options, layer=None)
 
     def _is_plain(self, path: Path) -> bool:
         """Return whether a file is read without GDAL, since it has no georeference."""
@@ -144,6 +177,11 @@ class _InputReader:
 
     def _open_file(self, path: Path) -> GridFile:
         options, suffix, is_plain = self._options, path.suffix.lower(), self._is_plain(path)
+        if path in self._named:
+            options = self._without_layer()
+        is_numbered = isinstance(options.layer, int) and suffix in image_files.SUFFIXES
+        if is_plain and options.layer not in (None, 1) and not (is_numbered or suffix == ".exr"):
+            raise NoSuchLayer(f"it has no layer {options.layer!r}: leave out {option('layer')}")
         if is_plain and suffix in raw_files.TYPES:
             return self._open_raw(path)
         grid: GridFile | None = None
@@ -174,7 +212,12 @@ class _InputReader:
     def _open_with_gdal(self, path: Path) -> GeoFile:
         with gdal.environment(self._tile_count):
             readable = text_grids.readable_by_gdal(path, self._new_scratch_path)
-            grid = GeoFile(readable, self._options)
+            try:
+                grid = GeoFile(readable, self._options)
+            except NoSuchLayer:
+                if path not in self._named:
+                    raise
+                grid = GeoFile(readable, self._without_layer())
         # Some drivers do not list their .prj file, or all that is in their folder.
         unlisted = sorted(path.rglob("*")) if path.is_dir() else text_grids.sidecars(path)
         self._files |= dict.fromkeys(f for f in [path, *grid.files, *unlisted] if f.is_file())
@@ -187,6 +230,10 @@ class _InputReader:
             self.scratch = Path(self._stack.enter_context(temporary))
         (folder := self.scratch / next(self._scratch_names)).mkdir()
         return folder
+
+
+def _is_tile(grid: GridFile) -> TypeGuard[GeoFile]:
+    return isinstance(grid, GeoFile) and grid.is_georeferenced
 
 
 def _has_sidecar(path: Path, *suffixes: str) -> bool:

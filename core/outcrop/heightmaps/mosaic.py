@@ -31,11 +31,8 @@ class Mosaic(GridFile):
         self.shape, self.overviews, self._options = (rows, columns), {}, options
         self.is_seekable = all(tile.is_seekable for tile in tiles)
         self._open: OrderedDict[GeoFile, None] = OrderedDict()
-        for i in np.flatnonzero(~np.diff(self._windows, axis=0).any(axis=1)):
-            raise InputError(
-                f"{_name(self._tiles[i])} and {_name(self._tiles[i + 1])} cover the same ground:"
-                f" set {option('layer')} to a part of the name of the files that hold heights"
-            )
+        self._check_overlaps()
+        self._check_units()
         if sum(np.prod(tile.shape) for tile in tiles) < _MIN_COVERAGE * rows * columns:
             raise InputError(f"its tiles are far apart: they span {columns:,} x {rows:,} samples")
         check_size(rows, columns)
@@ -59,6 +56,30 @@ class Mosaic(GridFile):
     def close(self) -> None:
         while self._open:
             self._open.popitem()[0].close()
+
+    def _check_overlaps(self) -> None:
+        """Refuse a tile that is mostly inside another, as it is inside a hillshade of the map."""
+        starts, ends = self._windows[:, :2], self._windows[:, 2:]
+        areas = (ends - starts).prod(axis=1)
+        for i, stop in enumerate(np.searchsorted(starts[:, 0], ends[:, 0])):
+            later = slice(i + 1, stop)  # The tiles that start above this one's bottom edge.
+            sides = np.minimum(ends[i], ends[later]) - np.maximum(starts[i], starts[later])
+            shared = sides.clip(0).prod(axis=1)
+            for j in i + 1 + np.flatnonzero(2 * shared > np.minimum(areas[i], areas[later])):
+                raise InputError(
+                    f"{_name(self._tiles[i])} and {_name(self._tiles[j])} cover the same ground:"
+                    f" set {option('layer')} to a part of the name of the files that hold heights"
+                )
+
+    def _check_units(self) -> None:
+        """Refuse a `height_unit` that would replace one tile's unit and multiply another's."""
+        replaced = next((tile for tile in self._tiles if tile.units.is_replaced), None)
+        multiplied = next((tile for tile in self._tiles if tile.units.length_m != 1), None)
+        if replaced and multiplied:
+            raise InputError(
+                f"{_name(replaced)} and {_name(multiplied)} state their units differently:"
+                f" leave out {option('height_unit')}"
+            )
 
     def _read_tile(self, tile: GeoFile, window: Window) -> SourceGrid:
         self._open[tile] = None

@@ -3,6 +3,7 @@
 import contextlib
 import math
 import numbers
+import re
 import reprlib
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self, TypedDict
@@ -98,7 +99,7 @@ def _dtype(name: str, value: Any) -> str:
 
 
 def _layer(name: str, value: object) -> int | str:
-    if isinstance(value, str) and not (value.isdecimal() and len(value) < 6):
+    if isinstance(value, str) and not re.fullmatch(r"0|[1-9][0-9]{0,3}", value):
         return limits.label(name, value)
     return limits.integer(name, int(value) if isinstance(value, str) else value, 1, 65_536)
 

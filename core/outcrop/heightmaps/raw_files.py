@@ -16,6 +16,7 @@ TYPES = {".r16": "<u2", ".raw": "<u2", ".r32": "<f4", ".hgt": ">i2"}
 
 # Terrain read with the wrong byte order or width is at least this many times rougher.
 _ROUGHNESS_RATIO = 4
+_CLIFF_RATIO = 8  # A step of more than this many mean steps is a cliff.
 _TEST_SAMPLES = 1 << 18  # How many samples those tests use.
 
 
@@ -65,7 +66,7 @@ def read_raw(path: Path, options: HeightmapOptions) -> SourceGrid:
         data = data.view(dtype.newbyteorder())
         detected = "little" if data.dtype.str[0] == "<" else "big"
         notes.append(f"{detected}-endian detected, else set {option('byte_order')}")
-    if not options.dtype and dtype.kind == "u" and _is_signed(data):
+    if not (options.dtype or options.height_range) and dtype.kind == "u" and _is_signed(data):
         data = data.view(data.dtype.str.replace("u", "i"))
         notes.append(f"int16 detected, else set {option('dtype')}")
     if not options.dtype and dtype.itemsize == 2:
@@ -105,7 +106,19 @@ def _is_signed(data: NDArray[Any]) -> bool:
     levels = np.unique(sample_rows(data, max(1, _TEST_SAMPLES // data.shape[1])))
     low, high = (levels < 2**14).sum(), (levels >= 3 * 2**14).sum()
     crosses_zero = levels[0] < 2**8 and levels[-1] >= 2**16 - 2**8
-    return bool(crosses_zero and min(low, high) > 2 and low + high == len(levels))
+    if not (crosses_zero and min(low, high) > 2 and low + high == len(levels)):
+        return False
+    # So do unsigned levels with a sheer cliff, but read as int16 they still have a cliff at 0.
+    signed, across, others = data.view(data.dtype.str.replace("u", "i")), [], []
+    for grid in signed, signed.T:
+        rows = sample_rows(grid, max(1, _TEST_SAMPLES // grid.shape[1])).astype(np.int32)
+        steps, is_across = abs(np.diff(rows)), np.diff(rows < 0)
+        across.append(steps[is_across])
+        others.append(steps[~is_across & (steps > 0)])
+    at_zero, elsewhere = np.concatenate(across), np.concatenate(others)
+    if not (at_zero.size and elsewhere.size):
+        return False
+    return bool(np.median(at_zero) <= _CLIFF_RATIO * elsewhere.mean())
 
 
 def _is_swapped(data: NDArray[Any]) -> bool:

@@ -18,6 +18,10 @@ MAX_SIDE = 2**22
 _PROBE_SIDE = 1024
 
 
+class NoSuchLayer(InputError):
+    """The `layer` option names nothing in a file."""
+
+
 @dataclass
 class SourceGrid:
     """Raw samples, with their file's metadata."""

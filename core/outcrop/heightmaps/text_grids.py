@@ -1,6 +1,8 @@
-"""Check text grids before GDAL reads them, and rewrite those that it would misread or reject.
+"""Prepare text files for GDAL: ESRI and GRASS ASCII grids, and tables of x, y and z.
 
-GDAL reads a word as 0, skews a grid that has too many values, and knows no byte order mark.
+A grid is checked, and rewritten if GDAL would misread or reject it. GDAL reads a word as 0, skews a
+grid that has too many values, and knows no byte order mark. A table is parsed here, and its points
+are written as a binary grid.
 """
 
 import codecs
@@ -19,6 +21,8 @@ from outcrop.base.errors import InputError
 from outcrop.heightmaps.options import option
 from outcrop.heightmaps.source_grid import check_size, fits_in_memory
 
+TITLE_TAG = "XYZ_COLUMN_TITLE"  # The band tag that holds the title of a table's heights.
+
 # The keywords of ESRI and GRASS ASCII grids.
 _HEADER_LINE = re.compile(
     r"\s*(ncols|nrows|[xy]ll(?:corner|center|centre)|cellsize|d[xy]|nodata(?:_value)?|byteorder"
@@ -26,7 +30,10 @@ _HEADER_LINE = re.compile(
     re.IGNORECASE,
 )
 _VOID_WORDS = {"na", "n/a", "#n/a", "nan", "-nan", "none", "null", "nodata", "*", "-", "?", ""}
-_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?", re.ASCII)
+_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eEdD][-+]?\d+)?", re.ASCII)
+_PLAIN_NUMBER = str.maketrans(",dD", ".ee")  # Fortran writes an exponent with a D.
+_DECIMAL_COMMA = re.compile(r",(?!\d{3}(?!\S))|\d{4},|(?<![\d,])0?,")  # Cannot separate thousands.
+_ANGLE = re.compile(r"(\d+)(?::(\d+)(?::(\d+\.?\d*))?)?([NSEW])", re.ASCII | re.IGNORECASE)
 # The kinds of character in a row of numbers, as bits, and the kinds that may follow each.
 _DIGIT, _SIGN, _POINT, _EXPONENT, _SPACE = 1, 2, 4, 8, 16
 _GRAMMAR = {
@@ -38,7 +45,8 @@ _GRAMMAR = {
 }
 _KINDS, _ALLOWED_NEXT = (bytes(_GRAMMAR.get(c, (0, 0))[i] for c in range(256)) for i in (0, 1))
 _XYZ_SUFFIXES = (".xyz", ".csv", ".tsv", ".txt", ".asc")
-_XYZ_NAMES = "x$|lon|east", "y$|lat|north", "z$|alt|height|elev"
+_Z_NAME = "z$|z_|alt|height|elev"
+_XYZ_NAMES = ("x$|x_|lon|east", "y$|y_|lat|north", _Z_NAME), ("e$", "n$", f"h$|{_Z_NAME}")
 _MAX_TITLE_LINES = 20
 _PEEK_CHARACTERS = 4096
 _MIN_XYZ_COVERAGE = 0.05  # Points that fill less of their grid than this are scattered.
@@ -59,14 +67,15 @@ def readable_by_gdal(path: Path, new_folder: Callable[[], Path]) -> Path:
     if "\0" in start:
         return path
     lines = start.splitlines()[:_MAX_TITLE_LINES]
-    if sum(bool(_HEADER_LINE.match(line)) for line in lines) >= 3:
-        return _clean_grid(path, new_folder)
+    values = [found[2] for found in map(_HEADER_LINE.match, lines) if found]
+    if len(values) >= 3:
+        return _clean_grid(path, new_folder, any(map(_ANGLE.fullmatch, values)))
     if path.suffix.lower() in _XYZ_SUFFIXES and any(map(_is_point, lines)):
-        return _xyz_as_geotiff(path, new_folder)
+        return _grid_table(path, new_folder)
     return path
 
 
-def _clean_grid(path: Path, new_folder: Callable[[], Path]) -> Path:
+def _clean_grid(path: Path, new_folder: Callable[[], Path], is_in_degrees: bool) -> Path:
     with open_text(path) as text:
         is_changed = [changed for _, changed in _grid_lines(text)]
     if not any(is_changed) and not any(map(_has_bom, [path, *sidecars(path)])):
@@ -75,9 +84,17 @@ def _clean_grid(path: Path, new_folder: Callable[[], Path]) -> Path:
     with open_text(path) as text, (scratch / path.name).open("w", encoding="utf-8") as copy:
         copy.writelines(line for line, _ in _grid_lines(text))
     for sidecar in sidecars(path):
-        with open_text(sidecar) as text:
-            (scratch / sidecar.name).write_text(text.read(), "utf-8")
+        _copy_as_utf8(sidecar, scratch / sidecar.name)
+    if is_in_degrees and not sidecars(path):
+        import rasterio
+
+        (scratch / path.name).with_suffix(".prj").write_text(rasterio.CRS.from_epsg(4326).to_wkt())
     return scratch / path.name
+
+
+def _copy_as_utf8(source: Path, target: Path) -> None:
+    with open_text(source) as text:
+        target.write_text(text.read(), "utf-8")
 
 
 def sidecars(path: Path) -> list[Path]:
@@ -91,42 +108,91 @@ def _has_bom(path: Path) -> bool:
         return file.read(3).startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
 
 
+class _CommaCheck:
+    """Refuse heights such as `999 1,001`, where a comma may separate thousands or decimals."""
+
+    def __init__(self) -> None:
+        self.is_decimal, self._has_small_value = False, False
+        self.ignored = {"0"}  # Even files with a fixed number of decimals write these without any.
+        self._first: tuple[int, str] | None = None
+
+    def add(self, number: int, line: str) -> None:
+        if self.is_decimal:
+            return
+        if "," in line:
+            self.is_decimal = bool(_DECIMAL_COMMA.search(line))
+            self._first = self._first or (number, next(w for w in line.split() if "," in w))
+        if not self._has_small_value:
+            # A large grid of integers has no comma, and must not pay for a test of each word.
+            words = line.split() if "," in line else line.split(maxsplit=1)[:1]
+            self._has_small_value = "." in line or any(
+                len(digits := word.lstrip("+-")) <= 3 and digits.isdigit()
+                for word in words
+                if "," not in word and word not in self.ignored
+            )
+
+    def finish(self) -> None:
+        if self._first and self._has_small_value and not self.is_decimal:
+            raise InputError(
+                f"line {self._first[0]:,} has {self._first[1]!r}, whose comma may separate"
+                " thousands or decimals: save it with decimal points and no thousands separators"
+            )
+
+
+def _degrees(angle: re.Match[str]) -> float:
+    size = sum(float(part or 0) / 60**i for i, part in enumerate(angle.groups()[:3]))
+    return -size if angle[4].upper() in "SW" else size
+
+
 def _grid_lines(text: TextIO) -> Iterator[tuple[str, bool]]:
     """Yield each line as GDAL should see it, and whether that differs from the file."""
     header: dict[str, str] = {}
     void_words, count, fault = set(_VOID_WORDS), 0, None
+    commas = _CommaCheck()
     for number, line in enumerate(text, 1):
         if not count and (found := _HEADER_LINE.match(line)):
             keyword, value = found[1].lower(), found[2]
             header[keyword] = value
+            commas.is_decimal |= bool(_DECIMAL_COMMA.search(value))
+            if keyword.startswith(("nodata", "null")):
+                commas.ignored.add(value)
+            elif keyword in ("north", "south", "east", "west") and (at := _ANGLE.fullmatch(value)):
+                value = repr(_degrees(at))
             if keyword.startswith(("nodata", "null")) and not _NUMBER.fullmatch(value):
                 void_words.add(value.lower())
                 yield "", True
                 continue
             if keyword not in ("byteorder", "type") and not _NUMBER.fullmatch(value):
                 raise _not_a_number(value, number)
-            if keyword == "multiplier" and float(value.replace(",", ".")) != 1:  # GDAL ignores it.
+            if keyword == "multiplier" and float(value.translate(_PLAIN_NUMBER)) != 1:
+                # GDAL would ignore it.
                 raise InputError(f"remove its multiplier, and give that as {option('height_unit')}")
             keyword = {"nodata": "nodata_value"}.get(keyword, keyword.replace("centre", "center"))
-            clean = f"{keyword}{':' * (':' in found[0])} {value.replace(',', '.')}\n"
+            value = value.translate(_PLAIN_NUMBER) if _NUMBER.fullmatch(value) else value
+            clean = f"{keyword}{':' * (':' in found[0])} {value}\n"
             yield clean, line.lower().split() != clean.lower().split() or line[0].isspace()
         elif not header or not line.strip() or line.lstrip().startswith("# "):
             yield "", not count or bool(line.strip())  # A title, a blank line or a comment.
         elif found_count := _count_numbers(line):
             count += found_count
+            commas.add(number, line)
             yield line, False
         else:
             words = line.replace("\u2212", "-").replace("\x1a", "").split()
             count += len(words)
+            commas.add(number, " ".join(words))
             for i, word in enumerate(words):
                 if word.lower() in void_words:
                     words[i] = "nan"
-                elif not _NUMBER.fullmatch(word):
+                elif _NUMBER.fullmatch(word):
+                    words[i] = word.translate(_PLAIN_NUMBER)
+                else:
                     fault = fault or _not_a_number(word, number)
             yield f" {' '.join(words)}\n", True
     _check_count(header, count, fault)
     if fault:
         raise fault
+    commas.finish()
 
 
 def _count_numbers(line: str) -> int:
@@ -174,11 +240,12 @@ def _is_point(line: str) -> bool:
     return len(fields) >= 3 and len(numeric) >= 2 and not line.startswith("# ")
 
 
-def _xyz_as_geotiff(path: Path, new_folder: Callable[[], Path]) -> Path:
+def _grid_table(path: Path, new_folder: Callable[[], Path]) -> Path:
     """Grid a table of points. GDAL's own reader needs them sorted, and reads a gap as 0."""
     import rasterio
 
-    x, y, z = _read_points(path).T
+    points, title = _read_points(path)
+    x, y, z = points.T
     (column, west, east_step), (row, south, north_step) = _grid_axis(x), _grid_axis(y)
     rows, columns = int(row.max()) + 1, int(column.max()) + 1
     check_size(rows, columns)
@@ -190,45 +257,56 @@ def _xyz_as_geotiff(path: Path, new_folder: Callable[[], Path]) -> Path:
         raise InputError("it gives two different heights for one x and y")
     corner = west - east_step / 2, south + (rows - 0.5) * north_step
     place = rasterio.Affine(east_step, 0, corner[0], 0, -north_step, corner[1])
-    scratch = new_folder()
-    copy = scratch / f"{path.name}.tif"
-    with rasterio.open(copy, "w", "GTiff", columns, rows, 1, None, place, "float32") as tiff:
-        tiff.write(heights, 1)
+    copy = new_folder() / f"{path.name}.bil"  # GDAL reads a .prj file beside this format.
+    with rasterio.open(copy, "w", "EHdr", columns, rows, 1, None, place, "float32") as dataset:
+        dataset.write(heights, 1)
+        dataset.update_tags(1, **{TITLE_TAG: title})
+    for sidecar in (file for file in sidecars(path) if file.suffix.lower() == ".prj"):
+        _copy_as_utf8(sidecar, copy.with_suffix(".prj"))
     return copy
 
 
-def _read_points(path: Path) -> NDArray[np.float64]:
+def _read_points(path: Path) -> tuple[NDArray[np.float64], str]:
+    """Return rows of x, y and z, and the title of the column of heights."""
     with open_text(path) as text:
         start = list(itertools.islice(text, _MAX_TITLE_LINES))
     skipped = next(i for i, line in enumerate(start) if _is_point(line))
-    columns = _xyz_columns(start[:skipped], len(_fields(start[skipped].rstrip(",;\t\r\n"))))
+    count = len(_fields(start[skipped].rstrip(",;\t\r\n")))
+    columns, title = _xyz_columns(start[:skipped], count)
     with open_text(path) as text, contextlib.suppress(ValueError):  # Quick, for a plain table.
         delimiter = "," if "," in start[skipped] else None
         points = np.loadtxt(text, delimiter=delimiter, skiprows=skipped, ndmin=2, comments=None)
         if np.isfinite(points).all() and points.shape[1] == len(_fields(start[skipped])):
-            return points[:, columns]
+            return points[:, columns], title
     with open_text(path) as text:
         lines = itertools.islice(enumerate(text, 1), skipped, None)
-        return np.fromiter(_parse_points(lines, columns), np.dtype((np.float64, 3)))
+        return np.fromiter(_parse_points(lines, columns), np.dtype((np.float64, 3))), title
 
 
-def _xyz_columns(titles: list[str], count: int) -> list[int]:
-    for title in reversed(titles):
-        names = [re.sub(r"\s*[(\[].*", "", name.lower()) for name in _fields(title.lstrip("#/ "))]
-        found = [[i for i, name in enumerate(names) if re.match(p, name)] for p in _XYZ_NAMES]
+def _xyz_columns(titles: list[str], count: int) -> tuple[list[int], str]:
+    for fields, patterns in itertools.product(map(_titles, reversed(titles)), _XYZ_NAMES):
+        names = [re.sub(r"\s*[(\[].*", "", name.lower()) for name in fields]
+        found = [[i for i, name in enumerate(names) if re.match(p, name)] for p in patterns]
         if len(names) == count == 3 and all(found[:2]):
             found[2] = [3 - found[0][0] - found[1][0]]
         if len(names) == count and all(found):
-            return [indices[0] for indices in found]
+            return [indices[0] for indices in found], fields[found[2][0]]
     if count > 3:
         raise InputError(
             f"it has {count} columns: name x, y and z in its first line, or for a grid of heights"
             " add an ESRI header (ncols, nrows, xllcorner, yllcorner, cellsize)"
         )
-    return [0, 1, 2]
+    last = _titles(titles[-1]) if titles else []
+    return [0, 1, 2], last[2] if len(last) == 3 else ""
+
+
+def _titles(line: str) -> list[str]:
+    """Split a header line. A unit in brackets stays with its name, even if spaces separate them."""
+    return _fields(re.sub(r" +(?=[(\[])", "", line.lstrip("#/ ")))
 
 
 def _parse_points(lines: Iterator[tuple[int, str]], columns: list[int]) -> Iterator[list[float]]:
+    commas = _CommaCheck()
     for number, line in lines:
         fields = _fields(line)
         if any(fields) and not line.startswith("# "):
@@ -239,7 +317,9 @@ def _parse_points(lines: Iterator[tuple[int, str]], columns: list[int]) -> Itera
             for word in (x, y) if is_void else (x, y, z):
                 if not _NUMBER.fullmatch(word):
                     raise _not_a_number(word, number)
-            yield [float(word.replace(",", ".")) for word in (x, y, "nan" if is_void else z)]
+            commas.add(number, z)
+            yield [float(word.translate(_PLAIN_NUMBER)) for word in (x, y, "nan" if is_void else z)]
+    commas.finish()
 
 
 def _grid_axis(coordinates: NDArray[np.float64]) -> tuple[NDArray[np.int64], float, float]:

@@ -21,7 +21,7 @@ _SWEEPS, _SWEPT_SAMPLES = (6, 48), 1 << 26  # Relaxation sweeps; small levels ge
 
 def find(grid: SourceGrid, options: HeightmapOptions) -> Mask:
     """Return the voids of a whole map. Those detected by value are added to `grid.notes`."""
-    is_dem = grid.steps_m is not None  # A DEM is georeferenced.
+    is_dem = grid.steps_m is not None and grid.unit_m is not None  # Unlike an image's levels.
     voids = marked(grid, options, is_dem)
     if is_dem and _detects_voids(grid, options):
         zeros = (grid.values == 0) & ~voids

@@ -393,3 +393,21 @@ def test_an_exr_image_gives_one_channel_and_transparency_is_a_void(tmp_path, nam
         (tmp_path / "cut.exr").write_bytes(path.read_bytes()[:length])
         with pytest.raises(oc.InputError, match="damaged"):
             oc.heightmap(tmp_path / "cut.exr", layer=layer)
+
+
+def test_unsigned_levels_are_not_taken_for_int16(tmp_path):
+    low = hills(32, 32, 0, 3000).astype("<u2")
+    cliff = np.hstack([low[:, :16], 65535 - low[:, 15::-1]])
+    cliff[0, 0], cliff[0, -1] = 0, 65535
+    cliff.tofile(path := tmp_path / "a.r16")
+    assert_heights(oc.heightmap(path), cliff)
+    (wrapped := hills(32, 32, -50, 250).astype("<i2").view("<u2")).tofile(path)
+    assert_heights(oc.heightmap(path, height_range=(0, 65535)), wrapped)
+
+
+@pytest.mark.parametrize("suffix", [".png", ".r16", ".npy"])
+def test_a_layer_that_a_file_lacks_is_refused(tmp_path, suffix):
+    SAVERS[suffix](path := tmp_path / f"dem{suffix}")
+    with pytest.raises(oc.InputError, match=r"no layer 'dem'.*--layer"):
+        oc.heightmap(path, layer="dem")
+    assert oc.heightmap(tmp_path, layer="dem").shape == oc.heightmap(path).shape

@@ -183,6 +183,11 @@ def test_a_grey_palette_gives_the_heights_and_a_tint_does_not(tmp_path):
         ("ftUS", 1200 / 3937),
         ("us-ft", 1200 / 3937),
         ("unspecified", 1),
+        ("n/a", 1),
+        ("height", 1),
+        ("elevation", 1),
+        ("m 1985", 1),
+        ("ft 1988", 0.3048),
     ],
 )
 def test_a_band_unit_is_converted(tmp_path, unit, metres):
@@ -191,10 +196,10 @@ def test_a_band_unit_is_converted(tmp_path, unit, metres):
 
 
 @pytest.mark.parametrize("unit", ["spans", "m2", "m/s", "m s-1", "miles per hour"])
-def test_an_unknown_unit_needs_its_length(tmp_path, unit):
+def test_an_unknown_unit_is_named_and_ignored(tmp_path, caplog, unit):
     path = write_raster(tmp_path / "a.tif", HILLS, metadata={"units": [unit]}, **UTM)
-    with pytest.raises(oc.InputError, match=f"{unit}.*--height-unit"):
-        oc.heightmap(path)
+    assert_heights(oc.heightmap(path), HILLS)
+    assert f"{unit!r} ignored, else set height_unit" in caplog.text
     assert_heights(oc.heightmap(path, height_unit=0.25), HILLS / 4)
 
 
@@ -208,6 +213,7 @@ def test_the_vertical_axis_gives_the_unit_and_direction(tmp_path):
     ):
         (tmp_path / "a.prj").write_text(projection)
         assert_heights(oc.heightmap(tmp_path / "a.asc"), HILLS * 0.3048)
+        assert_heights(oc.heightmap(tmp_path / "a.asc", height_unit=0.3048), HILLS * 0.3048)
 
 
 def test_another_planets_projection_has_its_true_scale(tmp_path):
@@ -256,3 +262,34 @@ def test_layer_picks_a_band_or_a_variable(tmp_path):
     ):
         with pytest.raises(oc.InputError, match=cause):
             oc.heightmap(tmp_path / name, layer=layer)
+
+
+@pytest.mark.parametrize(("unit", "factor"), [("ft", 0.6096), ("km", 2000), ("mm", 2), ("yd", 2)])
+def test_height_unit_multiplies_the_listed_band_units_and_replaces_others(tmp_path, unit, factor):
+    path = write_raster(tmp_path / "a.tif", HILLS / 64, metadata={"units": [unit]}, **UTM)
+    assert_heights(oc.heightmap(path, height_unit=2), HILLS / 64 * factor, 0.01)
+
+
+def test_a_world_file_leaves_an_images_levels_unscaled(tmp_path):
+    levels = (HILLS * 15).astype("u2")
+    levels[3, 3] = 0
+    Image.fromarray(levels).save(path := tmp_path / "a.png")
+    (tmp_path / "a.pgw").write_text("2\n0\n0\n-2\n500000\n4000000\n")
+    field = oc.heightmap(path)
+    assert field.dem.unscaled_range == (0, 65535)
+    assert_heights(field, levels)
+
+
+def test_a_float_alpha_band_of_zeros_hides_only_an_empty_map(tmp_path):
+    path, profile = tmp_path / "a.tif", {"photometric": "RGB", "alpha": "YES", **UTM}
+    bands = np.array([HILLS, HILLS, HILLS, HILLS * 0])
+    assert_heights(oc.heightmap(write_raster(path, bands, **profile)), HILLS)
+    with pytest.raises(oc.InputError, match="every sample is a void"):
+        oc.heightmap(write_raster(path, bands * 0, **profile))
+
+
+def test_three_bands_that_are_not_colours_need_a_layer(tmp_path):
+    path = write_raster(tmp_path / "a.tif", np.array([HILLS, HILLS * 9, HILLS * 0], "u2"), **UTM)
+    with pytest.raises(oc.InputError, match=r"grey, terrain-rgb, terrarium, gsi.*--layer 1"):
+        oc.heightmap(path)
+    assert_heights(oc.heightmap(path, layer=1), HILLS)

@@ -75,6 +75,7 @@ def test_each_tile_keeps_its_own_type_unit_and_voids(tmp_path):
         (moved(40.5), "fraction of a cell"),
         (moved(9000, 9000), "far apart"),
         (moved(0), "same ground.*--layer"),
+        (moved(-1, -1), "b.tif and a.tif cover the same ground.*--layer"),
         ({}, "b.tif has no georeference"),
     ],
 )
@@ -134,3 +135,35 @@ def test_a_damaged_archive_is_named(tmp_path, name):
     (tmp_path / name).write_bytes(gzip.compress(HILLS.tobytes())[:99])
     with pytest.raises(oc.InputError, match=f"{name}: it cannot be unpacked"):
         oc.heightmap(tmp_path / name)
+
+
+@pytest.mark.parametrize("stating", [0, 1])
+def test_a_tile_in_feet_needs_no_unit_though_its_neighbour_has_one(tmp_path, stating):
+    for i, half in enumerate(np.hsplit(HILLS, 2)):
+        place = {"crs": "EPSG:2227", "transform": Affine(30, 0, 6e6 + 600 * i, 0, -30, 2e6)}
+        metadata = {"units": ["ft"]} if i == stating else {}
+        write_raster(tmp_path / f"{i}.tif", half, metadata=metadata, **place)
+    assert_heights(oc.heightmap(tmp_path), HILLS * 0.3048, 0.01)
+    with pytest.raises(oc.InputError, match=r"units differently.*--height-unit"):
+        oc.heightmap(tmp_path, height_unit=0.3048)
+
+
+def test_a_larger_hillshade_does_not_replace_the_tiles(tmp_path):
+    write_tiles(tmp_path, HILLS, 20)
+    write_raster(tmp_path / "shade.tif", np.full((26, 42), 180, "u1"), **moved(-1, -1))
+    with pytest.raises(oc.InputError, match=r"shade\.tif and 0_0_0\.tif.*--layer"):
+        oc.heightmap(tmp_path)
+
+
+def test_a_number_is_a_part_of_a_name_unless_the_tiles_have_that_band(tmp_path):
+    write_tiles(tmp_path, HILLS, 24, "_2023.tif")
+    assert_heights(oc.heightmap(tmp_path, layer=1), HILLS)
+    write_tiles(tmp_path, HILLS + 9, 24, "_2019.tif")
+    assert_heights(oc.heightmap(tmp_path, layer="2023"), HILLS)
+    for layer in "2032", "dme":
+        with pytest.raises(oc.InputError, match=f"none of its files has '?{layer}'? in its name"):
+            oc.heightmap(tmp_path, layer=layer)
+    (folder := tmp_path / "bands").mkdir()
+    for i, half in enumerate(np.hsplit(HILLS, 2)):
+        write_raster(folder / f"{i + 1}.tif", np.array([half * 0, half]), **moved(20 * i))
+    assert_heights(oc.heightmap(folder, layer=2), HILLS)

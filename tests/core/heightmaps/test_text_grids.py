@@ -96,3 +96,47 @@ def test_a_missing_point_is_a_void(tmp_path):
 def test_a_table_that_is_not_a_grid_of_points_is_refused(tmp_path, text, cause):
     with pytest.raises(oc.InputError, match=cause):
         read(tmp_path / "a.xyz", text)
+
+
+def test_a_fortran_exponent_is_read(tmp_path):
+    assert_heights(read(tmp_path / "a.asc", GRID.replace(" 3.0", " 0.03D+02")), HEIGHTS)
+
+
+def test_a_comma_that_may_separate_thousands_is_refused(tmp_path):
+    rows = "998 999 1,001\n" * 3
+    with pytest.raises(oc.InputError, match=r"line 6 has '1,001'.*thousands"):
+        read(tmp_path / "a.asc", HEADER + rows)
+    with pytest.raises(oc.InputError, match=r"line 2 has '1,001'.*thousands"):
+        read(tmp_path / "a.csv", "0;0;999\n5;0;1,001\n0;5;998\n5;5;999\n")
+    for decimals in rows.replace("999", "2,5"), "0 998,000 1,001\n" * 3:
+        assert read(tmp_path / "a.asc", HEADER + decimals).highest == 998
+
+
+def test_a_grass_grid_may_have_angles_for_edges(tmp_path):
+    edges = "north: 59:51S\nsouth: 60:09:00S\neast: 0:09:00E\nwest: 0:09W\nrows: 3\ncols: 3\n"
+    field = read(tmp_path / "a.grd", GRID.replace(HEADER, edges))
+    assert field.cell_size == pytest.approx((5580, 11_141), rel=1e-3)
+    assert_heights(field, HEIGHTS)
+
+
+def test_a_table_has_the_crs_of_its_prj_file(tmp_path):
+    (tmp_path / "a.prj").write_text('LOCAL_CS["site",UNIT["foot",0.3048]]')
+    field = read(tmp_path / "a.csv", POINTS)
+    assert field.cell_size == pytest.approx((0.762, 0.762))
+    assert_heights(field, HEIGHTS * 0.3048)
+
+
+@pytest.mark.parametrize(
+    ("header", "metres"),
+    [
+        ("N,E,Z", 1),
+        ("y,x,Elevation (ft)", 0.3048),
+        ("N,E,z_ft", 0.3048),
+        ("y x z [cm]", 0.01),
+        ("y,x,Height (NAVD88)", 1),
+    ],
+)
+def test_a_header_gives_the_order_of_columns_and_the_unit(tmp_path, header, metres):
+    rows = "".join("{1},{0},{2}\n".format(*point.split()) for point in POINTS.splitlines())
+    assert_heights(read(tmp_path / "a.csv", f"{header}\n{rows}"), HEIGHTS * metres)
+    assert_heights(oc.heightmap(tmp_path / "a.csv", height_unit=2), HEIGHTS * 2)
