@@ -5,6 +5,8 @@ Each function returns a warning, or an empty string if there is none.
 
 import math
 
+import numpy as np
+
 from outcrop.base import limits
 from outcrop.base.errors import InputError
 from outcrop.export.box import ExportBox
@@ -30,7 +32,7 @@ def check_box(terrain: Terrain, box: ExportBox, *, is_mesh: bool) -> str:
 
 
 def mesh_problem(terrain: Terrain, mesh: Mesh, box: ExportBox) -> str:
-    inner = ((mesh.vertices > box.lo) & (mesh.vertices < box.hi)).all(axis=1).nonzero()[0]
+    inner = np.flatnonzero(((mesh.vertices > box.lo) & (mesh.vertices < box.hi)).all(axis=1))
     if not len(inner):
         is_block = len(mesh.vertices) > 0
         return "everything in the box is rock, so its mesh is a plain block" if is_block else ""

@@ -57,7 +57,9 @@ def environment(tile_count: int = 1) -> Iterator[None]:
             yield
     except (RasterioError, CPLE_BaseError) as error:
         cause = " ".join(str(error.__cause__ or error).split()).rstrip(".")
-        if "not recognized as" in cause:
+        name, _, reason = cause.rpartition(": ")
+        is_folder = reason == "Permission denied" and Path(name).is_dir()  # As Windows reports it.
+        if "not recognized as" in cause or is_folder:
             raise UnknownFormat("it is in no local raster format that GDAL reads") from error
         raise InputError(f"it is damaged or incomplete ({cause})") from error
 

@@ -56,7 +56,8 @@ def resolve(dataset: Any, band: int, options: HeightmapOptions, is_dem: bool) ->
     length_m, unknown = _stated_length_m(dataset, band, axis)
     is_assumed = not (length_m or options.height_unit or options.height_range)
     if unknown and is_assumed:
-        notes.append(f"unknown unit {unknown[:60]!r} ignored, else set {option('height_unit')}")
+        fix = f"set {option('height_unit')} to its length in metres"
+        raise InputError(f"its heights are in the unknown unit {unknown[:60]!r}: {fix}")
     if is_dem and not (length_m or is_scaled):
         length_m = _horizontal_foot_m(dataset.crs)
         if length_m and is_assumed:

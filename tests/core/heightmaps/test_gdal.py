@@ -196,10 +196,10 @@ def test_a_band_unit_is_converted(tmp_path, unit, metres):
 
 
 @pytest.mark.parametrize("unit", ["spans", "m2", "m/s", "m s-1", "miles per hour"])
-def test_an_unknown_unit_is_named_and_ignored(tmp_path, caplog, unit):
+def test_an_unknown_unit_needs_its_length(tmp_path, unit):
     path = write_raster(tmp_path / "a.tif", HILLS, metadata={"units": [unit]}, **UTM)
-    assert_heights(oc.heightmap(path), HILLS)
-    assert f"{unit!r} ignored, else set height_unit" in caplog.text
+    with pytest.raises(oc.InputError, match=f"{unit}.*--height-unit"):
+        oc.heightmap(path)
     assert_heights(oc.heightmap(path, height_unit=0.25), HILLS / 4)
 
 

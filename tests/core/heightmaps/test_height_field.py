@@ -172,7 +172,7 @@ def test_an_image_with_no_scale_opens_with_plausible_slopes(tmp_path, caplog):
         (np.eye(3), {"shape": (2, 2)}, r"\(3, 3\)"),
         (np.eye(3), {"cellsize": 2}, "cell_size"),
         (np.eye(3), {"blend": 0}, "blend"),
-        ("map.xyz", {}, "No such file"),
+        ("map.xyz", {}, "No such file|not found"),
         (["a.tif", 3], {}, "path must be a path"),
         (np.eye(3), {"dtype": "complex64"}, "such as uint8"),
         (np.eye(3), {"dtype": "uint8"}, "for files"),
