@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import sys
+import threading
 import time
 
 from PIL import Image
@@ -102,7 +103,11 @@ class Viewer:
 
     def next_error(self):
         """Return the next error that the window prints."""
-        return next(line for line in self.process.stderr if line.startswith("outcrop: "))
+        (timeout := threading.Timer(TIMEOUT_S, self.process.kill)).start()
+        try:
+            return next(line for line in self.process.stderr if line.startswith("outcrop: "))
+        finally:
+            timeout.cancel()
 
     def resting_camera(self):
         """Wait for the camera to stop, and return it. A stuck key makes this fail."""

@@ -76,6 +76,7 @@ def test_no_output_replaces_an_input(line, name, folder, capsys):
 def test_a_link_does_not_hide_an_input(link, folder, capsys):
     try:
         link(folder / "map.png", folder / "b.snow.png")
+        (folder / "b.snow.png").stat()  # Wine reports success and makes no symbolic link.
     except OSError:
         pytest.skip("this user may not make links")
     assert_refused(f"export map.png --out b.png {BOX}", "b.snow.png", folder, capsys)

@@ -1,3 +1,8 @@
+import time
+from unittest.mock import Mock
+
+from outcrop.base import stalls
+from outcrop_viewer.window.features.world_monitor import WorldMonitor
 from support.commands import finish, viewer
 
 PLANE = "import outcrop as oc\nworld = oc.World(oc.z)"
@@ -28,3 +33,12 @@ def test_the_window_explains_each_mistake_and_recovers_with_one_worker(
             assert message in window.next_error()
         window.do("key", "ctrl+q")
         assert finish(window.process)[0] == 0
+
+
+def test_a_hung_function_that_is_called_again_after_the_reload_is_interrupted(monkeypatch):
+    state, now_s = Mock(), time.monotonic()
+    state.scene.streamer.world_changed_s = now_s
+    calls = [Mock(token=t, started_s=now_s + delay_s) for t, delay_s in ((1, -1), (1, 1), (2, 1))]
+    monkeypatch.setattr(stalls, "stalled_calls", lambda: calls)
+    assert WorldMonitor(state)._check_stalls() is calls[2].message
+    assert [call.interrupt.called for call in calls] == [True, True, False]

@@ -32,6 +32,7 @@ class WorldMonitor(Feature):
         self._checked: tuple[World, StreamSettings] | None = None
         self._view_due_s: float | None = 0.0
         self._detail_problem = self._view_problem = self._logged = ""
+        self._interrupted: set[float] = set()  # The tokens of functions that have hung.
 
     def update(self, inputs: FrameInput, seconds: float) -> None:
         state = self._state
@@ -74,7 +75,10 @@ class WorldMonitor(Feature):
         """End the stalled calls of earlier worlds, and return the message of any other."""
         streamer, message = self._state.scene.streamer, ""
         for call in stalls.stalled_calls():
-            if call.started_s < max(self._replaced_s, streamer.world_changed_s):
+            is_old = call.started_s < max(self._replaced_s, streamer.world_changed_s)
+            # A new worker may still pick up a job of the old world, and call the function again.
+            if is_old or call.token in self._interrupted:
+                self._interrupted.add(call.token)
                 streamer.replace_worker(call.thread)
                 call.interrupt()
             else:
