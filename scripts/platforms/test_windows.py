@@ -251,7 +251,15 @@ def test_the_batch_files_install_and_run_in_a_new_checkout(wine: Wine, folder: P
 
 @pytest.mark.parametrize("tests", SUITE)
 def test_the_suite_passes_where_it_touches_the_system(wine: Wine, tests: str) -> None:
-    options = "-q", "-rfEs", "--tb=short", "-p", "no:cacheprovider", "-k", "not khronos and not 300_frames"
+    options = (
+        "-q",
+        "-rfEs",
+        "--tb=short",
+        "-p",
+        "no:cacheprovider",
+        "-k",
+        "not khronos and not 300_frames",
+    )
     bytecode = windows_path(wine_module.FOLDER / "bytecode")  # Linux's has the same file names.
     status, out, err = wine.run(
         wine.python, "-m", "pytest", *options, tests,
